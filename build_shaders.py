@@ -1,0 +1,105 @@
+"""Compiles shaders/ to SPIR-V in vkops/_spirv/, in parallel, rebuilding only what changed."""
+
+import argparse
+import hashlib
+import os
+import re
+import runpy
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+
+import toolchain
+
+ROOT = Path(__file__).resolve().parent
+SHADERS = ROOT / "shaders"
+SPIRV = ROOT / "vkops" / "_spirv"
+WORK = ROOT / "build" / "shaders"  # generated headers, and a digest of each shader's inputs
+
+
+@dataclass(frozen=True)
+class Variant:
+    source: str
+    defines: Mapping[str, int] = field(default_factory=dict)
+    target: str = "vulkan1.1"
+
+
+# Shaders by name. A source that no row names is built once, as it is, under its own name.
+VARIANTS: dict[str, Variant] = {
+    "elementwise/single": Variant("elementwise/map", {"STEPS": 1}),
+    "elementwise/chain": Variant("elementwise/map", {"STEPS": 8}),
+}
+
+
+def all_variants() -> dict[str, Variant]:
+    sources = {path.relative_to(SHADERS).as_posix()[:-5] for path in SHADERS.rglob("*.comp")}
+    plain = sources - {variant.source for variant in VARIANTS.values()}
+    listed = {name: variant for name, variant in VARIANTS.items() if variant.source in sources}
+    return {name: Variant(name) for name in sorted(plain)} | listed
+
+
+def write_code_headers() -> None:
+    """Give the shaders the enums of each codes.py, so that no number is written twice."""
+    WORK.mkdir(parents=True, exist_ok=True)
+    for path in (ROOT / "vkops" / "_kernels").rglob("codes.py"):
+        lines = [
+            f"#define {re.sub('(?<=.)(?=[A-Z])', '_', name).upper()}_{member} {code.value}u\n"
+            for name, value in runpy.run_path(str(path)).items()
+            if isinstance(value, type) and issubclass(value, IntEnum)
+            for member, code in value.__members__.items()
+        ]
+        (WORK / f"{path.parent.name.strip('_')}_codes.glsl").write_text("".join(lines))
+
+
+def texts(source: Path, seen: set[Path]) -> Iterator[str]:
+    """The text of `source` and of all that it includes."""
+    seen.add(source)
+    text = source.read_text(encoding="utf-8")
+    yield text
+    for name in re.findall(r'^\s*#include "(.+)"', text, re.MULTILINE):
+        for folder in (source.parent, SHADERS / "include", WORK):
+            if (folder / name).exists() and folder / name not in seen:
+                yield from texts(folder / name, seen)
+
+
+def build(glslang: Path, name: str, variant: Variant) -> str:
+    """Compile one shader if it is stale, and return the compiler's complaints."""
+    source, output = SHADERS / f"{variant.source}.comp", SPIRV / f"{name}.spv"
+    command = [
+        str(glslang),
+        *("-V", "--quiet", "--target-env", variant.target, f"-I{SHADERS / 'include'}", f"-I{WORK}"),
+        "-P#extension GL_GOOGLE_include_directive : require",
+        *(f"-D{macro}={value}" for macro, value in variant.defines.items()),
+        *("-o", str(output), str(source)),
+    ]
+    digest = hashlib.sha256(repr([command, *texts(source, set())]).encode()).hexdigest()
+    stamp = WORK / f"{name.replace('/', '-')}.sha256"
+    if output.exists() and stamp.exists() and stamp.read_text() == digest:
+        return ""
+    output.parent.mkdir(parents=True, exist_ok=True)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        return f"{name}:\n{result.stdout}{result.stderr}"
+    stamp.write_text(digest)
+    return ""
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    glslang = toolchain.prefix() / "bin" / "glslang"
+    write_code_headers()
+    variants = all_variants()
+    for stale in set(SPIRV.rglob("*.spv")) - {SPIRV / f"{name}.spv" for name in variants}:
+        stale.unlink()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        complaints = "".join(pool.map(lambda item: build(glslang, *item), variants.items()))
+    if complaints:
+        sys.exit(complaints)
+
+
+if __name__ == "__main__":
+    main()

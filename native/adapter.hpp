@@ -1,0 +1,31 @@
+// A physical device: what it can do, and how to open it with all that enabled.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "calls.hpp"
+
+namespace vkops {
+
+struct Adapter {
+    explicit Adapter(vk::PhysicalDevice physical);
+
+    vk::Device open() const;
+
+    // Cooperative matrix sizes at subgroup scope: m, n, k and the types of A, B and C.
+    using Fragment =
+        std::tuple<uint32_t, uint32_t, uint32_t, std::string, std::string, std::string>;
+
+    vk::PhysicalDevice physical;
+    std::string name, kind;
+    std::optional<uint32_t> queue_family;  // none if the device cannot run our shaders
+    uint32_t timestamp_bits = 0;
+    float timestamp_nanoseconds = 0;
+    std::set<std::string> features;
+    std::map<std::string, uint64_t> limits;
+    std::vector<Fragment> fragments;
+};
+
+}  // namespace vkops

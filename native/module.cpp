@@ -1,0 +1,173 @@
+// The Python module vkops._native. vkops/_native.pyi describes it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include "stream.hpp"
+
+namespace nb = nanobind;
+using namespace vkops;
+
+namespace {
+
+// A region taken from one of the pool's free lists, which gets it back when the lease dies.
+// Doing both here makes them atomic, whatever other threads or Ctrl-C do.
+struct Lease {
+    explicit Lease(nb::list free) : home(free) {
+        const Py_ssize_t count = home.size();
+        if (count == 0) throw nb::index_error("the free list is empty");
+        slot = home[count - 1];
+        region = &nb::cast<Region&>(slot);
+        PyList_SetSlice(home.ptr(), count - 1, count, nullptr);
+    }
+    Lease(const Lease&) = delete;
+    ~Lease() {
+        if (PyList_Append(home.ptr(), slot.ptr()) != 0) PyErr_Clear();
+    }
+
+    nb::list home;
+    nb::object slot;
+    const Region* region;
+};
+
+std::vector<Region> regions_of(const nb::list& leases) {
+    std::vector<Region> regions;
+    regions.reserve(leases.size());
+    for (nb::handle lease : leases) regions.push_back(*nb::cast<const Lease&>(lease).region);
+    return regions;
+}
+
+// Python ends a daemon thread that asks for the lock during exit by unwinding it, which aborts
+// the process when there are C++ frames on its stack. Such a thread stays here instead.
+void relock(PyThreadState* thread) {
+    try {
+        PyEval_RestoreThread(thread);
+    } catch (...) {
+        for (;;) pause();
+    }
+}
+
+void unlocked(const std::function<void()>& block) {
+    std::shared_ptr<PyThreadState> thread(PyEval_SaveThread(), relock);
+    block();
+}
+
+void unlocked_then_signals(const std::function<void()>& block) {
+    unlocked(block);
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const vk::SystemError& error) {
+        const char* name = "DeviceError";
+        if (error.code() == vk::Result::eErrorDeviceLost) name = "DeviceLostError";
+        if (error.code() == vk::Result::eErrorOutOfDeviceMemory ||
+            error.code() == vk::Result::eErrorOutOfHostMemory ||
+            error.code() == vk::Result::eErrorTooManyObjects) {
+            name = "OutOfMemoryError";
+        }
+        nb::object type = nb::module_::import_("vkops._errors").attr(name);
+        PyErr_SetString(type.ptr(), error.what());
+    }
+}
+
+void bind_devices(nb::module_& module) {
+    nb::class_<Adapter>(module, "Adapter")
+        .def_ro("name", &Adapter::name)
+        .def_ro("kind", &Adapter::kind)
+        .def_ro("queue_family", &Adapter::queue_family)
+        .def_ro("timestamp_bits", &Adapter::timestamp_bits)
+        .def_ro("timestamp_nanoseconds", &Adapter::timestamp_nanoseconds)
+        .def_ro("features", &Adapter::features)
+        .def_ro("limits", &Adapter::limits)
+        .def_ro("fragments", &Adapter::fragments);
+    module.def("adapters", [](const std::string& loader) {
+        refuse_if_forked();
+        auto physicals = open_instance(loader).enumeratePhysicalDevices();
+        return std::vector<Adapter>(physicals.begin(), physicals.end());
+    });
+    nb::class_<Context>(module, "Context").def(nb::new_([](const Adapter& adapter) {
+        return make_resource<Context>(adapter);
+    }));
+    module.def("inject_fault", inject_fault);
+}
+
+void bind_memory(nb::module_& module) {
+    nb::class_<Region>(module, "Region")
+        .def_ro("nbytes", &Region::bytes)
+        .def("part", &Region::part)
+        .def("mapped", [](const Region& region) {
+            refuse_if_forked();
+            char* start = static_cast<char*>(region.block->tensor->rawData()) + region.offset;
+            return nb::steal(PyMemoryView_FromMemory(start, region.bytes, PyBUF_WRITE));
+        });
+    module.def("allocate", [](std::shared_ptr<Context> context, uint32_t bytes, bool mapped) {
+        return Region{make_resource<Block>(context, bytes, mapped), 0, bytes};
+    });
+    nb::class_<Lease>(module, "Lease").def(nb::init<nb::list>()).def_ro("region", &Lease::slot);
+}
+
+void bind_work(nb::module_& module) {
+    module.attr("MAX_BINDINGS") = kMaxBindings;
+    module.attr("PUSH_WORDS") = kPushWords;
+    nb::class_<Pipeline>(module, "Pipeline")
+        .def(nb::new_([](const Region& placeholder, nb::bytes spirv,
+                         const std::vector<uint32_t>& constants, uint32_t bindings) {
+            std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
+            memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
+            std::shared_ptr<Pipeline> pipeline;
+            unlocked([&] {
+                pipeline = make_resource<Pipeline>(placeholder.block, words, constants, bindings);
+            });
+            return pipeline;
+        }));
+    using Step = std::tuple<std::shared_ptr<Pipeline>, std::vector<Binding>,
+                            decltype(Dispatch::push), decltype(Dispatch::grid)>;
+    nb::class_<Program>(module, "Program")
+        .def("__init__", [](Program* self, const std::vector<Step>& steps) {
+            Program program;
+            for (const auto& [pipeline, bindings, push, grid] : steps) {
+                program.dispatches.emplace_back(new Dispatch{pipeline, bindings, push, grid});
+                for (auto [slot, offset, bytes, write] : bindings) program.bytes += bytes;
+            }
+            new (self) Program(std::move(program));
+        });
+    nb::class_<OpTimestamp>(module, "Timestamp").def("ticks", &OpTimestamp::ticks);
+    nb::class_<Stream>(module, "Stream")
+        .def(nb::new_([](std::shared_ptr<Context> context) {
+            return make_resource<Stream>(context, unlocked_then_signals);
+        }))
+        .def("run", [](Stream& stream, const Program& program,
+                       nb::list leases) { stream.run(program, regions_of(leases)); })
+        .def("replay", [](Stream& stream, std::shared_ptr<const Program> program,
+                          nb::list leases) { stream.replay(program, regions_of(leases)); })
+        .def("copy", &Stream::copy)
+        .def("timestamp", &Stream::timestamp)
+        .def("forget_replays", &Stream::forget_replays)
+        .def("flush", &Stream::flush)
+        .def("wait", &Stream::wait)
+        .def("synchronize", &Stream::synchronize)
+        .def_rw("omit_barriers", &Stream::omit_barriers)
+        .def_ro("submissions", &Stream::submissions)
+        .def_ro("barriers", &Stream::barriers)
+        .def_ro("replays_reused", &Stream::replays_reused);
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+    nb::set_leak_warnings(false);  // tensors may outlive the interpreter's modules
+    nb::register_exception_translator(translate);
+    bind_devices(module);
+    bind_memory(module);
+    bind_work(module);
+}

@@ -1,0 +1,70 @@
+#include "resources.hpp"
+
+namespace vkops {
+namespace {
+
+std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes, bool mapped) {
+    using Types = kp::Tensor::TensorTypes;
+    // Kompute fills mapped memory from a source of the same size; calloc's pages cost nothing.
+    std::unique_ptr<void, void (*)(void*)> zeros(calloc(mapped ? bytes : 1, 1), free);
+    if (!zeros) throw vk::OutOfHostMemoryError("calloc");
+    return std::make_shared<kp::Tensor>(context.physical, context.device, zeros.get(), bytes, 1,
+                                        kp::Tensor::TensorDataTypes::eUnsignedInt,
+                                        mapped ? Types::eHost : Types::eStorage);
+}
+
+}  // namespace
+
+Context::Context(const Adapter& adapter)
+    : adapter(adapter),
+      physical(std::make_shared<vk::PhysicalDevice>(adapter.physical)),
+      device(std::make_shared<vk::Device>(adapter.open())),
+      queue(std::make_shared<vk::Queue>(device->getQueue(*adapter.queue_family, 0))) {
+    constexpr auto compute = vk::ShaderStageFlagBits::eCompute;
+    const vk::PushConstantRange push(compute, 0, kPushWords * sizeof(uint32_t));
+    const uint64_t most =
+        std::min<uint64_t>(kMaxBindings, adapter.limits.at("max_storage_buffers"));
+    std::vector<vk::DescriptorSetLayoutBinding> bindings;
+    checked([&] {
+        for (uint32_t count = 1; count <= most; count++) {
+            bindings.emplace_back(count - 1, vk::DescriptorType::eStorageBuffer, 1, compute);
+            set_layouts[count] = device->createDescriptorSetLayout({{}, bindings});
+            pipeline_layouts[count] = device->createPipelineLayout({{}, set_layouts[count], push});
+        }
+    });
+}
+
+Context::~Context() {
+    for (vk::PipelineLayout layout : pipeline_layouts) device->destroy(layout);
+    for (vk::DescriptorSetLayout layout : set_layouts) device->destroy(layout);
+    device->destroy();
+}
+
+Block::Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped) : context(context) {
+    forget_unbound();
+    try {
+        checked([&] { tensor = make_tensor(*context, bytes, mapped); });
+    } catch (const vk::SystemError&) {
+        free_unbound(*context->device);
+        throw;
+    }
+    buffer = tensor->constructDescriptorBufferInfo().buffer;
+}
+
+Region Region::part(uint64_t start, uint64_t length) const {
+    if (length == 0 || start + length > bytes) throw std::out_of_range("range outside its buffer");
+    return {block, offset + start, length};
+}
+
+Pipeline::Pipeline(std::shared_ptr<Block> placeholder, const std::vector<uint32_t>& spirv,
+                   const std::vector<uint32_t>& constants, uint32_t bindings)
+    : placeholder(placeholder),
+      // Built empty first, so that its destructor cleans up if the build fails half way.
+      algorithm(std::make_shared<kp::Algorithm>(placeholder->context->device)) {
+    checked([&] {
+        algorithm->rebuild(std::vector(bindings, placeholder->tensor), spirv, {}, constants,
+                           std::vector<uint32_t>(kPushWords));
+    });
+}
+
+}  // namespace vkops

@@ -1,0 +1,196 @@
+#include "stream.hpp"
+
+#include <chrono>
+
+namespace vkops {
+namespace {
+
+constexpr size_t kBatchOperations = 128;
+constexpr uint64_t kBatchBytes = 64 << 20;  // heavy work starts at once, not behind 127 more ops
+constexpr size_t kMostRunning = 4;
+constexpr size_t kMostReplays = 32;
+constexpr uint64_t kWaitSliceNanoseconds = 20'000'000;  // how soon Ctrl-C is noticed
+constexpr std::chrono::microseconds kSpin(100);         // waking from a blocked wait costs 30 us
+
+}  // namespace
+
+Stream::Stream(std::shared_ptr<Context> context, Unlocked unlocked)
+    : context_(context), unlocked_(unlocked) {}
+
+Stream::~Stream() { VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*context_->device); }
+
+void Stream::refuse_if_unusable() const {
+    refuse_if_forked();
+    if (!failure_.empty()) throw vk::DeviceLostError("after " + failure_);
+}
+
+// Once recorded work is dropped, tensors hold stale bytes that must never be read.
+void Stream::fatal_on_failure(const auto& calls) {
+    try {
+        calls();
+    } catch (const vk::SystemError& error) {
+        if (failure_.empty()) failure_ = error.what();
+    }
+    refuse_if_unusable();
+}
+
+void Stream::run(const Program& program, const std::vector<Region>& regions) {
+    record(open_batch(), program, regions);
+    pace(program.bytes);
+}
+
+uint64_t Stream::copy(const Region& source, const Region& target, bool to_host) {
+    Batch& batch = open_batch();
+    if (hazards_.conflicts(source, false) || hazards_.conflicts(target, true)) barrier(batch);
+    hazards_.add(source, false), hazards_.add(target, true);
+    batch.record(std::make_shared<OpCopy>(source, target));
+    if (to_host) batch.record(std::make_shared<OpBarrier>(true));
+    const uint64_t ticket = submissions + 1;
+    pace(source.bytes);
+    return ticket;
+}
+
+std::shared_ptr<OpTimestamp> Stream::timestamp() {
+    Batch& batch = open_batch();
+    auto operation = make_resource<OpTimestamp>(context_);
+    barrier(batch);
+    batch.record(operation);
+    return operation;
+}
+
+void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions) {
+    refuse_if_unusable();
+    submit_open();
+    retire_finished();
+    auto found = std::ranges::find_if(replays_, [&](const Replay& kept) {
+        return kept.program == program && kept.batch->is_idle() && kept.regions == regions;
+    });
+    Replay replay{program, regions, nullptr};
+    if (found != replays_.end()) {
+        replay.batch = found->batch;
+        replays_.erase(found);
+        replays_reused++;
+    } else {
+        if (replays_.size() == kMostReplays) {
+            if (replays_.front().batch->is_idle()) replay.batch = replays_.front().batch;
+            replays_.pop_front();
+        }
+        if (!replay.batch) replay.batch = std::make_shared<Batch>(context_);
+        replay.batch->clear();
+        // It starts with a barrier, as it cannot know what will precede it next time. And should
+        // recording fail, that barrier is never submitted, so the stream forgets nothing.
+        Hazards before = std::exchange(hazards_, {});
+        hazards_.assume_all();
+        try {
+            record(*replay.batch, *program, regions);
+        } catch (...) {
+            hazards_ = before;
+            throw;
+        }
+    }
+    hazards_.assume_all();
+    replays_.push_back(replay);
+    submit(replay.batch);
+    flush();
+}
+
+void Stream::flush() {
+    refuse_if_unusable();
+    submit_open();
+    while (running_.size() > kMostRunning) wait(running_.front()->ticket);
+}
+
+void Stream::synchronize() {
+    refuse_if_unusable();
+    submit_open();
+    wait(submissions);
+}
+
+void Stream::wait(uint64_t ticket) {
+    refuse_if_unusable();
+    if (ticket > submissions) submit_open();
+    // A software driver needs the very core that spinning would take.
+    const bool spin = context_->adapter.kind != "Cpu";
+    const auto spin_until = std::chrono::steady_clock::now() + kSpin * spin;
+    while (!running_.empty() && running_.front()->ticket <= ticket) {
+        std::shared_ptr<Batch> oldest = running_.front();
+        oldest->waiters++;
+        std::shared_ptr<void> leave(nullptr, [&](void*) { oldest->waiters--; });
+        fatal_on_failure([&] {
+            unlocked_([&] {
+                while (std::chrono::steady_clock::now() < spin_until && !oldest->wait(0)) continue;
+                oldest->wait(kWaitSliceNanoseconds);
+            });
+        });
+        retire_finished();
+    }
+}
+
+Batch& Stream::open_batch() {
+    refuse_if_unusable();
+    if (!open_) open_ = idle_batch();
+    return *open_;
+}
+
+std::shared_ptr<Batch> Stream::idle_batch() {
+    retire_finished();
+    auto idle = std::ranges::find_if(batches_, &Batch::is_idle);
+    return idle != batches_.end() ? *idle
+                                  : batches_.emplace_back(std::make_shared<Batch>(context_));
+}
+
+void Stream::record(Batch& batch, const Program& program, const std::vector<Region>& regions) {
+    for (const auto& dispatch : program.dispatches) {
+        auto operation = std::make_shared<OpDispatch>();
+        operation->dispatch = dispatch;
+        operation->set = batch.take_set(dispatch->bindings.size());
+        bool conflict = false;
+        for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
+            const Region& region = operation->regions[i++] = regions.at(slot).part(offset, bytes);
+            conflict = conflict || hazards_.conflicts(region, write);
+        }
+        if (conflict) barrier(batch);
+        for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
+            hazards_.add(operation->regions[i++], write);
+        }
+        batch.record(operation);
+    }
+}
+
+void Stream::barrier(Batch& batch) {
+    static const auto operation = std::make_shared<OpBarrier>(false);
+    if (!omit_barriers) batch.record(operation);
+    hazards_.clear();
+    barriers++;
+}
+
+void Stream::pace(uint64_t bytes) {
+    open_bytes_ += bytes;
+    if (open_->size() >= kBatchOperations || open_bytes_ >= kBatchBytes) flush();
+}
+
+void Stream::submit_open() {
+    // An empty sequence still holds the commands from before it was cleared.
+    if (!open_ || open_->size() == 0) return;
+    open_bytes_ = 0;
+    submit(std::exchange(open_, nullptr));
+}
+
+void Stream::submit(std::shared_ptr<Batch> batch) {
+    batch->ticket = ++submissions;
+    running_.push_back(batch);
+    fatal_on_failure([&] { batch->submit(); });
+}
+
+void Stream::retire_finished() {
+    fatal_on_failure([&] {
+        while (!running_.empty() && running_.front()->wait(0)) {
+            std::shared_ptr<Batch> batch = running_.front();
+            running_.pop_front();
+            batch->finish();
+            if (std::ranges::count(batches_, batch)) batch->clear();
+        }
+    });
+}
+
+}  // namespace vkops

@@ -1,0 +1,73 @@
+// A device's work in order: batches it, places barriers, submits and waits.
+//
+// Python's interpreter lock guards all of this. Only wait() lets go of it, and only at points
+// where the stream is whole, so other threads and Ctrl-C are safe there.
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "batch.hpp"
+#include "hazards.hpp"
+
+namespace vkops {
+
+struct Program {
+    std::vector<std::shared_ptr<const Dispatch>> dispatches;
+    uint64_t bytes = 0;  // bound in all: a measure of how long it runs
+};
+
+class Stream {
+  public:
+    // Runs `block` with the interpreter unlocked, and may then throw for a signal.
+    using Unlocked = void (*)(const std::function<void()>& block);
+
+    Stream(std::shared_ptr<Context> context, Unlocked unlocked);
+    ~Stream();
+
+    // These record into the open batch. copy() returns the ticket that wait() takes.
+    void run(const Program& program, const std::vector<Region>& regions);
+    uint64_t copy(const Region& source, const Region& target, bool to_host);
+    std::shared_ptr<OpTimestamp> timestamp();
+
+    // Submits the program as a sequence of its own, recorded anew only if its regions moved.
+    void replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions);
+    void forget_replays() { replays_.clear(); }
+
+    void flush();
+    void wait(uint64_t ticket);
+    void synchronize();
+
+    bool omit_barriers = false;  // for the test that proves the validation layer would notice
+    uint64_t submissions = 0, barriers = 0, replays_reused = 0;
+
+  private:
+    struct Replay {
+        std::shared_ptr<const Program> program;
+        std::vector<Region> regions;
+        std::shared_ptr<Batch> batch;
+    };
+
+    void refuse_if_unusable() const;
+    void fatal_on_failure(const auto& calls);
+    std::shared_ptr<Batch> idle_batch();
+    Batch& open_batch();
+    void record(Batch& batch, const Program& program, const std::vector<Region>& regions);
+    void barrier(Batch& batch);
+    void submit(std::shared_ptr<Batch> batch);
+    void submit_open();
+    void pace(uint64_t bytes);
+    void retire_finished();
+
+    std::shared_ptr<Context> context_;
+    Unlocked unlocked_;
+    Hazards hazards_;
+    std::shared_ptr<Batch> open_;
+    uint64_t open_bytes_ = 0;
+    std::deque<std::shared_ptr<Batch>> running_;
+    std::vector<std::shared_ptr<Batch>> batches_;  // all but those that replays keep
+    std::deque<Replay> replays_;                   // the most recently used last
+    std::string failure_;
+};
+
+}  // namespace vkops

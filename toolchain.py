@@ -1,0 +1,69 @@
+"""Fetches what the build needs, pinned and cached: glslang, Vulkan's headers, fmt and Kompute.
+
+    python toolchain.py prefix     prints the folder with bin/glslang and include/
+    python toolchain.py kompute    prints the folder with Kompute's source
+
+VKOPS_TOOLCHAIN and VKOPS_KOMPUTE_SOURCE point at the builder's own copies instead.
+"""
+
+import argparse
+import asyncio
+import hashlib
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+PACKAGES = ("glslang ==16.6.0", "libvulkan-headers ==1.4.341.0", "fmt ==12.2.0")
+KOMPUTE_VERSION = "0.9.0"
+KOMPUTE_SHA256 = "98e583dc6e9731ff6d7a3e3317817e4d93f7b2945929619e29a56325db279949"
+CACHE = platformdirs.user_cache_path("vkops") / "build"
+
+
+def prefix() -> Path:
+    if own := os.environ.get("VKOPS_TOOLCHAIN"):
+        return Path(own)
+    folder = CACHE / f"toolchain-{hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:12]}"
+    complete = folder / "complete"
+    if not complete.exists():
+        asyncio.run(_install(folder))
+        complete.touch()
+    return folder
+
+
+async def _install(folder: Path) -> None:
+    import rattler
+
+    virtual = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], list(PACKAGES), virtual_packages=virtual)
+    await rattler.install(records, folder, show_progress=False)
+
+
+def kompute() -> Path:
+    if own := os.environ.get("VKOPS_KOMPUTE_SOURCE"):
+        return Path(own)
+    name = f"kp-{KOMPUTE_VERSION}"
+    if not (CACHE / name).exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as download:
+            requirement = Path(download, "requirement.txt")
+            requirement.write_text(f"kp=={KOMPUTE_VERSION} --hash=sha256:{KOMPUTE_SHA256}")
+            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", download]
+            source_only = ["--no-deps", "--no-build-isolation", "--no-binary", "kp"]
+            subprocess.run([*pip, *source_only, "-r", requirement], check=True, stdout=sys.stderr)
+            with tarfile.open(Path(download, f"{name}.tar.gz")) as archive:
+                archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                archive.extractall(download)
+            Path(download, name).rename(CACHE / name)
+    return CACHE / name
+
+
+if __name__ == "__main__":
+    parts = {"prefix": prefix, "kompute": kompute}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    print(parts[parser.parse_args().part](), flush=True)
