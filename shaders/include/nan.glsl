@@ -1,0 +1,22 @@
+// NaN and infinity as NumPy treats them. The tests go by bits, which no driver optimizes away,
+// and GLSL's own min, max and clamp are undefined for NaN.
+#ifndef NAN_GLSL
+#define NAN_GLSL
+
+const uint SIGN_BIT = 0x80000000u, INFINITY_BITS = 0x7f800000u, NAN_BITS = 0x7fc00000u;
+
+uvec4 magnitude_bits(vec4 x) { return floatBitsToUint(x) & ~SIGN_BIT; }
+bvec4 is_nan(vec4 x) { return greaterThan(magnitude_bits(x), uvec4(INFINITY_BITS)); }
+bvec4 is_finite(vec4 x) { return lessThan(magnitude_bits(x), uvec4(INFINITY_BITS)); }
+
+// GLSL's && and || take no vectors.
+bvec4 both(bvec4 a, bvec4 b) { return mix(bvec4(false), b, a); }
+bvec4 either(bvec4 a, bvec4 b) { return mix(b, bvec4(true), a); }
+
+vec4 maximum(vec4 a, vec4 b) { return mix(b, a, either(greaterThan(a, b), is_nan(a))); }
+vec4 minimum(vec4 a, vec4 b) { return mix(b, a, either(lessThan(a, b), is_nan(a))); }
+
+// A fused activation: NaN stays NaN.
+vec4 clip(vec4 x, float low, float high) { return minimum(maximum(x, vec4(low)), vec4(high)); }
+
+#endif

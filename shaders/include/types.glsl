@@ -1,0 +1,53 @@
+// Elements of any dtype, packed in 32-bit words. Unpacked, an element is a "lane": a uint that
+// holds an integer extended to 32 bits, a float32's bits, or a half. Pass `type` as a
+// specialization constant, and the driver folds these functions down to one case.
+#ifndef TYPES_GLSL
+#define TYPES_GLSL
+
+#include "half.glsl"
+#include "kernels_codes.glsl"
+
+#define IS_FLOAT(type) ((type) >= TYPE_FLOAT16)
+#define IS_SIGNED(type) ((type) == TYPE_INT8 || (type) == TYPE_INT16 || (type) == TYPE_INT32)
+#define BYTES_OF(type) \
+    ((type) <= TYPE_UINT8 ? 1u : (type) <= TYPE_UINT16 || (type) == TYPE_FLOAT16 ? 2u : 4u)
+
+// The lanes whose elements are the low bits of `bits`. For integers, this wraps.
+uvec4 extend(uvec4 bits, uint type) {
+    uint spare = 32u - 8u * BYTES_OF(type);
+    return IS_SIGNED(type) ? uvec4(ivec4(bits << spare) >> spare) : bits & (~0u >> spare);
+}
+
+// Which word holds element `index`, and that element's lane once the word is loaded.
+uint word_of(uint index, uint type) { return index / (4u / BYTES_OF(type)); }
+
+uint lane_of(uint word, uint index, uint type) {
+    return extend(uvec4(word >> ((index * 8u * BYTES_OF(type)) & 31u)), type).x;
+}
+
+// Four elements from the first 1, 2 or 4 of `words`, and back.
+uvec4 unpack_lanes(uvec4 words, uint type) {
+    if (BYTES_OF(type) == 1u) return extend(words.xxxx >> uvec4(0, 8, 16, 24), type);
+    if (BYTES_OF(type) == 2u) return extend(words.xxyy >> uvec4(0, 16, 0, 16), type);
+    return words;
+}
+
+uint pack_bytes(uvec4 lanes) {
+    uvec4 placed = (lanes & 0xffu) << uvec4(0, 8, 16, 24);
+    return placed.x | placed.y | placed.z | placed.w;
+}
+
+uvec2 pack_shorts(uvec4 lanes) { return (lanes.xz & 0xffffu) | (lanes.yw << 16); }
+
+vec4 to_float(uvec4 lanes, uint type) {
+    if (type == TYPE_FLOAT32) return uintBitsToFloat(lanes);
+    if (type == TYPE_FLOAT16) return from_half(lanes);
+    return type == TYPE_UINT32 ? vec4(lanes) : vec4(ivec4(lanes));
+}
+
+// For the two float types.
+uvec4 from_float(vec4 value, uint type) {
+    return type == TYPE_FLOAT16 ? to_half(value) : floatBitsToUint(value);
+}
+
+#endif

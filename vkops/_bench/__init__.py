@@ -1,0 +1,1 @@
+"""The cases of `vkops bench`, and how they are timed."""

@@ -1,0 +1,55 @@
+"""Every exception that vkops raises."""
+
+
+class VkopsError(Exception):
+    """The base of all vkops errors."""
+
+    _op: str | None = None  # set by the outermost op that the error passes through
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return f"{self._op}: {message}" if self._op else message
+
+
+class ShapeError(VkopsError, ValueError):
+    """Shapes or axes do not fit the op."""
+
+
+class QuantError(VkopsError, ValueError):
+    """A quantization is invalid, missing or does not fit the op."""
+
+
+class LimitError(VkopsError, ValueError):
+    """A size is past a limit of vkops or of the device."""
+
+
+class ModelError(VkopsError, ValueError):
+    """A model file is corrupt or needs something that vkops lacks."""
+
+
+class ArgumentError(VkopsError, ValueError):
+    """An argument has a value that the call does not take."""
+
+
+class DTypeError(VkopsError, TypeError):
+    """A dtype, or a mix of dtypes, is not supported."""
+
+
+class DeviceError(VkopsError, RuntimeError):
+    """The Vulkan driver failed."""
+
+
+class NoDeviceError(DeviceError):
+    """There is no Vulkan device to run on."""
+
+
+class DeviceLostError(DeviceError):
+    """The device stopped working, and its tensors are gone."""
+
+
+class OutOfMemoryError(VkopsError, MemoryError):
+    """Memory ran out, even after the pool was emptied."""
+
+
+class IndexRangeError(ArgumentError, IndexError):
+    """An index is out of range. Also an IndexError, as in NumPy."""

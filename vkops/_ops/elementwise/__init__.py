@@ -1,0 +1,3 @@
+"""The elementwise ops."""
+
+__all__: list[str] = []

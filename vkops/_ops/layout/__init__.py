@@ -1,0 +1,3 @@
+"""The layout ops."""
+
+__all__: list[str] = []

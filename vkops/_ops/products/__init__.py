@@ -1,0 +1,3 @@
+"""The products ops."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Devices, memory and submission. The only importer of the binding to Kompute."""

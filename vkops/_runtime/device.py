@@ -1,0 +1,115 @@
+"""The Device class."""
+
+import functools
+import threading
+from collections.abc import Hashable, Sequence
+from contextvars import ContextVar
+from typing import Any, NoReturn, final
+
+from vkops import _native
+from vkops._cache import BoundedCache
+from vkops._capabilities import FEATURES, Capabilities, Fragment, Limits
+from vkops._errors import ArgumentError
+from vkops._plan import Task
+from vkops._runtime.backend import Backend
+from vkops._runtime.launch import Launch
+from vkops._runtime.pool import MemoryStats
+from vkops._spec import Spec
+
+KINDS = {"DiscreteGpu": "discrete", "IntegratedGpu": "integrated", "Cpu": "cpu"}
+_MOST_PLANS = 4096
+_MOST_SCALARS = 1024
+
+entered: ContextVar[tuple["Device", ...]] = ContextVar("entered", default=())
+_opening = threading.RLock()
+_backends: dict[_native.Adapter, Backend] = {}
+
+
+@final
+class Device:
+    """A Vulkan device; `vk.devices()` lists them. `with device:` makes it the default."""
+
+    def __init__(self, adapter: _native.Adapter, capabilities: Capabilities) -> None:
+        self._adapter = adapter
+        self._capabilities = capabilities
+        self._launches: BoundedCache[Hashable, Launch] = BoundedCache(_MOST_PLANS)
+        self._scalars: BoundedCache[Hashable, Any] = BoundedCache(_MOST_SCALARS)
+
+    @property
+    def name(self) -> str:
+        return self._adapter.name
+
+    @property
+    def kind(self) -> str:
+        """One of "discrete", "integrated", "virtual" and "cpu"."""
+        return self._capabilities.kind
+
+    @property
+    def features(self) -> frozenset[str]:
+        """The optional features that kernels may use, less those in VKOPS_DISABLE."""
+        return self._capabilities.features
+
+    @property
+    def limits(self) -> Limits:
+        return self._capabilities.limits
+
+    def memory_stats(self) -> MemoryStats:
+        """How much memory vkops holds on this device, and how much of it tensors use."""
+        return self._backend.pool.stats(self._backend.staging.nbytes)
+
+    def empty_cache(self) -> None:
+        """Wait for pending work, and give the memory that no tensor uses back to the driver."""
+        self._launches.clear()
+        self._scalars.clear()
+        self._backend.pool.trim()
+
+    def synchronize(self) -> None:
+        """Wait until all ops called so far on this device have finished."""
+        if backend := _backends.get(self._adapter):
+            backend.stream.synchronize()
+
+    def __enter__(self) -> "Device":
+        entered.set((*entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        entered.set(entered.get()[:-1])
+
+    def __repr__(self) -> str:
+        return f"Device({self.name!r}, kind={self.kind!r})"
+
+    def __deepcopy__(self, memo: object) -> "Device":
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentError("a device belongs to its process; pass its name, for VKOPS_DEVICE")
+
+    @functools.cached_property
+    def _backend(self) -> Backend:
+        with _opening:
+            if self._adapter not in _backends:
+                _backends[self._adapter] = Backend(self._adapter, self.limits)
+            return _backends[self._adapter]
+
+    def _prepare(self, key: Hashable, task: Task, inputs: Sequence[Spec]) -> Launch:
+        return self._launches.remember(key, Launch(self._backend, self._capabilities, task, inputs))
+
+    def _without(self, *features: str) -> "Device":
+        """The same hardware with features switched off, as VKOPS_DISABLE does."""
+        return Device(self._adapter, self._capabilities.without(features))
+
+
+def capabilities_of(adapter: _native.Adapter) -> Capabilities:
+    limits = adapter.limits
+    x, y, z = (limits.pop(f"max_workgroups_{axis}") for axis in "xyz")
+    limits["max_storage_buffers"] = min(limits["max_storage_buffers"], _native.MAX_BINDINGS)
+    fragments = (
+        Fragment(m, n, k, *(name.lower().replace("sint", "int") for name in types))
+        for m, n, k, *types in adapter.fragments
+    )
+    return Capabilities(
+        KINDS.get(adapter.kind, "virtual"),
+        frozenset(adapter.features).intersection(FEATURES),
+        Limits(max_workgroups=(x, y, z), **limits),
+        tuple(fragments),
+    )

@@ -1,0 +1,98 @@
+"""Moves bytes between the host and a device through a fixed amount of mapped memory."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from vkops._dtypes import Array
+from vkops._native import Region, Stream
+from vkops._plan import round_up
+
+CHUNK_BYTES = 2**22
+_CHUNKS = 4  # in each direction; the host fills or empties one while the device copies others
+_CACHE_LINE = 64
+
+
+class _Chunk:
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        self.memory = np.frombuffer(region.mapped(), np.uint8)
+        self.used = 0
+        self.ticket = 0  # of the last copy that reads it
+
+
+class Staging:
+    def __init__(self, stream: Stream, allocate: Callable[[int], Region]) -> None:
+        self._stream = stream
+        self._allocate = allocate
+        self._uploads: deque[_Chunk] = deque()
+        self._downloads: list[_Chunk] = []
+        self._upload_lock = threading.Lock()
+        self._download_lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return CHUNK_BYTES * (len(self._uploads) + len(self._downloads))
+
+    def upload(self, array: Array, target: Region) -> None:
+        """Record the copy of `array`, whatever its strides. The caller may change it at once."""
+        offset = 0
+        with self._upload_lock:
+            for piece in _pieces(array):
+                chunk, nbytes = self._chunk_with_room(piece.nbytes), piece.nbytes
+                start, chunk.used = chunk.used, chunk.used + round_up(nbytes, _CACHE_LINE)
+                np.ndarray(piece.shape, piece.dtype, chunk.memory, start)[...] = piece
+                chunk.ticket = self._stream.submissions + 1  # in case the copy is interrupted
+                source = chunk.region.part(start, nbytes)
+                chunk.ticket = self._stream.copy(source, target.part(offset, nbytes), False)
+                offset += nbytes
+                if nbytes > CHUNK_BYTES // 2:
+                    self._stream.flush()
+
+    def download(self, source: Region, array: Array) -> None:
+        """Fill the contiguous `array`, waiting for the work that it depends on."""
+        target = array.reshape(-1).view(np.uint8)
+        pending: deque[tuple[int, Array, Array]] = deque()
+        with self._download_lock:
+            for index, offset in enumerate(range(0, target.size, CHUNK_BYTES)):
+                if len(pending) == _CHUNKS:
+                    self._collect(*pending.popleft())
+                if index == len(self._downloads) < _CHUNKS:
+                    self._downloads.append(_Chunk(self._allocate(CHUNK_BYTES)))
+                chunk, part = self._downloads[index % _CHUNKS], target[offset:][:CHUNK_BYTES]
+                staged = chunk.region.part(0, part.size)
+                ticket = self._stream.copy(source.part(offset, part.size), staged, True)
+                self._stream.flush()
+                pending.append((ticket, chunk.memory[: part.size], part))
+            for copy in pending:
+                self._collect(*copy)
+
+    def _collect(self, ticket: int, staged: Array, part: Array) -> None:
+        self._stream.wait(ticket)
+        part[:] = staged
+
+    def _chunk_with_room(self, nbytes: int) -> _Chunk:
+        chunks = self._uploads
+        if not chunks or chunks[-1].used + nbytes > CHUNK_BYTES:
+            if len(chunks) < _CHUNKS:
+                chunks.append(_Chunk(self._allocate(CHUNK_BYTES)))
+            else:
+                self._stream.wait(chunks[0].ticket)
+                chunks[0].used = 0
+                chunks.rotate(-1)
+        return chunks[-1]
+
+
+def _pieces(array: Array) -> Iterator[Array]:
+    """Views of at most a chunk each, which together are `array` in row-major order."""
+    if array.nbytes <= CHUNK_BYTES:
+        if array.size:
+            yield array
+        return
+    if array.flags.c_contiguous:
+        array = array.reshape(-1)
+    rows = CHUNK_BYTES // (array.nbytes // len(array))
+    for start in range(0, len(array), max(rows, 1)):
+        yield from _pieces(array[start : start + rows] if rows else array[start])

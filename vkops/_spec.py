@@ -1,0 +1,77 @@
+"""A tensor without data, and the limits on its size."""
+
+import math
+import threading
+from typing import Any, NoReturn, final
+from weakref import WeakValueDictionary
+
+from numpy.typing import DTypeLike
+
+from vkops._arguments import Shape, ShapeLike, integers
+from vkops._dtypes import DType, as_dtype
+from vkops._errors import LimitError, ShapeError
+from vkops._quant import Quant, as_quant, fitted
+
+MAX_RANK = 10
+MAX_ELEMENTS = 2**31 - 1  # shaders index with 32-bit integers
+MAX_BYTES = 2**32 - 2**16  # Kompute holds a buffer's size in 32 bits
+
+_interned: "WeakValueDictionary[tuple[Shape, DType, Quant | None], Spec]" = WeakValueDictionary()
+_interning = threading.RLock()
+
+
+@final
+class Spec:
+    """The shape, dtype and quantization of a tensor. Frozen and hashable."""
+
+    # Equal specs are one object, so looking a plan up hashes and compares only addresses.
+    __slots__ = ("__weakref__", "dtype", "nbytes", "ndim", "quant", "shape", "size")
+
+    shape: Shape
+    dtype: DType
+    quant: Quant | None
+    ndim: int
+    size: int
+    nbytes: int
+
+    def __new__(cls, shape: ShapeLike, dtype: DTypeLike, quant: Quant | None = None) -> "Spec":
+        shape, dtype = integers("shape", shape), as_dtype(dtype)
+        if any(size < 0 for size in shape):
+            raise ShapeError(f"shape {shape} has a negative size")
+        if quant is not None:
+            quant = fitted(as_quant("quant", quant), shape, dtype)
+        spec = object.__new__(cls)
+        size = math.prod(shape)
+        fields = {"shape": shape, "dtype": dtype, "quant": quant, "ndim": len(shape), "size": size}
+        for name, value in {**fields, "nbytes": size * dtype.itemsize}.items():
+            object.__setattr__(spec, name, value)
+        with _interning:
+            return _interned.setdefault((shape, dtype, quant), spec)
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError("a Spec cannot be changed; make a new one")
+
+    __delattr__ = __setattr__
+
+    def __repr__(self) -> str:
+        quant = "" if self.quant is None else f", {self.quant}"
+        return f"Spec({self.shape}, '{self.dtype}'{quant})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spec, (self.shape, self.dtype.name, self.quant)
+
+
+def check_limits(spec: Spec) -> Spec:
+    """`spec`, if a tensor can be that large on any device."""
+    if spec.ndim > MAX_RANK:
+        raise LimitError(f"rank {spec.ndim} is past the limit of {MAX_RANK}; merge some axes")
+    if max((spec.size, *spec.shape)) > MAX_ELEMENTS:
+        raise LimitError(
+            f"shape {spec.shape} is past the limit of {MAX_ELEMENTS:,} elements; work in pieces"
+        )
+    if spec.nbytes > MAX_BYTES:
+        raise LimitError(
+            f"{spec.dtype} of shape {spec.shape} takes {spec.nbytes:,} bytes, past the limit of "
+            f"{MAX_BYTES:,}; work in pieces"
+        )
+    return spec

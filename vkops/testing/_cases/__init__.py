@@ -1,0 +1,1 @@
+"""One small call of every op on every dtype, by family."""

@@ -1,0 +1,9 @@
+"""A NumPy reference for every op, with the op's name and arguments.
+
+They take and return arrays, and `Quantized` where the op takes or returns a quantized tensor.
+"""
+
+from vkops.testing.reference._elementwise import *  # noqa: F403
+from vkops.testing.reference._layout import *  # noqa: F403
+from vkops.testing.reference._products import *  # noqa: F403
+from vkops.testing.reference._reduce import *  # noqa: F403

@@ -1,0 +1,3 @@
+"""References of the elementwise ops."""
+
+__all__: list[str] = []

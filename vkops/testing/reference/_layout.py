@@ -1,0 +1,3 @@
+"""References of the layout ops."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""References of the products ops."""
+
+__all__: list[str] = []

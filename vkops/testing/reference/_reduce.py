@@ -1,0 +1,3 @@
+"""References of the reduce ops."""
+
+__all__: list[str] = []
