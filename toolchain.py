@@ -27,19 +27,24 @@ CACHE = platformdirs.user_cache_path("vkops") / "build"
 def prefix() -> Path:
     if own := os.environ.get("VKOPS_TOOLCHAIN"):
         return Path(own)
-    folder = CACHE / f"toolchain-{hashlib.sha256(repr(PACKAGES).encode()).hexdigest()[:12]}"
+    return conda_prefix("toolchain", PACKAGES)
+
+
+def conda_prefix(name: str, packages: tuple[str, ...]) -> Path:
+    """A cached folder with these conda-forge packages installed in it."""
+    folder = CACHE / f"{name}-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
     complete = folder / "complete"
     if not complete.exists():
-        asyncio.run(_install(folder))
+        asyncio.run(_install(folder, packages))
         complete.touch()
     return folder
 
 
-async def _install(folder: Path) -> None:
+async def _install(folder: Path, packages: tuple[str, ...]) -> None:
     import rattler
 
     virtual = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], list(PACKAGES), virtual_packages=virtual)
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=virtual)
     await rattler.install(records, folder, show_progress=False)
 
 

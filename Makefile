@@ -1,0 +1,59 @@
+# make demo [IMAGE=photo.jpg]            build, then run the example on a photo
+# make test [PYTEST_ARGS='-k pad -x']    build, lint and test
+# make wheels [PYTHONS='python3.12 ...'] build wheels from the sdist, and try each in a clean place
+
+PYTHON ?= python3
+PYTHONS ?= $(VENV_PYTHON)
+VENV_PYTHON := .venv/bin/python
+PIP := $(VENV_PYTHON) -m pip --quiet --disable-pip-version-check
+WITH_TOOLS := $(VENV_PYTHON) -m ci.with_tools
+
+# Through the environment and unexpanded, so that a path may hold any character.
+override IMAGE := $(value IMAGE)
+export IMAGE
+
+.PHONY: demo test lint format wheels build clean
+.NOTPARALLEL:
+
+demo: build .venv/demo.stamp
+	@$(VENV_PYTHON) -m vkops devices >/dev/null 2>&1 || $(VENV_PYTHON) -m vkops driver install
+	@$(VENV_PYTHON) examples/photo.py --output build/demo.png $${IMAGE:+-- "$$IMAGE"}
+
+test: lint
+	$(WITH_TOOLS) pytest --numprocesses 2 --dist worksteal $(PYTEST_ARGS)
+
+lint: build .venv/tools.stamp
+	$(WITH_TOOLS) bash ci/lint.sh
+
+format: .venv/tools.stamp
+	.venv/bin/ruff check --fix-only .
+	.venv/bin/ruff format .
+	.venv/bin/clang-format -i native/*.?pp
+
+wheels: build .venv/tools.stamp
+	$(VENV_PYTHON) -m ci.wheels $(PYTHONS)
+
+build: .venv/vkops.stamp
+	@$(VENV_PYTHON) build_shaders.py
+
+clean:
+	rm -rf .venv build dist vkops/_spirv
+
+.venv/created.stamp:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\
+	"vkops needs Python 3.11 or later; name one, as in: make demo PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/vkops.stamp: .venv/created.stamp pyproject.toml toolchain.py $(wildcard native/*)
+	@echo "Building vkops into .venv; this takes a minute or two."
+	$(PIP) install --constraint ci/requirements.txt --editable '.[cpu,tflite]'
+	@touch $@
+
+.venv/demo.stamp: .venv/created.stamp ci/requirements.txt
+	$(PIP) install --constraint ci/requirements.txt matplotlib
+	@touch $@
+
+.venv/tools.stamp: .venv/created.stamp ci/requirements.txt
+	$(PIP) install --requirement ci/requirements.txt
+	@touch $@

@@ -1,0 +1,1 @@
+"""Scripts behind `make test` and `make wheels`."""

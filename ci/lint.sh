@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# The static checks. `make lint` runs this with the tools on the PATH.
+set -euo pipefail
+
+ruff check .
+ruff format --check .
+mypy
+clang-format --dry-run --Werror native/*.?pp
+if command -v actionlint >/dev/null; then
+    actionlint .github/workflows/*.yml
+fi

@@ -1,0 +1,95 @@
+"""Runs a command with the test drivers and tools in reach: `python -m ci.with_tools pytest`.
+
+Each is fetched once, into the user's cache, without root. One that cannot be had is left out, and
+its tests skip, unless VKOPS_TEST_REQUIRE_ALL is set. The system's own devices stay visible.
+"""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import toolchain
+from vkops._runtime import software_driver
+
+
+def prepend(variable: str, path: Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, (str(path), os.environ.get(variable))))
+
+
+def add_driver(manifest: Path) -> None:
+    # Where the first variable is set, the loader ignores the second.
+    variable = "VK_DRIVER_FILES" if os.environ.get("VK_DRIVER_FILES") else "VK_ADD_DRIVER_FILES"
+    if str(manifest) not in os.environ.get(variable, "").split(os.pathsep):
+        prepend(variable, manifest)
+
+
+def lavapipe() -> None:
+    if not (software_driver.manifests() and software_driver.loader().exists()):
+        software_driver.install()
+    add_driver(software_driver.manifests()[0])
+    # The loader gets a folder of its own, as its neighbours would replace the system's libraries.
+    link = toolchain.CACHE / "loader" / software_driver.loader().name
+    if not link.exists():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(software_driver.loader())
+    prepend("LD_LIBRARY_PATH", link.parent)
+
+
+def swiftshader() -> None:
+    folder = toolchain.CACHE / f"swiftshader-{platform.machine()}"
+    manifest = folder / "vk_swiftshader_icd.json"
+    if not manifest.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            chromium = unpack_debian_package("chromium-common", Path(scratch)) / "usr/lib/chromium"
+            shutil.copy(chromium / "libvk_swiftshader.so", folder)
+            shutil.copy(chromium / manifest.name, folder)
+    add_driver(manifest)
+
+
+def unpack_debian_package(name: str, scratch: Path) -> Path:
+    """With package lists of its own, apt needs no root and leaves the system as it is."""
+    (scratch / "partial").mkdir()
+    apt = ["apt-get", "-qq", f"-oDir::State::Lists={scratch}", f"-oDir::Cache={scratch}"]
+    run(scratch, *apt, "update")
+    run(scratch, *apt, "download", name)
+    run(scratch, "dpkg", "--extract", next(scratch.glob("*.deb")).name, "unpacked")
+    return scratch / "unpacked"
+
+
+def run(folder: Path, *command: str) -> None:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise OSError(f"{command[0]} failed: {result.stderr.strip()}")
+
+
+def validation_layer() -> None:
+    prefix = toolchain.conda_prefix("validation", ("vulkan-validation-layers ==1.4.341.0",))
+    os.environ["VKOPS_TEST_VALIDATION_LAYER"] = str(prefix)
+
+
+def actionlint() -> None:
+    prepend("PATH", toolchain.conda_prefix("actionlint", ("actionlint ==1.7.12",)) / "bin")
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    for provide in (swiftshader, lavapipe, validation_layer, actionlint):
+        try:
+            provide()
+        except Exception as error:  # rattler's exceptions have no base class of their own
+            if os.environ.get("VKOPS_TEST_REQUIRE_ALL"):
+                sys.exit(f"{provide.__name__} is required, but could not be fetched: {error}")
+            print(f"Going on without {provide.__name__}: {error}", file=sys.stderr, flush=True)
+    prepend("PATH", Path(sys.executable).parent)
+    os.execvp(sys.argv[1], sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()

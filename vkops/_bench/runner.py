@@ -1,0 +1,138 @@
+"""Runs benchmark cases on a device, and checks the results that it timed."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vkops._bench import cases_by_family, overheads
+from vkops._bench.case import BenchCase, Workload
+from vkops._bench.timing import Timing, measure
+from vkops._errors import ArgumentError, DeviceLostError, VkopsError
+from vkops._runtime.device import Device
+from vkops.testing import Quantized, assert_matches
+from vkops.testing._values import on_device
+
+COPY = "device copy"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One row of the report. Without a timing, `error` says why."""
+
+    family: str
+    name: str
+    timing: Timing | None = None
+    rate: float | None = None
+    unit: str | None = None
+    share: float | None = None  # of the device copy's GB/s
+    target: float | None = None  # the share that a GPU should reach
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A case's data at one size, with the result that it must give."""
+
+    workload: Workload
+    expected: Any
+
+    @classmethod
+    def of(cls, case: BenchCase, nbytes: int) -> "Prepared":
+        workload = case.build(nbytes, np.random.default_rng(0))
+        return cls(workload, workload.reference(*workload.operands))
+
+    def rate(self, timing: Timing) -> tuple[float, str]:
+        """Bytes count each operand once and each result once."""
+        if self.workload.operations is None:
+            arrays = _arrays([*self.workload.operands, self.expected])
+            return sum(array.nbytes for array in arrays) / timing.seconds / 1e9, "GB/s"
+        is_float = _arrays(self.workload.operands[0])[0].dtype.kind == "f"
+        return self.workload.operations / timing.seconds / 1e12, "TFLOP/s" if is_float else "TOP/s"
+
+
+@dataclass(frozen=True)
+class Runner:
+    device: Device
+    nbytes: int  # of a case's largest operand
+    budget: float  # seconds of timing for each case
+
+    @functools.cached_property
+    def copy(self) -> Measurement:
+        """The limit that memory-bound cases are measured against."""
+        timing = overheads.device_copy(self.device, self.nbytes, self.budget)
+        return Measurement("host", COPY, timing, 2 * self.nbytes / timing.seconds / 1e9, "GB/s", 1)
+
+    def case(self, family: str, case: BenchCase, prepared: Prepared | None = None) -> Measurement:
+        def timed() -> Measurement:
+            with self.device:
+                data = prepared or Prepared.of(case, self.nbytes)
+                operands = on_device(tuple(data.workload.operands), self.device)
+                call = functools.partial(data.workload.function, *operands)
+                timing, result = measure(call, self.budget, self.device.synchronize)
+            assert_matches(result, data.expected, **data.workload.tolerance)
+            rate, unit = data.rate(timing)
+            share = rate / self.copy.rate if unit == "GB/s" and self.copy.rate else None
+            return Measurement(family, case.name, timing, rate, unit, share, case.target)
+
+        return self._reporting_errors(family, case.name, timed)
+
+    def overhead(self, name: str) -> Measurement:
+        def timed() -> Measurement:
+            with self.device:
+                if name in overheads.LATENCIES:
+                    return Measurement("host", name, overheads.LATENCIES[name](self.budget))
+                timing = overheads.TRANSFERS[name](self.nbytes, self.budget)
+            return Measurement("host", name, timing, self.nbytes / timing.seconds / 1e9, "GB/s")
+
+        return self._reporting_errors("host", name, timed)
+
+    def _reporting_errors(
+        self, family: str, name: str, timed: Callable[[], Measurement]
+    ) -> Measurement:
+        try:
+            return timed()
+        except DeviceLostError:
+            raise
+        except AssertionError as mismatch:
+            return Measurement(family, name, error=f"wrong result: {mismatch}")
+        except VkopsError as error:
+            return Measurement(family, name, error=str(error))
+        finally:
+            self.device.empty_cache()
+
+
+def default_size(device: Device) -> int:
+    """Large enough to leave a GPU's caches behind, and small enough for a CPU to finish."""
+    return 2**22 if device.kind == "cpu" else min(2**28, device.limits.max_buffer_range // 2)
+
+
+def select(filters: Sequence[str]) -> tuple[list[tuple[str, BenchCase]], list[str]]:
+    """The cases, with their families, and the overheads that have all the words of any filter."""
+    cases = [(family, case) for family, listed in cases_by_family().items() for case in listed]
+    names = [*overheads.TRANSFERS, *overheads.LATENCIES]
+    titles = [f"{family} {case.name}" for family, case in cases] + [f"host {n}" for n in names]
+    for text in filters:
+        if not any(_matches(title, [text]) for title in [*titles, COPY]):
+            raise ArgumentError(f"no case matches {text!r}; `vkops bench --list` names them")
+    return (
+        [(family, case) for family, case in cases if _matches(f"{family} {case.name}", filters)],
+        [name for name in names if _matches(f"host {name}", filters)],
+    )
+
+
+def _matches(title: str, filters: Sequence[str]) -> bool:
+    wanted = [text.casefold().split() for text in filters or [""]]
+    return any(all(word in title.casefold() for word in words) for words in wanted)
+
+
+def _arrays(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in _arrays(item)]
+    if isinstance(value, Quantized):
+        return [value.stored]
+    return [value] if isinstance(value, np.ndarray) else []

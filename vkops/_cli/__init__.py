@@ -1,0 +1,77 @@
+"""The `vkops` command.
+
+Each command is a module of this package with `add_arguments(parser)` and `run(arguments)`, which
+returns the exit status or None. Only the chosen one is imported.
+"""
+
+import argparse
+import importlib
+import importlib.metadata
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from vkops._cli.output import plain
+from vkops._errors import VkopsError
+
+COMMANDS = {
+    "devices": "list the Vulkan devices, best first",
+    "driver": "install a software driver, for a machine with no GPU",
+    "check": "compare every op on a device with its NumPy reference",
+    "bench": "time the ops on a device",
+    "run": "run a .tflite model on images or .npy files",
+}
+
+# The extra that brings each optional module.
+_EXTRAS = {"PIL": "tflite", "flatbuffers": "tflite", "rattler": "cpu", "tflite": "tflite"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {plain(message)}; see {self.prog} --help\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A failure prints one line."""
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        return _fail(f"this needs {error.name}; run `pip install 'vkops[{_EXTRAS[error.name]}]'`")
+    except (VkopsError, OSError, MemoryError) as error:
+        return _fail(str(error) or "the host is out of memory")
+
+
+def _run(argv: Sequence[str]) -> int:
+    parser = _Parser(prog="vkops", description="Exact, fast tensor ops on any Vulkan device.")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"{__name__}.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run_command=module.run)
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        print("vkops", importlib.metadata.version("vkops"))
+        return 0
+    if "run_command" not in arguments:
+        parser.error(f"name a command: {', '.join(COMMANDS)}")
+    return int(arguments.run_command(arguments) or 0)
+
+
+def _fail(message: str) -> int:
+    print(f"vkops: {plain(message)}", file=sys.stderr)
+    return 1
