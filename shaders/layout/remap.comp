@@ -1,0 +1,28 @@
+#version 450
+// Copies through any index map. One invocation builds 16 bytes of output.
+#extension GL_EXT_control_flow_attributes : require
+
+layout(local_size_x_id = 0) in;
+layout(constant_id = 0) const uint WORKGROUP = 1;
+
+#include "gather.glsl"
+#include "grid.glsl"
+#include "one_source.glsl"
+
+layout(push_constant) uniform Push {
+    uint vectors;
+    uint units;
+    uint fill;
+    uint map[PUSH_MAP_WORDS];
+};
+
+#include "index_map.glsl"
+
+Run locate(uint position) { return follow_map(position); }
+
+uvec4 background(uint vector) { return uvec4(fill); }
+
+void main() {
+    uint vector = flat_invocation();
+    if (vector < vectors) result[vector] = gather(vector, units);
+}

@@ -1,0 +1,1 @@
+"""Plans for the ops that only move data."""

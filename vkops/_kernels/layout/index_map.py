@@ -1,0 +1,159 @@
+"""Index maps: where each output position is found in the source."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from vkops._kernels.common import divisor
+from vkops._kernels.layout.codes import Border, Push
+from vkops._plan import Buffer, Input, Table, Value
+
+
+class Axis(NamedTuple):
+    """An axis of the output. The source covers it but for `before` and `after` positions."""
+
+    size: int
+    stride: int
+    before: int = 0
+    after: int = 0
+
+    @property
+    def extent(self) -> int:
+        return self.size - self.before - self.after
+
+    @property
+    def padded(self) -> bool:
+        return self.extent != self.size
+
+
+@dataclass(frozen=True)
+class IndexMap:
+    """The source address of an output position is `offset` plus its coordinates times strides."""
+
+    axes: tuple[Axis, ...]
+    offset: int = 0
+    border: Border = Border.NONE
+
+    @classmethod
+    def dense(cls, shape: Sequence[int]) -> "IndexMap":
+        """The map of a row-major tensor onto itself."""
+        return cls(tuple(Axis(size, math.prod(shape[i + 1 :])) for i, size in enumerate(shape)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def inner(self) -> Axis:
+        return self.axes[-1]
+
+    def transposed(self, order: Sequence[int]) -> "IndexMap":
+        return replace(self, axes=tuple(self.axes[axis] for axis in order))
+
+    def sliced(self, ranges: Sequence[range]) -> "IndexMap":
+        pairs = list(zip(self.axes, ranges, strict=True))
+        return IndexMap(
+            tuple(Axis(len(kept), axis.stride * kept.step) for axis, kept in pairs),
+            self.offset + sum(axis.stride * kept.start for axis, kept in pairs),
+        )
+
+    def padded(self, widths: Sequence[tuple[int, int]], border: Border) -> "IndexMap":
+        axes = (
+            Axis(before + axis.size + after, axis.stride, before, after)
+            for axis, (before, after) in zip(self.axes, widths, strict=True)
+        )
+        return IndexMap(tuple(axes), self.offset, border)
+
+    def merged(self) -> "IndexMap":
+        """The same map with as few axes as can be, and at least one."""
+        axes: list[Axis] = []
+        for axis in self.axes:
+            if axis.size == 1 and not axis.padded:
+                continue
+            if axes and self._can_merge(axes[-1], axis):
+                outer, size = axes.pop(), axis.size
+                axis = Axis(outer.size * size, axis.stride, outer.before * size, outer.after * size)
+            axes.append(axis)
+        border = self.border if any(axis.padded for axis in axes) else Border.NONE
+        return IndexMap(tuple(axes) or (Axis(1, 1),), self.offset, border)
+
+    def _can_merge(self, outer: Axis, inner: Axis) -> bool:
+        return _adjoin(outer, inner) and (not outer.padded or self.border == Border.CONSTANT)
+
+    def in_bytes(self, itemsize: int) -> "IndexMap":
+        """This map of elements as a merged map of bytes."""
+        axes = [axis._replace(stride=axis.stride * itemsize) for axis in self.axes]
+        return IndexMap((*axes, Axis(itemsize, 1)), self.offset * itemsize, self.border).merged()
+
+    def grain(self) -> int:
+        """The longest aligned piece of the source that this map always keeps in one piece."""
+        *outer, inner = self.axes
+        if inner.stride != 1 or (inner.padded and self.border != Border.CONSTANT):
+            return 1
+        strides = (axis.stride for axis in outer)
+        return math.gcd(self.offset, inner.size, inner.before, inner.after, *strides)
+
+    def widened(self, factor: int) -> "IndexMap":
+        """This map in pieces of `factor` positions, which must divide `grain()`."""
+        if factor == 1:
+            return self
+        *outer, (size, _, before, after) = self.axes
+        axes = [axis._replace(stride=axis.stride // factor) for axis in outer]
+        inner = Axis(size // factor, 1, before // factor, after // factor)
+        return IndexMap((*axes, inner), self.offset // factor, self.border).merged()
+
+    def is_contiguous(self) -> bool:
+        """Whether this merged map reads one range of the source, in order."""
+        return self.axes == (Axis(self.size, 1),)
+
+    def rows_join(self) -> bool:
+        """Whether runs go on across the second axis, which only its border kept from merging."""
+        return len(self.axes) > 1 and self.inner.stride == 1 and _adjoin(*self.axes[-2:])
+
+    def run_length(self) -> int:
+        """How many positions in a row are evenly spaced in the source, away from any border."""
+        return self.inner.extent * (self.axes[-2].extent if self.rows_join() else 1)
+
+    def words(self) -> list[int]:
+        """This map as index_map.glsl reads it."""
+        words = [self.offset]
+        for axis in reversed(self.axes):
+            words += (*divisor(axis.size), axis.stride)
+            if self.border != Border.NONE:
+                words += (axis.before, axis.extent)
+        return words
+
+
+def _adjoin(outer: Axis, inner: Axis) -> bool:
+    return not inner.padded and outer.stride == inner.size * inner.stride
+
+
+class Encoded(NamedTuple):
+    """What a dispatch needs for index_map.glsl."""
+
+    buffer: Buffer
+    constants: dict[str, int]
+    push: dict[str, Value]
+
+
+def encode(maps: Sequence[IndexMap]) -> Encoded:
+    """One map, or two: the first then gives positions in the second, and has no border."""
+    *front, last = maps
+    words = [word for index_map in maps for word in index_map.words()]
+    constants = {
+        "RANK": len(last.axes),
+        "FRONT_RANK": len(front[0].axes) if front else 0,
+        "BORDER": last.border,
+        "ROWS_JOIN": last.rows_join(),
+        "MAP_IN_TABLE": len(words) > Push.MAP_WORDS,
+    }
+    if len(words) > Push.MAP_WORDS:
+        return Encoded(Table(np.array(words, np.int64).astype(np.uint32)), constants, {"map": []})
+    return Encoded(Input(0), constants, {"map": words})

@@ -1,0 +1,121 @@
+"""The task of every op that an index map describes, and the choice of its kernel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from vkops._capabilities import Capabilities
+from vkops._kernels.common import ceil_div, workgroup_size
+from vkops._kernels.layout.codes import Border
+from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
+from vkops._kernels.layout.index_map import Axis, IndexMap, encode
+from vkops._kernels.layout.transpose import tiled_transpose
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task, View, Window
+from vkops._spec import Spec, check_limits
+
+_MOST_PLANES = 4  # each takes four registers and a copy of the gathering code
+
+
+@dataclass(frozen=True)
+class Remap:
+    """Copies `source` through `maps`, which count elements; see `encode`.
+
+    `fill` is the bytes of the element that a constant border holds.
+    """
+
+    source: Spec
+    output: Spec
+    maps: tuple[IndexMap, ...]
+    fill: bytes = b"\0"
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        if not self.source.size:
+            return [self._filling(device)]
+        maps = [index_map.in_bytes(self.output.dtype.itemsize) for index_map in self.maps]
+        if len(maps) == 1 and maps[0].border == Border.NONE:
+            only = maps[0]
+            if only.is_contiguous() and only.offset % VECTOR_BYTES == 0:
+                return list(_copies(only, device))
+            turned = _interleave(only, device) or tiled_transpose(only, self.source.nbytes, device)
+            if turned:
+                return [turned]
+        return [self._general(maps, device)]
+
+    def _general(self, maps: Sequence[IndexMap], device: Capabilities) -> Dispatch:
+        unit = widest_unit(*(index_map.grain() for index_map in maps))
+        maps = [index_map.widened(unit) for index_map in maps]
+        buffer, constants, push = encode(maps)
+        run = min(index_map.run_length() for index_map in maps)
+        step = next((each.inner.stride for each in maps if each.inner.stride != 1), 1)
+        vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
+        fill = int.from_bytes((self.fill * 4)[:4], "little")
+        return Dispatch(
+            "layout/remap",
+            (OUTPUT, Input(0), buffer),
+            invocation_grid(vectors, device),
+            constants | gather_constants(device, unit, run, step),
+            push | {"vectors": vectors, "units": self.output.nbytes // unit, "fill": fill},
+        )
+
+    def _filling(self, device: Capabilities) -> Dispatch:
+        """An empty source has no memory to bind, and padding it gives nothing but border."""
+        nbytes = self.output.nbytes
+        border = IndexMap((Axis(nbytes, 1, after=nbytes),), border=Border.CONSTANT)
+        return replace(self._general([border], device), buffers=(OUTPUT,) * 3)
+
+
+def remap(source: Spec, output: Spec, *maps: IndexMap, fill: bytes = b"\0") -> Task:
+    """The task that applies `maps` in turn to an output position: a view, if nothing moves."""
+    check_limits(output)
+    if not output.size:
+        return Remap(source, output, maps)
+    sizes = [*(index_map.size for index_map in maps[1:]), source.size]
+    moving = tuple(
+        index_map
+        for index_map, size in zip(maps, sizes, strict=True)
+        if index_map.merged() != IndexMap.dense([size])
+    )
+    return Remap(source, output, moving, fill) if moving else View(output)
+
+
+def _copies(bytes_map: IndexMap, device: Capabilities) -> Iterator[Dispatch]:
+    """Copy one range, in windows, so that it may lie in a tensor of any size."""
+    limits = device.limits
+    alignment = max(limits.offset_alignment, VECTOR_BYTES)
+    longest = (limits.max_buffer_range // alignment - 1) * alignment
+    lead = bytes_map.offset % alignment
+    for start in range(0, bytes_map.size, longest):
+        nbytes = min(longest, bytes_map.size - start)
+        vectors = ceil_div(nbytes, VECTOR_BYTES)
+        source = Window(Input(0), bytes_map.offset - lead + start, lead + nbytes)
+        yield Dispatch(
+            "layout/copy",
+            (Window(OUTPUT, start, nbytes), source),
+            invocation_grid(vectors, device),
+            {"WORKGROUP": workgroup_size(device)},
+            {"vectors": vectors, "first": lead // VECTOR_BYTES},
+        )
+
+
+def _interleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
+    """The dispatch for a map whose innermost axis picks among a few contiguous planes."""
+    element = widest_unit(bytes_map.grain())
+    elements = bytes_map.widened(element)
+    *outer, planes = elements.axes
+    if element == VECTOR_BYTES or planes.size > _MOST_PLANES or not outer:
+        return None
+    if outer[-1].stride != 1 or outer[-1].size * element < VECTOR_BYTES:
+        return None
+    plane = IndexMap(tuple(outer), elements.offset).in_bytes(element)
+    unit = widest_unit(plane.grain(), planes.stride * element)
+    plane = plane.widened(unit)
+    buffer, constants, push = encode([plane])
+    constants |= gather_constants(device, unit, plane.run_length(), plane.inner.stride)
+    vectors = ceil_div(bytes_map.size, VECTOR_BYTES)
+    stride = planes.stride * element // unit
+    return Dispatch(
+        "layout/interleave",
+        (OUTPUT, Input(0), buffer),
+        invocation_grid(ceil_div(vectors, planes.size), device),
+        constants | {"PLANES": planes.size, "BYTES": element},
+        push | {"vectors": vectors, "plane_units": plane.size, "plane_stride": stride},
+    )

@@ -1,0 +1,88 @@
+"""Plans shaders/layout/transpose.comp."""
+
+import math
+from typing import NamedTuple
+
+from vkops._capabilities import Capabilities
+from vkops._kernels.common import ceil_div, divisor, flat_grid
+from vkops._kernels.layout.index_map import IndexMap, encode
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
+
+_ELEMENT_BYTES = (1, 2, 3, 4, 6, 8, 12)  # other sizes make blocks too large for registers
+_SMALLEST_SLAB = 2048  # in bytes; below it, most of a tile would be idle
+_TILE_BYTES = 8192  # with its margins, a tile then fits the 16 KiB that every device has
+_COLUMN_BYTES = 128  # one cache line of the source
+_MOST_ROWS = 64
+_WORKGROUP = 128
+
+
+class _Tiling(NamedTuple):
+    block_rows: int
+    block_columns: int
+    rows: int
+    columns: int
+
+
+def tiled_transpose(
+    bytes_map: IndexMap, source_bytes: int, device: Capabilities
+) -> Dispatch | None:
+    """The dispatch for a map in which an outer axis is the one that is contiguous in the source."""
+    element = bytes_map.grain()
+    if element not in _ELEMENT_BYTES:
+        return None
+    elements = bytes_map.widened(element)
+    strides = [axis.stride for axis in elements.axes]
+    if 1 not in strides[:-1] or strides[-1] == 1:
+        return None
+    down = strides.index(1)
+    rows, columns = elements.shape[down], math.prod(elements.shape[down + 1 :])
+    if columns * element < VECTOR_BYTES or rows * columns * element < _SMALLEST_SLAB:
+        return None
+
+    tiling = _tiling(element, rows, columns)
+    ragged = columns * element % VECTOR_BYTES != 0
+    # In a ragged tile, a block that runs into the next row starts one element further on.
+    block_starts = (elements.offset, *strides[:down], *strides[down + 1 :], rows, int(ragged))
+    alignment = element * math.gcd(tiling.block_rows, *block_starts)
+    slabs = math.prod(elements.shape[:down])
+    tiles_down, tiles_across = ceil_div(rows, tiling.rows), ceil_div(columns, tiling.columns)
+    buffer, constants, push = encode([elements])
+    constants |= {
+        "WORKGROUP": _WORKGROUP,
+        "BYTES": element,
+        "BLOCK_ROWS": tiling.block_rows,
+        "BLOCK_COLUMNS": tiling.block_columns,
+        "TILE_ROWS": tiling.rows,
+        "TILE_COLUMNS": tiling.columns,
+        "LOAD_BYTES": next(width for width in (VECTOR_BYTES, 4, 1) if alignment % width == 0),
+        "RAGGED": ragged,
+    }
+    push |= {
+        "tiles_down": divisor(tiles_down),
+        "tiles_across": divisor(tiles_across),
+        "slabs": slabs,
+        "rows": rows,
+        "columns": columns,
+        "last_word": (source_bytes - 1) // 4,
+    }
+    grid = flat_grid(slabs * tiles_down * tiles_across, device)
+    return Dispatch("layout/transpose", (OUTPUT, Input(0), buffer), grid, constants, push)
+
+
+def _tiling(element: int, rows: int, columns: int) -> _Tiling:
+    """A tile of about _TILE_BYTES that is no larger than the slab either way."""
+    whole_words = 4 // math.gcd(element, 4)  # the fewest elements that fill words exactly
+    tile_rows = min(_power_above(rows), _power_below(_COLUMN_BYTES // element), _MOST_ROWS)
+    tile_rows = max(tile_rows, whole_words)
+    tile_columns = min(_power_above(columns), _power_below(_TILE_BYTES // (element * tile_rows)))
+    tile_columns = max(tile_columns, VECTOR_BYTES // math.gcd(element, VECTOR_BYTES))
+    block_rows = whole_words if VECTOR_BYTES % element else min(VECTOR_BYTES // element, tile_rows)
+    return _Tiling(block_rows, whole_words, tile_rows, tile_columns)
+
+
+def _power_above(value: int) -> int:
+    return 1 << (value - 1).bit_length()
+
+
+def _power_below(value: int) -> int:
+    return 1 << (value.bit_length() - 1)

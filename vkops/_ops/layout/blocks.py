@@ -1,0 +1,159 @@
+"""Ops that move blocks of pixels to and from an image's channel or batch axis.
+
+Each is a transpose of the image with its axes split. Axes go by letter: n, h, w and c, and y and
+x for the row and column within a block.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from vkops._arguments import choice, integer, integer_pair
+from vkops._errors import ShapeError
+from vkops._kernels.layout.codes import Border
+from vkops._kernels.layout.index_map import IndexMap
+from vkops._kernels.layout.remap import remap
+from vkops._ops.core import as_tensor
+from vkops._ops.engine import apply, op
+from vkops._ops.layout.channels import followed, resized
+from vkops._ops.layout.padding import Widths, fill_bytes, width_pairs
+from vkops._plan import Task
+from vkops._spec import Spec, check_limits
+from vkops._tensor import Tensor, TensorLike
+
+_BLOCKS_IN_SPACE = {"h": "hy", "w": "wx"}
+_BLOCKS_IN_DEPTH = {"DCR": {"c": "yxc"}, "CRD": {"c": "cyx"}}
+_BLOCKS_IN_BATCH = {"n": "yxn"}
+
+
+@op
+def depth_to_space(
+    x: TensorLike, block_size: int, *, layout: str = "NHWC", mode: str = "DCR"
+) -> Tensor:
+    """Spread each pixel's channels over a square block of pixels.
+
+    Channels are ordered (block row, block column, channel) in mode "DCR", and (channel, block
+    row, block column) in mode "CRD", as in ONNX.
+    """
+    return apply(_check_depth_to_space, (as_tensor(x),), block_size, layout, mode)
+
+
+def _check_depth_to_space(x: Spec, block_size: object, layout: object, mode: object) -> Task:
+    order, sizes = _image(x, layout)
+    block = integer("block_size", block_size, minimum=1)
+    in_depth = _BLOCKS_IN_DEPTH[choice("mode", mode, _BLOCKS_IN_DEPTH)]
+    sizes |= {"y": block, "x": block, "c": _quotient("channel count", sizes["c"], block**2)}
+    shape, index_map = _move_blocks(order, sizes, in_depth, _BLOCKS_IN_SPACE)
+    return remap(x, resized(x, shape), index_map)
+
+
+@op
+def space_to_depth(x: TensorLike, block_size: int, *, layout: str = "NHWC") -> Tensor:
+    """Make each square block of pixels one pixel: the inverse of `depth_to_space`."""
+    return apply(_check_space_to_depth, (as_tensor(x),), block_size, layout)
+
+
+def _check_space_to_depth(x: Spec, block_size: object, layout: object) -> Task:
+    order, sizes = _image(x, layout)
+    block = integer("block_size", block_size, minimum=1)
+    sizes |= {"y": block, "h": _quotient("height", sizes["h"], block)}
+    sizes |= {"x": block, "w": _quotient("width", sizes["w"], block)}
+    shape, index_map = _move_blocks(order, sizes, _BLOCKS_IN_SPACE, _BLOCKS_IN_DEPTH["DCR"])
+    return remap(x, resized(x, shape), index_map)
+
+
+@op
+def space_to_batch(
+    x: TensorLike,
+    block_shape: int | Sequence[int],
+    paddings: Widths | None = None,
+    *,
+    layout: str = "NHWC",
+) -> Tensor:
+    """Pad with real zero, then make an image of each position in a (height, width) block.
+
+    `paddings` is `((top, bottom), (left, right))`. The result's batch is ordered (block row,
+    block column, image).
+    """
+    return apply(_check_space_to_batch, (as_tensor(x),), block_shape, paddings, layout)
+
+
+def _check_space_to_batch(x: Spec, block_shape: object, paddings: object, layout: object) -> Task:
+    order, sizes = _image(x, layout)
+    height, width = integer_pair("block_shape", block_shape, minimum=1)
+    padding = IndexMap.dense(x.shape).padded(_margins("paddings", paddings, order), Border.CONSTANT)
+    padded = dict(zip(order, padding.shape, strict=True))
+    sizes |= {"y": height, "h": _quotient("padded height", padded["h"], height)}
+    sizes |= {"x": width, "w": _quotient("padded width", padded["w"], width)}
+    shape, index_map = _move_blocks(order, sizes, _BLOCKS_IN_SPACE, _BLOCKS_IN_BATCH)
+    output = _image_spec(x, shape, (height, width), order)
+    fill = fill_bytes(x, 0) if padding.size > x.size else b"\0"
+    return remap(x, output, index_map, padding, fill=fill)
+
+
+@op
+def batch_to_space(
+    x: TensorLike,
+    block_shape: int | Sequence[int],
+    crops: Widths | None = None,
+    *,
+    layout: str = "NHWC",
+) -> Tensor:
+    """Weave images into (height, width) blocks, then crop: the inverse of `space_to_batch`.
+
+    `crops` is `((top, bottom), (left, right))`.
+    """
+    return apply(_check_batch_to_space, (as_tensor(x),), block_shape, crops, layout)
+
+
+def _check_batch_to_space(x: Spec, block_shape: object, crops: object, layout: object) -> Task:
+    order, sizes = _image(x, layout)
+    height, width = integer_pair("block_shape", block_shape, minimum=1)
+    sizes |= {"y": height, "x": width, "n": _quotient("batch size", sizes["n"], height * width)}
+    shape, index_map = _move_blocks(order, sizes, _BLOCKS_IN_BATCH, _BLOCKS_IN_SPACE)
+    check_limits(Spec(shape, x.dtype))
+    margins = zip(shape, _margins("crops", crops, order), strict=True)
+    kept = [range(before, size - after) for size, (before, after) in margins]
+    if any(span.start > span.stop for span in kept):
+        raise ShapeError(f"crops {crops} are larger than the uncropped result, of shape {shape}")
+    cropping = IndexMap.dense(shape).sliced(kept)
+    return remap(x, _image_spec(x, cropping.shape, (height, width), order), cropping, index_map)
+
+
+def _image(x: Spec, layout: object) -> tuple[str, dict[str, int]]:
+    """The letters of `x`'s axes, and their sizes."""
+    order = choice("layout", layout, ("NHWC", "NCHW")).lower()
+    if x.ndim != len(order):
+        raise ShapeError(f"an {layout} image has 4 axes, not shape {x.shape}; use expand_dims")
+    return order, dict(zip(order, x.shape, strict=True))
+
+
+def _image_spec(x: Spec, shape: Sequence[int], block: tuple[int, int], order: str) -> Spec:
+    """The output of a batch op, where padding or crops can bring a split axis back to its size."""
+    split = {"h": block[0] > 1, "w": block[1] > 1}
+    origins = [
+        axis if shape[axis] == x.shape[axis] and not split.get(letter) else None
+        for axis, letter in enumerate(order)
+    ]
+    return followed(x, shape, origins)
+
+
+def _quotient(name: str, size: int, block: int) -> int:
+    if size % block:
+        raise ShapeError(f"the {name}, {size}, must be a multiple of {block} for these blocks")
+    return size // block
+
+
+def _margins(name: str, widths: object, order: str) -> list[tuple[int, int]]:
+    pairs = dict(zip("hw", width_pairs(name, 0 if widths is None else widths, 2), strict=True))
+    return [pairs.get(letter, (0, 0)) for letter in order]
+
+
+def _move_blocks(
+    order: str, sizes: Mapping[str, int], before: Mapping[str, str], after: Mapping[str, str]
+) -> tuple[tuple[int, ...], IndexMap]:
+    """The output's shape and map. `before` and `after` spell the axes that are made of several."""
+    source = "".join(before.get(letter, letter) for letter in order)
+    groups = [after.get(letter, letter) for letter in order]
+    shape = tuple(math.prod(sizes[letter] for letter in group) for group in groups)
+    index_map = IndexMap.dense([sizes[letter] for letter in source])
+    return shape, index_map.transposed([source.index(letter) for letter in "".join(groups)])

@@ -1,0 +1,169 @@
+"""Ops that join tensors."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkops._arguments import axis_index, integer
+from vkops._dtypes import Array, DType, as_dtype, integer_range, promote
+from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
+from vkops._kernels.layout.concatenate import Concatenate
+from vkops._ops import elementwise
+from vkops._ops.core import as_tensors
+from vkops._ops.engine import apply, op
+from vkops._ops.layout.channels import channel_axis, reshaped
+from vkops._ops.layout.reshaping import check_expand_dims
+from vkops._quant import Quant, as_quant, channels, per_tensor
+from vkops._spec import Spec, check_limits
+from vkops._tensor import Tensor, TensorLike
+
+_LARGEST_RATIO = 2.0**24  # of two scales; from far below it, every step saturates
+
+
+@op
+def concatenate(
+    arrays: Sequence[TensorLike],
+    axis: int | None = 0,
+    *,
+    dtype: DTypeLike | None = None,
+    out_quant: Quant | None = None,
+) -> Tensor:
+    """Join tensors along an existing axis; if `axis` is None, join their flattened elements.
+
+    Plain dtypes promote as in NumPy, or convert to `dtype`. Quantized tensors must share their
+    quantization, or else `out_quant` names the one to convert them to.
+    """
+    return _join(_check_concatenate, arrays, axis, dtype, out_quant)
+
+
+@op
+def stack(
+    arrays: Sequence[TensorLike],
+    axis: int = 0,
+    *,
+    dtype: DTypeLike | None = None,
+    out_quant: Quant | None = None,
+) -> Tensor:
+    """Join tensors of one shape along a new axis. Dtypes mix as in `concatenate`."""
+    return _join(_check_stack, arrays, axis, dtype, out_quant)
+
+
+def _join(
+    check: Callable[..., Concatenate],
+    arrays: Any,
+    axis: object,
+    dtype: DTypeLike | None,
+    out_quant: Quant | None,
+) -> Tensor:
+    if not isinstance(arrays, list | tuple) and not getattr(arrays, "ndim", 0):
+        raise ArgumentError(f"arrays must be a list or tuple, not {type(arrays).__name__}")
+    parts = as_tensors(*arrays)
+    if not parts:
+        raise ArgumentError("arrays is empty; pass at least one tensor")
+    if dtype is not None or out_quant is not None or len({part.dtype for part in parts}) > 1:
+        common = _common_dtype(parts, dtype, out_quant)
+        # Nothing is converted until the call as a whole is known to be right.
+        specs = (Spec(part.shape, common, out_quant) for part in parts)
+        check_limits(check(*specs, axis).output)
+        parts = tuple(_converted(part, common, out_quant) for part in parts)
+    return apply(check, parts, axis)
+
+
+def _check_concatenate(*arguments: Any) -> Concatenate:
+    *parts, axis = arguments
+    if axis is None:
+        parts, axis = [reshaped(part, (part.size,)) for part in parts], 0
+    first = parts[0]
+    if not first.ndim:
+        raise ShapeError("a rank-0 tensor has no axis to join along; use stack")
+    axis = axis_index(axis, first.ndim)
+    outer, inner = first.shape[:axis], first.shape[axis + 1 :]
+    for part in parts:
+        if part.ndim != first.ndim or (part.shape[:axis], part.shape[axis + 1 :]) != (outer, inner):
+            raise ShapeError(
+                f"shapes {first.shape} and {part.shape} must be equal but for axis {axis}"
+            )
+    shape = (*outer, sum(part.shape[axis] for part in parts), *inner)
+    slice_bytes = math.prod(inner) * first.dtype.itemsize
+    widths = tuple(part.shape[axis] * slice_bytes for part in parts)
+    return Concatenate(Spec(shape, first.dtype, _joined_quant(parts, axis)), widths)
+
+
+def _check_stack(*arguments: Any) -> Concatenate:
+    *parts, axis = arguments
+    for part in parts:
+        if part.shape != parts[0].shape:
+            raise ShapeError(f"shapes {parts[0].shape} and {part.shape} must be equal")
+    axis = integer("axis", axis)
+    return _check_concatenate(*(check_expand_dims(part, axis).output for part in parts), axis)
+
+
+def _joined_quant(parts: Sequence[Spec], axis: int) -> Quant | None:
+    quants = [part.quant for part in parts if part.quant is not None]
+    if not quants:
+        return None
+    if len(quants) < len(parts):
+        raise _mixed_kinds()
+    if all(channel_axis(part) == axis for part in parts):
+        scales, zero_points = map(np.concatenate, zip(*map(channels, quants), strict=True))
+        return Quant(scales, zero_points, axis)
+    for quant in quants:
+        if quant != quants[0]:
+            per_channel = any(other.axis is not None for other in quants)
+            cure = "dequantize first" if per_channel else "pass out_quant to convert them to one"
+            raise QuantError(f"the tensors have both {quants[0]} and {quant}; {cure}")
+    return quants[0]
+
+
+def _common_dtype(parts: Sequence[Tensor], dtype: DTypeLike | None, out_quant: object) -> DType:
+    quantized = {part.quant is not None for part in parts}
+    dtypes = list(dict.fromkeys(part.dtype for part in parts))
+    if len(quantized) > 1:
+        raise _mixed_kinds()
+    if quantized == {False}:
+        if out_quant is not None:
+            raise QuantError("out_quant is for quantized tensors; quantize these first")
+        if dtype is None:
+            return promote(*dtypes)
+        wanted = as_dtype(dtype)
+        for found in dtypes:
+            if not np.can_cast(found, wanted, "same_kind"):
+                raise DTypeError(f"{found} is not of {wanted}'s kind; convert it with astype")
+        return wanted
+    if len(dtypes) > 1 or (dtype is not None and as_dtype(dtype) != dtypes[0]):
+        other = dtypes[1] if len(dtypes) > 1 else dtype
+        raise DTypeError(f"quantized {dtypes[0]} cannot be joined as {other}; requantize it first")
+    if out_quant is not None:
+        as_quant("out_quant", out_quant)
+    return dtypes[0]
+
+
+def _mixed_kinds() -> QuantError:
+    return QuantError("quantized and plain tensors cannot be joined; quantize the plain ones")
+
+
+def _converted(x: Tensor, dtype: DType, out_quant: Quant | None) -> Tensor:
+    if x.quant is None:
+        return x if x.dtype == dtype else elementwise.astype(x, dtype)
+    if out_quant is None or x.quant == out_quant:
+        return x
+    if dtype.itemsize > 1:
+        return elementwise.requantize(x, out_quant)
+    return elementwise.lookup(x, _rescaling_table(x.quant, out_quant, dtype), out_quant)
+
+
+def _rescaling_table(quant: Quant, out_quant: Quant, dtype: DType) -> Array:
+    """What each stored byte becomes. LiteRT's CONCATENATION works in float32, step by step."""
+    scale, zero_point = per_tensor("each tensor", quant)
+    out_scale, out_zero_point = per_tensor("out_quant", out_quant)
+    with np.errstate(over="ignore", under="ignore"):
+        ratio = np.float32(scale) * (np.float32(1) / np.float32(out_scale))
+        if not ratio < _LARGEST_RATIO:
+            ratio = np.float32(min(scale / out_scale, _LARGEST_RATIO))
+        stored = np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
+        steps = (stored * ratio + np.float32(-zero_point) * ratio).astype(np.float64)
+    rounded = np.trunc(steps + np.copysign(0.5, steps))
+    return np.asarray(np.clip(rounded + out_zero_point, *integer_range(dtype)), dtype)

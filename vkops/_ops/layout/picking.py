@@ -1,0 +1,114 @@
+"""Ops that pick slices by arrays of indices."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vkops._arguments import axis_index
+from vkops._dtypes import INT32, Array
+from vkops._errors import DTypeError, IndexRangeError, ShapeError
+from vkops._kernels.layout.take import Take
+from vkops._ops.core import as_tensor, as_tensors
+from vkops._ops.engine import apply, op
+from vkops._ops.host_data import host_array
+from vkops._ops.layout.channels import followed, reshaped
+from vkops._spec import Spec
+from vkops._tensor import Tensor, TensorLike
+
+
+@op
+def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
+    """The slices of `x` at `indices` along `axis`; without an axis, its flattened elements.
+
+    Negative indices count from the end. An index out of range raises if `indices` is a list or an
+    array, and is clamped if it is a tensor.
+    """
+    if not isinstance(indices, Tensor):
+        x, indices = as_tensor(x), host_indices(indices)
+        check_range(indices, x.size if axis is None else x.shape[axis_index(axis, x.ndim)])
+    return apply(_check_take, as_tensors(x, indices), axis)
+
+
+def _check_take(x: Spec, indices: Spec, axis: object) -> Take:
+    if axis is None:
+        x, axis = reshaped(x, (x.size,)), 0
+    return _picks(x, indices, indices.shape, axis_index(axis, x.ndim), depth=1)
+
+
+@op
+def gather_nd(x: TensorLike, indices: TensorLike) -> Tensor:
+    """The slices of `x` whose leading coordinates are listed along the last axis of `indices`.
+
+    The result has shape `indices.shape[:-1] + x.shape[indices.shape[-1]:]`. Indices follow the
+    rules of `take`.
+    """
+    if not isinstance(indices, Tensor):
+        x, indices = as_tensor(x), host_indices(indices)
+        for axis in range(_depth(x.shape, indices.shape)):
+            check_range(indices[..., axis], x.shape[axis])
+    return apply(_check_gather_nd, as_tensors(x, indices))
+
+
+def _check_gather_nd(x: Spec, indices: Spec) -> Take:
+    return _picks(x, indices, indices.shape[:-1], 0, _depth(x.shape, indices.shape))
+
+
+def _depth(shape: Sequence[int], indices_shape: Sequence[int]) -> int:
+    if not indices_shape or not 1 <= indices_shape[-1] <= len(shape):
+        raise ShapeError(
+            f"the last axis of indices must hold 1 to {len(shape)} coordinates in shape {shape}, "
+            f"but indices has shape {indices_shape}"
+        )
+    return indices_shape[-1]
+
+
+def _picks(x: Spec, indices: Spec, picks: Sequence[int], axis: int, depth: int) -> Take:
+    """The task that replaces `depth` axes of `x`, from `axis` on, with axes of shape `picks`."""
+    check_index_dtype(indices)
+    end = axis + depth
+    sizes, inner = x.shape[axis:end], x.shape[end:]
+    origins = [*range(axis), *[None] * len(picks), *range(end, x.ndim)]
+    output = followed(x, (*x.shape[:axis], *picks, *inner), origins)
+    if output.size and not x.size:
+        raise IndexRangeError(f"no index is in range for an empty axis of shape {x.shape}")
+    return Take(output, indices, sizes, math.prod(inner))
+
+
+def check_index_dtype(indices: Spec) -> None:
+    if indices.quant is not None:
+        raise DTypeError("indices must be plain integers, not quantized; pass indices.stored")
+    if indices.dtype.kind not in "iu":
+        raise _not_integers(indices.dtype)
+
+
+def _not_integers(dtype: object) -> DTypeError:
+    cure = "choose by a mask with vk.where" if dtype == "bool" else "convert them with astype"
+    return DTypeError(f"indices must be integers, not {dtype}; {cure}")
+
+
+def host_indices(indices: Any) -> Array:
+    """A list, array or scalar of indices as an array of integers."""
+    try:
+        array = host_array(indices)
+    except DTypeError as error:
+        if np.asarray(indices).dtype.kind in "iu":
+            raise IndexRangeError("an index past 32 bits is out of range for any axis") from error
+        raise
+    if not array.size:
+        return array.astype(INT32)  # NumPy reads an empty list as floats
+    if array.dtype.kind not in "iu":
+        raise _not_integers(array.dtype)
+    return array
+
+
+def check_range(indices: Array | int, size: int) -> None:
+    """Raise unless every index fits an axis of `size`."""
+    if isinstance(indices, int):
+        extremes = [indices]
+    else:
+        extremes = [int(indices.min()), int(indices.max())] if indices.size else []
+    for index in extremes:
+        if not -size <= index < size:
+            raise IndexRangeError(f"index {index} is out of range for an axis of size {size}")
