@@ -30,8 +30,9 @@ class Variant:
 
 # Shaders by name. A source that no row names is built once, as it is, under its own name.
 VARIANTS: dict[str, Variant] = {
-    "elementwise/single": Variant("elementwise/map", {"STEPS": 1}),
-    "elementwise/chain": Variant("elementwise/map", {"STEPS": 8}),
+    "elementwise/single": Variant("elementwise/map", {"STEPS": 1, "OPERANDS": 3}),
+    "elementwise/chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 3}),
+    "elementwise/wide_chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 7}),
 }
 
 

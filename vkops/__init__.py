@@ -1,26 +1,27 @@
 """Exact, fast tensor ops on any Vulkan device."""
 
-from vkops._errors import (
-    ArgumentError,
-    DeviceError,
-    DeviceLostError,
-    DTypeError,
-    LimitError,
-    ModelError,
-    NoDeviceError,
-    OutOfMemoryError,
-    QuantError,
-    ShapeError,
-    VkopsError,
-)
-from vkops._ops.core import asarray
+from vkops._errors import ArgumentError as ArgumentError
+from vkops._errors import DeviceError as DeviceError
+from vkops._errors import DeviceLostError as DeviceLostError
+from vkops._errors import DTypeError as DTypeError
+from vkops._errors import LimitError as LimitError
+from vkops._errors import ModelError as ModelError
+from vkops._errors import NoDeviceError as NoDeviceError
+from vkops._errors import OutOfMemoryError as OutOfMemoryError
+from vkops._errors import QuantError as QuantError
+from vkops._errors import ShapeError as ShapeError
+from vkops._errors import VkopsError as VkopsError
+from vkops._ops.core import asarray as asarray
 from vkops._ops.elementwise import *  # noqa: F403
 from vkops._ops.layout import *  # noqa: F403
 from vkops._ops.products import *  # noqa: F403
 from vkops._ops.reduce import *  # noqa: F403
-from vkops._ops.validation import Status, validate
-from vkops._quant import Quant
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device, devices, synchronize
-from vkops._spec import Spec
-from vkops._tensor import Tensor
+from vkops._ops.validation import Status as Status
+from vkops._ops.validation import validate as validate
+from vkops._quant import Quant as Quant
+from vkops._runtime.device import Device as Device
+from vkops._runtime.discovery import default_device as default_device
+from vkops._runtime.discovery import devices as devices
+from vkops._runtime.discovery import synchronize as synchronize
+from vkops._spec import Spec as Spec
+from vkops._tensor import Tensor as Tensor

@@ -75,7 +75,7 @@ def derived(tensor: Tensor, key: Hashable, make: Callable[[], Result]) -> Result
 
 def value_key(value: Any) -> Hashable:
     """A key that tells Python values apart by type and bits."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _OWN_KEYS:
         return value  # type: ignore[no-any-return]
     if kind is tuple or kind is list:

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,7 +54,7 @@ class Backend:
         self.stream.synchronize()
         ticks = [mark.ticks() for mark in marks]
         wrap, tick = 2**self._adapter.timestamp_bits, self._adapter.timestamp_nanoseconds * 1e-9
-        return [(end - start) % wrap * tick for start, end in zip(ticks, ticks[1:], strict=False)]
+        return [(end - start) % wrap * tick for start, end in itertools.pairwise(ticks)]
 
     def _allocate_mapped(self, nbytes: int) -> _native.Region:
         with contextlib.suppress(OutOfMemoryError):

@@ -97,7 +97,7 @@ def _usable_adapters(loader: str) -> Sequence[_native.Adapter]:
 
 @contextlib.contextmanager
 def _added_drivers(manifests: str) -> Iterator[None]:
-    """The loader reads this variable while it creates the instance; VK_DRIVER_FILES overrides it."""
+    """The loader reads this variable as it creates the instance. VK_DRIVER_FILES overrides it."""
     before = os.environ.get("VK_ADD_DRIVER_FILES")
     os.environ["VK_ADD_DRIVER_FILES"] = os.pathsep.join(filter(None, (before, manifests)))
     try:

@@ -22,8 +22,9 @@ class Linker:
     def __init__(self, context: _native.Context, adapter: _native.Adapter, limits: Limits) -> None:
         self._placeholder = _native.allocate(context, VECTOR_BYTES, False)
         self._limits = limits
-        self._preserves_nan = "float_controls" in adapter.features
         self._needs_freezing = "SwiftShader" in adapter.name
+        # SwiftShader keeps IEEE values unasked, and stops optimizing a module that asks.
+        self._preserves_nan = "float_controls" in adapter.features and not self._needs_freezing
         self._pipelines: BoundedCache[tuple[str, tuple[int, ...]], _native.Pipeline]
         self._pipelines = BoundedCache(_MOST_PIPELINES)
 

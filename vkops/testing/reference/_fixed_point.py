@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from vkops._arguments import activation_bounds
-from vkops._dtypes import Array
+from vkops._dtypes import Array, integer_range
 from vkops._quant import Quant, per_tensor
 from vkops.testing._values import Quantized
 
@@ -65,11 +65,11 @@ def centred(x: Quantized) -> Array:
 def to_stored(steps: Array, quant: Quant, dtype: DTypeLike, activation: Any = None) -> Quantized:
     """The values `steps` from the zero point, clamped to the dtype and the activation."""
     scale, zero_point = per_tensor("out_quant", quant)
-    info = np.iinfo(np.dtype(dtype))
+    lowest, highest = integer_range(np.dtype(dtype))
     with np.errstate(over="ignore", under="ignore"):
         low, high = (
             bound if math.isinf(bound) else away(np.float32(bound) / np.float32(scale))
             for bound in activation_bounds(activation)
         )
-    stored = np.clip(np.clip(steps, low, high) + zero_point, info.min, info.max)
+    stored = np.clip(np.clip(steps, low, high) + zero_point, lowest, highest)
     return Quantized(np.asarray(stored).astype(dtype), quant)

@@ -1,0 +1,55 @@
+// Steps computed in float32. `precise` keeps fused steps rounding exactly as separate ones do.
+#include "power.glsl"
+#include "step.glsl"
+
+// Whether flooring differs from truncating, given the truncated remainder.
+bvec4 floors_further(vec4 rest, vec4 b) {
+    return both(not(is_zero(rest)), lessThan(floatBitsToInt(rest) ^ floatBitsToInt(b), ivec4(0)));
+}
+
+// NumPy's way: floor(a / b) would be one too high where the quotient rounds up to a whole number.
+vec4 floor_divide(vec4 a, vec4 b) {
+    vec4 rest = truncated_remainder(a, b);
+    precise vec4 plain = a / b;
+    precise vec4 quotient = with_sign_of(exact_quotient(a - rest, b), plain);
+    quotient -= vec4(floors_further(rest, b));
+    precise vec4 whole = floor(quotient);
+    whole += vec4(greaterThan(quotient - whole, vec4(0.5)));
+    return mix(mix(with_sign_of(whole, plain), rest, is_nan(rest)), plain, is_zero(b));
+}
+
+vec4 float_op(uint op, vec4 a, vec4 b, vec4 c) {
+    precise vec4 result = a;
+    ON(ADD) result = a + b;
+    ON(SUBTRACT) result = a - b;
+    ON(MULTIPLY) result = a * b;
+    ON(DIVIDE) result = a / b;
+    ON(FLOOR_DIVIDE) result = floor_divide(a, b);
+    ON(MAXIMUM) result = maximum(a, b);
+    ON(MINIMUM) result = minimum(a, b);
+    ON(SQUARED_DIFFERENCE) result = (a - b) * (a - b);
+    ON(POWER) result = power(a, b);
+    ON(DEQUANTIZE) result = (a - c) * b;
+    return result;
+}
+
+// Truncates and saturates, with 0 for NaN. GLSL leaves a conversion out of range undefined.
+uvec4 float_to_integer(vec4 x, uint type) {
+    uint bits = 8u * BYTES_OF(type) - uint(IS_SIGNED(type));
+    uint highest = ~0u >> (32u - bits);
+    float above = uintBitsToFloat((127u + bits) << 23);
+    bvec4 too_high = greaterThanEqual(x, vec4(above));
+    vec4 inside = mix(max(x, IS_SIGNED(type) ? -above : 0.0), vec4(0), either(too_high, is_nan(x)));
+    uvec4 whole = type == TYPE_UINT32 ? uvec4(inside) : uvec4(ivec4(inside));
+    return mix(whole, uvec4(highest), too_high);
+}
+
+uvec4 float_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
+    uvec3 types = step.source_types;
+    vec4 result = float_op(step.op, to_float(a, types.x), to_float(b, types.y), to_float(c, types.z));
+    if (step.clamps) {
+        result = clip(result, intBitsToFloat(parameter(step, 0)), intBitsToFloat(parameter(step, 1)));
+    }
+    if (step.type == TYPE_BOOL) return uvec4(not(is_zero(result)));
+    return IS_FLOAT(step.type) ? from_float(result, step.type) : float_to_integer(result, step.type);
+}

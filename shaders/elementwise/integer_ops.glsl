@@ -1,0 +1,79 @@
+// Steps on plain integers. A result's low half is exact, which wrapping needs; its high half has
+// the right sign and is 0 or -1 only if exact, which saturating needs. Drivers drop an unused half.
+#include "nan.glsl"
+#include "step.glsl"
+#include "wide.glsl"
+
+// uint32 never meets a signed type, so one 32-bit comparison serves.
+bvec4 is_less(Wide a, Wide b, bool is_signed) {
+    return is_signed ? lessThan(ivec4(a.low), ivec4(b.low)) : lessThan(a.low, b.low);
+}
+
+// Of two magnitudes. A high half that is not 0 becomes 1, so that it cannot overflow in turn.
+Wide capped_product(Wide a, Wide b) {
+    uvec4 high, low;
+    umulExtended(a.low, b.low, high, low);
+    return Wide(ivec4(bvec4(ivec4(high) | a.high | b.high)), low);
+}
+
+Wide multiply(Wide a, Wide b) {
+    Wide size = capped_product(magnitude(a), magnitude(b));
+    return Wide(negated_where(notEqual(is_negative(a), is_negative(b)), size).high, a.low * b.low);
+}
+
+// Over 0 it gives 0, as NumPy does. GLSL leaves that undefined, and negative operands too.
+Wide floor_divide(Wide a, Wide b) {
+    uvec4 top = magnitude(a).low, bottom = magnitude(b).low;
+    uvec4 quotient = top / max(bottom, 1u);
+    bvec4 negative = notEqual(is_negative(a), is_negative(b));
+    quotient += uvec4(both(negative, notEqual(quotient * bottom, top)));
+    return negated_where(negative, widened(quotient * min(bottom, 1u), false));
+}
+
+// A negative exponent truncates: the result is 0 unless the base is 1 or -1.
+Wide power(Wide base, Wide exponent) {
+    Wide result = widened(uvec4(1), false), square = magnitude(base);
+    bvec4 vanishes = both(is_negative(exponent), notEqual(square.low, uvec4(1)));
+    for (uvec4 bits = exponent.low; any(bvec4(bits)); bits >>= 1) {
+        result = choose(bvec4(bits & 1u), capped_product(result, square), result);
+        square = capped_product(square, square);
+    }
+    result = negated_where(both(is_negative(base), bvec4(exponent.low & 1u)), result);
+    return choose(vanishes, widened(uvec4(0), false), result);
+}
+
+Wide squared_difference(Wide a, Wide b) {
+    Wide gap = magnitude(difference(a, b));
+    return capped_product(gap, gap);
+}
+
+Wide integer_op(uint op, Wide a, Wide b, Wide c, bool is_signed) {
+    ON(ADD) return sum(a, b);
+    ON(SUBTRACT) return difference(a, b);
+    ON(MULTIPLY) return multiply(a, b);
+    ON(FLOOR_DIVIDE) return floor_divide(a, b);
+    ON(MAXIMUM) return choose(is_less(a, b, is_signed), b, a);
+    ON(MINIMUM) return choose(is_less(a, b, is_signed), a, b);
+    ON(SQUARED_DIFFERENCE) return squared_difference(a, b);
+    ON(POWER) return power(a, b);
+    return a;
+}
+
+uvec4 saturated(Wide x, uint type) {
+    uint highest = ~0u >> (32u - 8u * BYTES_OF(type) + uint(IS_SIGNED(type)));
+    uvec4 if_positive = mix(min(x.low, highest), uvec4(highest), bvec4(x.high));
+    uvec4 if_negative = mix(max(x.low, ~highest), uvec4(~highest), bvec4(~x.high));
+    return mix(if_positive, IS_SIGNED(type) ? if_negative : uvec4(0), is_negative(x));
+}
+
+uvec4 integer_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
+    uvec3 types = step.source_types;
+    Wide exact = integer_op(step.op, widened(a, IS_SIGNED(types.x)), widened(b, IS_SIGNED(types.y)),
+                            widened(c, IS_SIGNED(types.z)), IS_SIGNED(types.x) || IS_SIGNED(types.y));
+    uvec4 result = step.saturates ? saturated(exact, step.type) : extend(exact.low, step.type);
+    if (step.type == TYPE_BOOL) result = min(exact.low, 1u);
+    if (!step.clamps) return result;
+    int low = parameter(step, 0), high = parameter(step, 1);
+    return IS_SIGNED(step.type) ? uvec4(clamp(ivec4(result), low, high))
+                                : clamp(result, uint(low), uint(high));
+}

@@ -1,0 +1,76 @@
+// Reads the operands of an elementwise program, 16 bytes at a time where broadcasting allows.
+#include "divide.glsl"
+#include "step.glsl"
+
+layout(constant_id = 1) const uint QUADS = 1;  // groups of four elements per invocation
+layout(constant_id = 2) const uint RANK = 1;   // after merging; axis 0 is the innermost
+
+// An operand's constant holds its Access, its Type and which axes it is not broadcast along.
+#define DECLARE(n) \
+    layout(constant_id = 8 + n) const uint OPERAND_##n = 0; \
+    layout(binding = 1 + n) readonly restrict buffer Vectors##n { uvec4 vectors##n[]; }; \
+    layout(binding = 1 + n) readonly restrict buffer Words##n { uint words##n[]; };
+
+#if OPERANDS == 3
+#define EACH_OPERAND(action) action(0) action(1) action(2)
+#else
+#define EACH_OPERAND(action) action(0) action(1) action(2) action(3) action(4) action(5) action(6)
+#endif
+
+EACH_OPERAND(DECLARE)
+
+uvec4 vector_at(uint operand, uint index) {
+#define VECTOR_OF(n) if (operand == n) return vectors##n[index];
+    EACH_OPERAND(VECTOR_OF)
+    return uvec4(0);
+}
+
+uint word_at(uint operand, uint index) {
+#define WORD_OF(n) if (operand == n) return words##n[index];
+    EACH_OPERAND(WORD_OF)
+    return 0u;
+}
+
+uvec4 gather(uint operand, uvec4 index, uint type) {
+    uvec4 word = index / (4u / BYTES_OF(type));
+    uvec4 loaded = uvec4(word_at(operand, word.x), word_at(operand, word.y),
+                         word_at(operand, word.z), word_at(operand, word.w));
+    return extend(loaded >> ((index * 8u * BYTES_OF(type)) & 31u), type);
+}
+
+// Where the output's elements come from in a dense operand that has only the given axes.
+uvec4 source_index(uvec4 index, uint axes) {
+    uvec4 offset = uvec4(0);
+    uint stride = 1u;
+    [[unroll]] for (uint axis = 0u; axis < RANK - 1u; axis++) {
+        Divisor size = Divisor(words[2u * axis], words[2u * axis + 1u]);
+        uvec4 coordinate = peel(index, size);
+        if (bits_at(axes, axis, 1u) != 0u) {
+            offset += coordinate * stride;
+            stride *= size.value;
+        }
+    }
+    return offset + index * stride * bits_at(axes, RANK - 1u, 1u);
+}
+
+// The lanes of one quad of the invocation that starts at element `start` of the window. Drivers
+// merge the loads that quads share. Past the end, reads repeat the last vector or element.
+uvec4 load(uint operand, uint code, uint start, uint quad) {
+    uint access = bits_at(code, OPERAND_FIELD_ACCESS, 4u), type = bits_at(code, OPERAND_FIELD_TYPE, 4u);
+    uint axes = code >> OPERAND_FIELD_AXES, bytes = BYTES_OF(type);
+    if (access == ACCESS_GATHER) {
+        uvec4 index = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
+        return gather(operand, source_index(index, axes), type);
+    }
+    uint index = access == ACCESS_CONTIGUOUS ? start : source_index(uvec4(first + start), axes).x;
+    if (access == ACCESS_REPEATED) {
+        return uvec4(lane_of(word_at(operand, word_of(index, type)), index, type));
+    }
+    uint vector = index / (16u / bytes) + quad * bytes / 4u;
+    if (access == ACCESS_CONTIGUOUS && quad * bytes >= 4u) {
+        vector = min(vector, (count - 1u) / (16u / bytes));
+    }
+    uvec4 loaded = vector_at(operand, vector);
+    uint word = quad * bytes % 4u;
+    return unpack_lanes(word == 0u ? loaded : word == 1u ? loaded.yyyy : word == 2u ? loaded.zwzw : loaded.wwww, type);
+}

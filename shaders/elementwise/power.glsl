@@ -1,0 +1,75 @@
+// pow within 8 ulp and with C's special cases. The built-in is 40 to 60 ulp off, and undefined
+// for a negative base.
+#ifndef POWER_GLSL
+#define POWER_GLSL
+
+#include "exact_division.glsl"
+#include "exponential.glsl"
+
+// A value as high + low, where high has 12 bits: so a product of two highs is exact.
+struct Split {
+    vec4 high;
+    vec4 low;
+};
+
+vec4 leading_bits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
+
+// log2|x| to about 29 bits, for a finite, nonzero x.
+Split split_log2(vec4 x) {
+    const float FACTOR = 2.8853900817779268;  // 2 / ln(2)
+    const float FACTOR_HIGH = 2.884765625, FACTOR_LOW = 6.244567779268e-4;
+    const int SQRT2_MANTISSA = 0xb504f3;
+    Unpacked parts = unpacked(x);
+    ivec4 halved = ivec4(greaterThan(parts.mantissa, ivec4(SQRT2_MANTISSA)));
+    vec4 exponent = vec4(parts.exponent - 127 + halved);
+    vec4 m = intBitsToFloat(((126 - halved) << 23) + parts.mantissa);
+
+    // ln(m) = 2 atanh(s), where s = (m - 1) / (m + 1) and |s| < 0.172.
+    precise vec4 above = m - 1.0, below = m + 1.0;
+    precise vec4 s_high = leading_bits(above / below), below_high = leading_bits(below);
+    precise vec4 s_low = (above - s_high * below_high - s_high * (m - (below_high - 1.0))) / below;
+    precise vec4 s = s_high + s_low, z = s * s;
+    precise vec4 series = 1.0 / 3.0 + z * (0.2 + z * (1.0 / 7.0 + z * (1.0 / 9.0 + z * (1.0 / 11.0))));
+    precise vec4 rest = s_low + s * z * series;
+    precise vec4 atanh_high = leading_bits(s_high + rest), atanh_low = rest - (atanh_high - s_high);
+
+    precise vec4 log_high = FACTOR_HIGH * atanh_high;
+    precise vec4 log_low = FACTOR_LOW * atanh_high + FACTOR * atanh_low;
+    precise vec4 high = leading_bits(log_high + log_low + exponent);
+    precise vec4 low = log_low - ((high - exponent) - log_high);
+    return Split(high, low);
+}
+
+// |x|^y for a finite, nonzero x.
+vec4 magnitude_power(vec4 x, vec4 y) {
+    Split logarithm = split_log2(x);
+    // Past this, even the base nearest to 1 overflows or vanishes.
+    precise vec4 bounded = clamp(y, -4e9, 4e9), y_high = leading_bits(bounded);
+    precise vec4 high = y_high * logarithm.high;
+    precise vec4 low = (bounded - y_high) * logarithm.high + bounded * logarithm.low;
+    precise vec4 n = roundEven(clamp(high + low, -200.0, 200.0));
+    precise vec4 mantissa = 1.0 + small_expm1(clamp((high - n) + low, -1.0, 1.0) * LN2);
+    return times_power_of_two(mantissa, ivec4(n));
+}
+
+vec4 power(vec4 x, vec4 y) {
+    const vec4 INFINITY = vec4(uintBitsToFloat(INFINITY_BITS)), NAN = vec4(uintBitsToFloat(NAN_BITS));
+    vec4 result = magnitude_power(x, y);
+    bvec4 extreme = either(is_zero(x), not(is_finite(x)));
+    bvec4 vanishes = equal(is_zero(x), greaterThan(floatBitsToInt(y), ivec4(0)));
+    result = mix(result, mix(INFINITY, vec4(0), vanishes), extreme);
+
+    // So that squares and cubes of whole numbers are whole.
+    precise vec4 size = abs(x), square = size * size, cube = square * size;
+    result = mix(mix(result, size, equal(y, vec4(1))), square, equal(y, vec4(2)));
+    result = mix(result, cube, equal(y, vec4(3)));
+
+    bvec4 whole = equal(floatBitsToUint(trunc(y)), floatBitsToUint(y));
+    bvec4 odd = both(whole, bvec4(ivec4(min(abs(y), 16777216.0)) & 1));
+    result = mix(result, with_sign_of(result, x), odd);
+    bvec4 imaginary = both(both(lessThan(floatBitsToInt(x), ivec4(0)), not(extreme)), not(whole));
+    result = mix(result, NAN, either(imaginary, either(is_nan(x), is_nan(y))));
+    return mix(result, vec4(1), either(is_zero(y), equal(x, vec4(1))));
+}
+
+#endif

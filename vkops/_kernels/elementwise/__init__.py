@@ -1,0 +1,1 @@
+"""The elementwise engine: every op is a short program for one shader."""

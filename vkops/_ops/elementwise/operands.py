@@ -1,0 +1,57 @@
+"""Python scalars as operands: as in NumPy 2, they take the dtype of the tensor beside them."""
+
+import numpy as np
+
+from vkops._arguments import real
+from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, Array, DType, integer_range
+from vkops._errors import DTypeError
+from vkops._ops.core import as_tensor, checker, device_of, upload
+from vkops._ops.engine import value_key
+from vkops._runtime.device import Device
+from vkops._runtime.discovery import default_device
+from vkops._tensor import Tensor, TensorLike
+
+_SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
+
+
+def operand_pair(
+    a: TensorLike, b: TensorLike, *, like: DType | None = None, widens: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Both operands as tensors on one device.
+
+    A scalar follows the dtype `like` if given, and else the other operand's. With `widens`, an
+    integer that does not fit that dtype takes a 32-bit one, where NumPy would refuse it.
+    """
+    device = device_of(a, b)
+    if type(b) in _SCALARS:
+        a = as_tensor(a, device)
+        return a, scalar(b, a.dtype if like is None else like, device, widens)  # type: ignore[arg-type]
+    b = as_tensor(b, device)
+    if type(a) in _SCALARS:
+        return scalar(a, b.dtype if like is None else like, device, widens), b  # type: ignore[arg-type]
+    return as_tensor(a, device), b
+
+
+def scalar(value: float, beside: DType, device: Device | None, widens: bool = False) -> Tensor:
+    """A rank-0 tensor. Recent ones are kept, so that `x * 2` uploads nothing the second time."""
+    if checker.get() is not None:
+        return upload(_scalar_array(value, beside, widens), None, None)
+    device = device or default_device()
+    key = value_key(value), beside, widens
+    tensor: Tensor | None = device._scalars.get(key)
+    if tensor is None:
+        tensor = upload(_scalar_array(value, beside, widens), None, device)
+        device._scalars.remember(key, tensor)
+    return tensor
+
+
+def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
+    if beside.kind == "f" or isinstance(value, float):
+        with np.errstate(over="ignore", under="ignore"):
+            return np.array(real("a scalar", value), beside if beside.kind == "f" else FLOAT32)
+    natural = INT32 if beside == BOOL and not isinstance(value, bool) else beside
+    for dtype in (natural, INT32, UINT32) if widens else (natural,):
+        lowest, highest = integer_range(dtype)
+        if lowest <= value <= highest:
+            return np.array(value, dtype)
+    raise DTypeError(f"{value} does not fit {natural}; convert the tensor with astype first")
