@@ -1,3 +1,20 @@
-"""References of the reduce ops."""
+"""References for reductions, softmax, pooling and resizing."""
 
-__all__: list[str] = []
+from vkops.testing.reference._reduce_axes import all, any, argmax, argmin, max, mean, min, sum
+from vkops.testing.reference._reduce_images import average_pool2d, max_pool2d, resize
+from vkops.testing.reference._reduce_softmax import softmax
+
+__all__ = [
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "average_pool2d",
+    "max",
+    "max_pool2d",
+    "mean",
+    "min",
+    "resize",
+    "softmax",
+    "sum",
+]

@@ -1,0 +1,30 @@
+// The source is a stack of slabs. Each slab is cut into lines of `width` elements, the last
+// perhaps short, and an invocation folds four neighbouring columns down those lines.
+#ifndef COLUMNS_GLSL
+#define COLUMNS_GLSL
+
+#include "finish.glsl"
+
+// The includer says what the elements at `indices` contribute.
+State contribution(uvec4 indices, uvec4 places);
+
+struct Columns {
+    Divisor width;
+    uint lines;
+    uint slab;     // elements in a slab
+    uint results;  // slabs times width
+};
+
+State fold_columns(uint quad, Columns shape) {
+    uvec4 slabs = indices_of(quad, shape.results);
+    uvec4 places = peel(slabs, shape.width) + (ALIGNED ? LANES : uvec4(0));
+    uvec4 starts = slabs * shape.slab;
+    State state = no_state();
+    for (uint line = 0u; line < shape.lines; line++, places += shape.width.value) {
+        State next = contribution(starts + min(places, shape.slab - 1u), places);
+        state = merge(state, only_where(lessThan(places, uvec4(shape.slab)), next));
+    }
+    return state;
+}
+
+#endif

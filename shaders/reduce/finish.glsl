@@ -1,0 +1,87 @@
+// Stores four states: as they are for a later pass, or as the op's results.
+#ifndef FINISH_GLSL
+#define FINISH_GLSL
+
+#include "fixed_point.glsl"
+#include "fold.glsl"
+
+layout(constant_id = 6) const uint FINISH = FINISH_STATE;
+layout(constant_id = 7) const bool CLAMPED = false;
+
+struct Writing {
+    uint extras;    // where the stored states' extras start
+    uint low;       // the clamp: integers, or float32 bits
+    uint high;
+    uint inner;     // places per step along the reduced axis
+    uint bias_low;  // takes the input's zero points off a sum
+    uint bias_high;
+    int mantissa;
+    int exponent;   // may be below -31
+    int zero_point;
+};
+
+uvec4 high_words(State sum) { return FOLD == FOLD_WIDE_SUM ? sum.extra : sign_words(sum.value); }
+
+ivec4 narrowed_sum(State sum, out ivec4 shift) {
+    shift = ivec4(0);
+    return FOLD == FOLD_WIDE_SUM ? narrowed(sum.value, sum.extra, shift) : ivec4(sum.value);
+}
+
+vec4 float_mean(State sum, uvec4 count) {
+    ivec4 shift;
+    vec4 total = FOLD == FOLD_FLOAT_SUM
+        ? uintBitsToFloat(sum.value)
+        : vec4(narrowed_sum(sum, shift)) * vec4(uvec4(1) << shift);
+    precise vec4 mean = total / vec4(count);
+    return mix(mean, uintBitsToFloat(uvec4(NAN_BITS)), equal(count, uvec4(0)));
+}
+
+// Ties go away from zero.
+uvec4 rounded_mean(State sum, uvec4 count) {
+    uvec4 sign = sign_words(high_words(sum)), lift = count / 2u - sign;
+    uvec4 low = (sum.value ^ sign) + lift;
+    uvec4 high = (sum.extra ^ sign) + uvec4(lessThan(low, lift));
+    uvec4 magnitude = FOLD == FOLD_WIDE_SUM ? short_quotient(low, high, count) : low / count;
+    return (magnitude ^ sign) - sign;
+}
+
+uvec4 rescaled(State sum, Writing writing) {
+    ivec4 shift;
+    State bias = State(uvec4(writing.bias_low), uvec4(writing.bias_high));
+    ivec4 total = narrowed_sum(merge(sum, bias), shift), exponent = writing.exponent + shift;
+    ivec4 mantissa = mix(ivec4(writing.mantissa), ivec4(0), lessThan(exponent, ivec4(-31)));
+    ivec4 steps = rescale(total, mantissa, max(exponent, -31));
+    return uvec4(to_stored(steps, writing.zero_point, int(writing.low), int(writing.high)));
+}
+
+uvec4 result_of(State state, uvec4 count, uint flip, Writing writing) {
+    if (FINISH == FINISH_MEAN) {
+        return IS_FLOAT(OUT_TYPE) ? from_float(float_mean(state, count), OUT_TYPE)
+                                  : rounded_mean(state, count);
+    }
+    if (FINISH == FINISH_RESCALED) return rescaled(state, writing);
+    if (FOLD == FOLD_FLOAT_SUM) return from_float(uintBitsToFloat(state.value), OUT_TYPE);
+    if (FOLD == FOLD_EXTREME) return from_key(state.value, flip);
+    if (FOLD == FOLD_EXTREME_AT) return state.extra / writing.inner;
+    return FOLD == FOLD_TRUTH ? state.value ^ (flip & 1u) : state.value;
+}
+
+uvec4 clamped(uvec4 lanes, uint low, uint high) {
+    if (IS_SIGNED(OUT_TYPE)) return uvec4(clamp(ivec4(lanes), int(low), int(high)));
+    if (!IS_FLOAT(OUT_TYPE)) return clamp(lanes, low, high);
+    vec4 value = clip(to_float(lanes, OUT_TYPE), uintBitsToFloat(low), uintBitsToFloat(high));
+    return from_float(value, OUT_TYPE);
+}
+
+// `count` is how many elements each state has taken in.
+void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing) {
+    if (FINISH == FINISH_STATE) {
+        result_vectors[quad] = state.value;
+        if (PAIRED) result_vectors[writing.extras / 4u + quad] = state.extra;
+        return;
+    }
+    uvec4 lanes = result_of(state, count, flip, writing);
+    store_quad(quad, CLAMPED ? clamped(lanes, writing.low, writing.high) : lanes, OUT_TYPE);
+}
+
+#endif

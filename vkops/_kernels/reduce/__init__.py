@@ -1,0 +1,1 @@
+"""Planners for reductions, softmax, pooling and resizing."""

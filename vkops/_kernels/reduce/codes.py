@@ -1,0 +1,31 @@
+"""Numbers that the planners share with shaders/reduce/."""
+
+from enum import IntEnum, auto
+
+
+class Fold(IntEnum):
+    """What a reduction keeps as it goes."""
+
+    FLOAT_SUM = 0
+    INTEGER_SUM = auto()  # 32 bits, wrapping
+    WIDE_SUM = auto()  # 64 bits
+    EXTREME = auto()
+    EXTREME_AT = auto()  # the extreme, and the first place that holds it
+    TRUTH = auto()
+
+
+class Finish(IntEnum):
+    """What a pass stores."""
+
+    STATE = 0  # for a later pass
+    PLAIN = auto()
+    MEAN = auto()
+    RESCALED = auto()  # a quantized sum or mean
+
+
+class Blend(IntEnum):
+    """How a resize combines the pixels around a sample."""
+
+    NEAREST = 0
+    FLOAT = auto()
+    FIXED = auto()

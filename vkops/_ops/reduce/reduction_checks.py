@@ -1,0 +1,109 @@
+"""What each reduction accepts, and which fold carries it out."""
+
+import math
+from dataclasses import dataclass
+
+from numpy.typing import DTypeLike
+
+from vkops._arguments import Shape, axis_indices, flag, integer, is_sequence
+from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, as_dtype
+from vkops._errors import DTypeError, QuantError, ShapeError
+from vkops._kernels.reduce.codes import Fold
+from vkops._kernels.reduce.folding import Folding, averaging, requantizing
+from vkops._kernels.reduce.reduction import Reduction
+from vkops._ops.reduce.quantization import check_quants
+from vkops._quant import Quant, per_tensor, quantized_dtype
+from vkops._spec import Spec
+
+
+@dataclass(frozen=True)
+class _Axes:
+    """The axes of `x` that a call reduces, and the shape that is left."""
+
+    x: Spec
+    reduced: tuple[int, ...]
+    shape: Shape
+
+    @classmethod
+    def of(cls, x: Spec, axis: object, keepdims: object) -> "_Axes":
+        check_quants(x)
+        # NumPy lets one integer name the only element of a rank-0 array.
+        ndim = x.ndim if axis is None or is_sequence(axis) else max(x.ndim, 1)
+        reduced = axis_indices(axis, ndim)[: x.ndim]
+        kept = flag("keepdims", keepdims)
+        sizes = [(1 if i in reduced else size) for i, size in enumerate(x.shape)]
+        return cls(x, reduced, tuple(n for i, n in enumerate(sizes) if kept or i not in reduced))
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.x.shape[axis] for axis in self.reduced)
+
+    def filled(self) -> "_Axes":
+        """These axes, for an op that has no answer when they hold nothing."""
+        if not self.count:
+            raise ShapeError(
+                f"shape {self.x.shape} has no elements along axes {self.reduced}, so no extreme"
+            )
+        return self
+
+    def task(self, folding: Folding, dtype: DTypeLike, quant: Quant | None = None) -> Reduction:
+        output = Spec(self.shape, dtype, quant)
+        return Reduction(output, self.x.shape, self.x.dtype, self.reduced, folding)
+
+
+def check_sum(
+    x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object, out_quant: Quant | None
+) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    if x.quant is not None:
+        if out_quant is None:
+            raise QuantError("a quantized sum has a new range; give it as out_quant=vk.Quant(...)")
+        return _quantized(axes, dtype, out_quant, mean=False)
+    check_quants(x, out_quant)
+    usual = {"f": x.dtype, "u": UINT32}.get(x.dtype.kind, INT32)
+    result = usual if dtype is None else as_dtype(dtype)
+    if result == BOOL:
+        return axes.task(Folding(Fold.TRUTH), BOOL)
+    if result.kind == "f":
+        return axes.task(Folding(Fold.FLOAT_SUM), result)
+    if x.dtype.kind == "f":
+        raise DTypeError(f"cannot sum {x.dtype} as {result}; convert it first with astype")
+    return axes.task(Folding(Fold.INTEGER_SUM), result)
+
+
+def check_mean(
+    x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object, out_quant: Quant | None
+) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    if x.quant is not None:
+        return _quantized(axes, dtype, x.quant if out_quant is None else out_quant, mean=True)
+    check_quants(x, out_quant)
+    usual = x.dtype if x.dtype.kind == "f" else FLOAT32
+    result = usual if dtype is None else as_dtype(dtype)
+    if result.kind != "f":
+        raise DTypeError(f"a mean is float16 or float32, not {result}; convert it with astype")
+    return axes.task(averaging(x.dtype, axes.count), result)
+
+
+def _quantized(axes: _Axes, dtype: DTypeLike | None, out_quant: Quant, *, mean: bool) -> Reduction:
+    stored = quantized_dtype(axes.x.dtype)
+    result = stored if dtype is None else quantized_dtype(dtype)
+    check_quants(axes.x, out_quant, result)
+    folding = requantizing(axes.x, out_quant, axes.count, mean=mean)
+    return axes.task(folding, result, out_quant)
+
+
+def check_extreme(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    folding = Folding(Fold.EXTREME, flipped=which == "min")
+    return _Axes.of(x, axis, keepdims).filled().task(folding, x.dtype, x.quant)
+
+
+def check_extreme_at(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    axes = _Axes.of(x, None if axis is None else integer("axis", axis), keepdims)
+    return axes.filled().task(Folding(Fold.EXTREME_AT, flipped=which == "min"), INT32)
+
+
+def check_truth(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    zero = 0 if x.quant is None else per_tensor("x", x.quant)[1]
+    return axes.task(Folding(Fold.TRUTH, flipped=which == "all", zero=zero), BOOL)
