@@ -52,30 +52,39 @@ uvec4 run(uint code, uint sources, uvec4 index) {
     return a;
 }
 
-void store(uint start, uvec4 lanes[4]) {
-    const uint BYTES = BYTES_OF(OUTPUT_TYPE), PER_VECTOR = 16u / BYTES;
-    [[unroll]] for (uint i = 0u; i < QUADS * BYTES / 4u; i++) {
-        uvec4 vector = lanes[i];
-        if (BYTES == 2u) vector = uvec4(pack_shorts(lanes[2u * i]), pack_shorts(lanes[2u * i + 1u]));
-        if (BYTES == 1u) {
-            vector = uvec4(pack_bytes(lanes[0]), pack_bytes(lanes[1]), pack_bytes(lanes[2]), pack_bytes(lanes[3]));
-        }
-        if (i == 0u || start + i * PER_VECTOR < count) output_vectors[start / PER_VECTOR + i] = vector;
-    }
+uvec4 compute(uint start, uint quad) {
+#define LOAD(n) \
+    if (((OPERAND_##n >> OPERAND_FIELD_ACCESS) & 15u) != ACCESS_NONE) \
+        values[n] = load(n, OPERAND_##n, start, quad);
+    EACH_OPERAND(LOAD)
+    uvec4 result, index = first + start + 4u * quad + uvec4(0, 1, 2, 3);
+#define RUN(n) \
+    if (STEP_##n != 0u) result = values[SOURCE_STEP + n] = run(STEP_##n, SOURCES_##n, index);
+    EACH_STEP(RUN)
+    return result;
 }
 
+// The invocation's nth output vector, unless it is past the end.
+void store(uint start, uint n, uvec4 vector) {
+    const uint PER_VECTOR = 16u / BYTES_OF(OUTPUT_TYPE);
+    if (n == 0u || start + n * PER_VECTOR < count) output_vectors[start / PER_VECTOR + n] = vector;
+}
+
+// No loop over the quads: SwiftShader would neither unroll it nor fold what depends on it.
 void main() {
     uint start = flat_invocation() * 4u * QUADS;
     if (start >= count) return;
-    uvec4 results[4];
-    [[unroll]] for (uint quad = 0u; quad < QUADS; quad++) {
-#define LOAD(n) \
-    if (((OPERAND_##n >> OPERAND_FIELD_ACCESS) & 15u) != ACCESS_NONE) values[n] = load(n, OPERAND_##n, start, quad);
-        EACH_OPERAND(LOAD)
-        uvec4 index = first + start + 4u * quad + uvec4(0, 1, 2, 3);
-#define RUN(n) \
-    if (STEP_##n != 0u) results[quad] = values[SOURCE_STEP + n] = run(STEP_##n, SOURCES_##n, index);
-        EACH_STEP(RUN)
+    uvec4 a = compute(start, 0u), b, c, d;
+    if (QUADS > 1u) b = compute(start, 1u);
+    if (QUADS > 2u) c = compute(start, 2u), d = compute(start, 3u);
+    if (BYTES_OF(OUTPUT_TYPE) == 1u) {
+        store(start, 0u, uvec4(pack_bytes(a), pack_bytes(b), pack_bytes(c), pack_bytes(d)));
+    } else if (BYTES_OF(OUTPUT_TYPE) == 2u) {
+        store(start, 0u, uvec4(pack_shorts(a), pack_shorts(b)));
+        if (QUADS > 2u) store(start, 1u, uvec4(pack_shorts(c), pack_shorts(d)));
+    } else {
+        store(start, 0u, a);
+        if (QUADS > 1u) store(start, 1u, b);
+        if (QUADS > 2u) store(start, 2u, c), store(start, 3u, d);
     }
-    store(start, results);
 }

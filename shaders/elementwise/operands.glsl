@@ -4,6 +4,8 @@
 
 layout(constant_id = 1) const uint QUADS = 1;  // groups of four elements per invocation
 layout(constant_id = 2) const uint RANK = 1;   // after merging; axis 0 is the innermost
+layout(constant_id = 7) const uint ACCESSES = 0;  // a bit for each in use, as with DOMAINS
+#define BY(name) if ((ACCESSES & (1u << ACCESS_##name)) != 0u) if (access == ACCESS_##name)
 
 // An operand's constant holds its Access, its Type and which axes it is not broadcast along.
 #define DECLARE(n) \
@@ -53,24 +55,28 @@ uvec4 source_index(uvec4 index, uint axes) {
     return offset + index * stride * bits_at(axes, RANK - 1u, 1u);
 }
 
-// The lanes of one quad of the invocation that starts at element `start` of the window. Drivers
-// merge the loads that quads share. Past the end, reads repeat the last vector or element.
+// One quad of the elements that begin at `index`, a multiple of 16 bytes. Drivers merge the loads
+// that quads share. Past the end, it repeats the vector that holds element `last`.
+uvec4 quad_from(uint operand, uint index, uint last, uint quad, uint type) {
+    uint per_vector = 16u / BYTES_OF(type), word = quad * BYTES_OF(type);
+    uint vector = index / per_vector + word / 4u;
+    uvec4 loaded = vector_at(operand, word < 4u ? vector : min(vector, last / per_vector));
+    if (word % 4u >= 2u) loaded = loaded.zwzw;
+    return unpack_lanes(word % 2u == 0u ? loaded : loaded.yyyy, type);
+}
+
+// The lanes of one quad of the invocation that starts at element `start` of the window.
 uvec4 load(uint operand, uint code, uint start, uint quad) {
-    uint access = bits_at(code, OPERAND_FIELD_ACCESS, 4u), type = bits_at(code, OPERAND_FIELD_TYPE, 4u);
-    uint axes = code >> OPERAND_FIELD_AXES, bytes = BYTES_OF(type);
-    if (access == ACCESS_GATHER) {
+    uint access = bits_at(code, OPERAND_FIELD_ACCESS, 4u), axes = code >> OPERAND_FIELD_AXES;
+    uint type = bits_at(code, OPERAND_FIELD_TYPE, 4u);
+    BY(GATHER) {
         uvec4 index = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
         return gather(operand, source_index(index, axes), type);
     }
-    uint index = access == ACCESS_CONTIGUOUS ? start : source_index(uvec4(first + start), axes).x;
-    if (access == ACCESS_REPEATED) {
+    BY(REPEATED) {
+        uint index = source_index(uvec4(first + start), axes).x;
         return uvec4(lane_of(word_at(operand, word_of(index, type)), index, type));
     }
-    uint vector = index / (16u / bytes) + quad * bytes / 4u;
-    if (access == ACCESS_CONTIGUOUS && quad * bytes >= 4u) {
-        vector = min(vector, (count - 1u) / (16u / bytes));
-    }
-    uvec4 loaded = vector_at(operand, vector);
-    uint word = quad * bytes % 4u;
-    return unpack_lanes(word == 0u ? loaded : word == 1u ? loaded.yyyy : word == 2u ? loaded.zwzw : loaded.wwww, type);
+    BY(RUN) return quad_from(operand, source_index(uvec4(first + start), axes).x, ~0u, quad, type);
+    return quad_from(operand, start, count - 1u, quad, type);
 }

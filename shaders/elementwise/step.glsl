@@ -11,8 +11,8 @@ layout(push_constant) uniform Push {
     uint words[ROOM_WORDS];  // a Divisor for each axis but the outermost, then the steps' numbers
 };
 
-// A bit for each op and each domain in the program. Tested first, they let a driver drop the other
-// cases before it inlines them, which makes pipelines several times quicker to create.
+// A bit for each op and each domain in the program. Tested first, they let the runtime drop the
+// other cases before a driver inlines them, which makes pipelines several times quicker to create.
 layout(constant_id = 4) const uint DOMAINS = 0;
 layout(constant_id = 5) const uint OPS_0 = 0;
 layout(constant_id = 6) const uint OPS_1 = 0;

@@ -1,13 +1,14 @@
-"""Edits to a shader's SPIR-V declarations that depend on the driver."""
+"""Edits a shader's SPIR-V for one pipeline: to keep IEEE values, and to compile quickly."""
 
 import operator
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from vkops._runtime.spirv import Decoration, Instruction, Op, decorated, text_words
+from vkops._runtime.spirv import Decoration, Instruction, Op, Shader, decorated, encoded, text_words
 
 _PRESERVE_CAPABILITY, _PRESERVE_MODE = 4466, 4461  # SignedZeroInfNanPreserve
 
-# The operations on specialization constants that `frozen` can evaluate, on unsigned values.
+# The operations on specialization constants that we can evaluate, on unsigned values.
 _FOLDS: dict[int, Callable[..., int]] = {
     128: operator.add,
     130: operator.sub,
@@ -32,10 +33,16 @@ _FOLDS: dict[int, Callable[..., int]] = {
     198: operator.xor,
     199: operator.and_,
 }
-_TYPE_BOOL, _TYPE_INT = 20, 21
 
 
-def preserving_nan(declarations: Sequence[Instruction]) -> list[Instruction]:
+def patched(shader: Shader, constants: Sequence[int], *, preserve_nan: bool, freeze: bool) -> bytes:
+    values = _evaluate(shader.declarations, constants)
+    declarations = _preserving_nan(shader.declarations) if preserve_nan else shader.declarations
+    head = encoded(_frozen(declarations, values) if freeze else declarations)
+    return (array("I", shader.header) + head + _pruned(shader, values)).tobytes()
+
+
+def _preserving_nan(declarations: Sequence[Instruction]) -> list[Instruction]:
     """Ask for IEEE infinities, NaN and signed zeros. Plain GLSL lets `x - x` become 0."""
     opcodes = [opcode for opcode, _ in declarations]
     capabilities, mode = opcodes.count(Op.CAPABILITY), opcodes.index(Op.EXECUTION_MODE)
@@ -50,35 +57,52 @@ def preserving_nan(declarations: Sequence[Instruction]) -> list[Instruction]:
     ]
 
 
-def frozen(declarations: Sequence[Instruction], constants: Sequence[int]) -> list[Instruction]:
-    """Turn specialization constants into plain ones.
-
-    SwiftShader folds only plain constants. Otherwise it compiles, and keeps, every branch.
-    """
+def _evaluate(declarations: Sequence[Instruction], constants: Sequence[int]) -> dict[int, int]:
+    """The value of every bool and 32-bit integer constant that `_FOLDS` can work out, by id."""
     spec_ids = decorated(declarations, Decoration.SPEC_ID)
-    bools = {operands[0] for opcode, operands in declarations if opcode == _TYPE_BOOL}
-    words = {o[0] for opcode, o in declarations if opcode == _TYPE_INT and o[1] == 32}
-    known: dict[int, int] = {}
-    result: list[Instruction] = []
+    types, values = set(), {}
     for opcode, operands in declarations:
-        if opcode == Op.DECORATE and operands[1] == Decoration.SPEC_ID:
+        if opcode == Op.TYPE_BOOL or (opcode == Op.TYPE_INT and operands[1] == 32):
+            types.add(operands[0])
+        elif not Op.CONSTANT_TRUE <= opcode <= Op.SPEC_CONSTANT_OP or operands[0] not in types:
             continue
-        value = None
-        if opcode in (Op.SPEC_CONSTANT, Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE):
-            value = constants[spec_ids[operands[1]]]
-        elif opcode in (Op.CONSTANT_TRUE, Op.CONSTANT_FALSE):
-            value = opcode == Op.CONSTANT_TRUE
-        elif opcode == Op.CONSTANT and operands[0] in words:
-            value = operands[2]
-        elif opcode == Op.SPEC_CONSTANT_OP and operands[0] in words | bools:
-            fold, inputs = _FOLDS.get(operands[2]), operands[3:]
-            if fold and all(source in known for source in inputs):
-                value = fold(*map(known.get, inputs)) % 2**32
-        if value is not None:
-            known[operands[1]] = value
-            if operands[0] in bools:
-                opcode, operands = Op.CONSTANT_TRUE if value else Op.CONSTANT_FALSE, operands[:2]
-            else:
-                opcode, operands = Op.CONSTANT, [*operands[:2], value]
-        result.append((opcode, operands))
-    return result
+        elif operands[1] in spec_ids:
+            values[operands[1]] = constants[spec_ids[operands[1]]]
+        elif opcode <= Op.CONSTANT:
+            values[operands[1]] = (
+                operands[2] if opcode == Op.CONSTANT else opcode == Op.CONSTANT_TRUE
+            )
+        elif opcode == Op.SPEC_CONSTANT_OP and operands[2] in _FOLDS:
+            inputs = [values.get(source) for source in operands[3:]]
+            if None not in inputs:
+                values[operands[1]] = _FOLDS[operands[2]](*inputs) % 2**32
+    return values
+
+
+def _frozen(
+    declarations: Sequence[Instruction], values: Mapping[int, int]
+) -> Iterator[Instruction]:
+    """Make specialization constants plain ones, the only kind that SwiftShader folds."""
+    bools = {operands[0] for opcode, operands in declarations if opcode == Op.TYPE_BOOL}
+    for opcode, operands in declarations:
+        if opcode == Op.DECORATE and operands[1] == Decoration.SPEC_ID and operands[0] in values:
+            continue
+        if not Op.SPEC_CONSTANT_TRUE <= opcode <= Op.SPEC_CONSTANT_OP or operands[1] not in values:
+            yield opcode, operands
+        elif operands[0] in bools:
+            yield Op.CONSTANT_TRUE if values[operands[1]] else Op.CONSTANT_FALSE, operands[:2]
+        else:
+            yield Op.CONSTANT, [*operands[:2], values[operands[1]]]
+
+
+def _pruned(shader: Shader, values: Mapping[int, int]) -> "array[int]":
+    """Drop the calls that the constants rule out. Mesa would inline them all before it looked."""
+    words, copied = array("I"), 0
+    for call in shader.guarded_calls:
+        if any(
+            bool(values.get(condition, wanted)) != wanted for condition, wanted in call.conditions
+        ):
+            words += shader.functions[copied : call.start]
+            words += encoded([(Op.UNDEF, call.result)] if call.result else [])
+            copied = call.end
+    return words + shader.functions[copied:]

@@ -9,7 +9,7 @@ from vkops._cache import BoundedCache
 from vkops._capabilities import Limits
 from vkops._errors import DeviceError, LimitError
 from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Value, Window, round_up
-from vkops._runtime.patches import frozen, preserving_nan
+from vkops._runtime.patches import patched
 from vkops._runtime.spirv import Shader, load_shader
 
 # Where a buffer is: its place among the leases that the program runs on, an offset and a size.
@@ -22,9 +22,9 @@ class Linker:
     def __init__(self, context: _native.Context, adapter: _native.Adapter, limits: Limits) -> None:
         self._placeholder = _native.allocate(context, VECTOR_BYTES, False)
         self._limits = limits
-        self._needs_freezing = "SwiftShader" in adapter.name
+        self._freezes = "SwiftShader" in adapter.name
         # SwiftShader keeps IEEE values unasked, and stops optimizing a module that asks.
-        self._preserves_nan = "float_controls" in adapter.features and not self._needs_freezing
+        self._preserves_nan = "float_controls" in adapter.features and not self._freezes
         self._pipelines: BoundedCache[tuple[str, tuple[int, ...]], _native.Pipeline]
         self._pipelines = BoundedCache(_MOST_PIPELINES)
 
@@ -67,12 +67,7 @@ class Linker:
         key = dispatch.shader, tuple(constants)
         if pipeline := self._pipelines.get(key):
             return pipeline
-        declarations = shader.declarations
-        if self._preserves_nan:
-            declarations = preserving_nan(declarations)
-        if self._needs_freezing:
-            declarations = frozen(declarations, constants)
-        spirv = shader.assemble(declarations)
+        spirv = patched(shader, constants, preserve_nan=self._preserves_nan, freeze=self._freezes)
         try:
             pipeline = _native.Pipeline(self._placeholder, spirv, constants, len(shader.written))
         except DeviceError as error:

@@ -67,6 +67,7 @@ class Elementwise:
         ops = sum({1 << step.op for step in self.steps})
         constants |= {
             "DOMAINS": sum({1 << step.domain for step in self.steps}),
+            "ACCESSES": sum({1 << access for access in accesses}),
             "OPS_0": ops % 2**32,
             "OPS_1": ops >> 32,
             "WORKGROUP": workgroup,
