@@ -29,7 +29,8 @@ def _array(tensor):
 
 
 def _quant(tensor):
-    if "scale" not in tensor:
+    # vkops has no quantized uint16. NNAPI uses it in one CAST, which works on stored values.
+    if "scale" not in tensor or tensor["dtype"] == "uint16":
         return None
     return vk.Quant(tensor["scale"], tensor.get("zero_point", 0), tensor.get("axis"))
 

@@ -9,6 +9,10 @@ bvec4 floors_further(vec4 rest, vec4 b) {
 
 // NumPy's way: floor(a / b) would be one too high where the quotient rounds up to a whole number.
 vec4 floor_divide(vec4 a, vec4 b) {
+    // Lift tiny operands, whose remainder would be subnormal and so flushed to zero.
+    bvec4 tiny = both(lessThan(abs(b), vec4(1e-20)), lessThan(abs(a), vec4(1e20)));
+    precise vec4 lift = mix(vec4(1), vec4(4294967296.0), tiny);
+    a *= lift, b *= lift;
     vec4 rest = truncated_remainder(a, b);
     precise vec4 plain = a / b;
     precise vec4 quotient = with_sign_of(exact_quotient(a - rest, b), plain);

@@ -8,7 +8,7 @@ import numpy as np
 from vkops._arguments import Shape
 from vkops._dtypes import INT32, Array, DType
 from vkops._kernels.elementwise.codes import Domain, Op
-from vkops._plan import Input, Table
+from vkops._plan import Buffer, Input, Table
 from vkops._spec import Spec
 
 
@@ -16,7 +16,7 @@ from vkops._spec import Spec
 class Operand:
     """A buffer that broadcasts to the output; or, with no shape, a table to look values up in."""
 
-    buffer: Input | Table
+    buffer: Buffer
     shape: Shape | None
     dtype: DType
 

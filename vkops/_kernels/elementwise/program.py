@@ -2,15 +2,16 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from vkops._arguments import broadcast_shapes
 from vkops._capabilities import Capabilities
 from vkops._kernels.common import ceil_div, divisor, flat_grid, type_code, workgroup_size
 from vkops._kernels.elementwise import codes
 from vkops._kernels.elementwise.broadcast import Broadcast, merge_axes
 from vkops._kernels.elementwise.codes import Access, OperandField, Room, StepField
 from vkops._kernels.elementwise.expression import Index, Literal, Operand, Source, Step
-from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Value, Window
+from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Scratch, Value, Window
 from vkops._spec import Spec
 
 _FEW_OPERANDS, _MANY_OPERANDS = 3, 7  # what the shader's variants bind beside the output
@@ -23,6 +24,7 @@ class Elementwise:
 
     output: Spec
     root: Step
+    target: Buffer = OUTPUT
 
     @functools.cached_property
     def nodes(self) -> list[Source]:
@@ -60,6 +62,8 @@ class Elementwise:
         )
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        if not self.fits(device):
+            return self._in_stages(device)
         streamed = [operand for operand in self.operands if operand.shape is not None]
         accesses, lanes = self._accesses(streamed)
         constants, words = self._encoded_steps()
@@ -84,7 +88,7 @@ class Elementwise:
         shader, room = self._variant()
         dispatches = []
         for first, count in self._windows(device):
-            buffers = [_window(OUTPUT, self.output.dtype.itemsize, first, count)]
+            buffers = [_window(self.target, self.output.dtype.itemsize, first, count)]
             buffers += [
                 _window(operand.buffer, operand.dtype.itemsize, first, count)
                 if access == Access.CONTIGUOUS
@@ -96,6 +100,21 @@ class Elementwise:
             push: dict[str, Value] = {"count": count, "first": first, "words": words}
             dispatches.append(Dispatch(shader, buffers, grid, constants, push))
         return dispatches
+
+    def _in_stages(self, device: Capabilities) -> list[Dispatch]:
+        """Compute the root's sources first. Only a broadcast over very many axes needs this."""
+        dispatches: list[Dispatch] = []
+        sources = list(self.root.sources)
+        for position, source in enumerate(sources):
+            if isinstance(source, Step):
+                shapes = (each.shape or () for each in replace(self, root=source).operands)
+                spec = Spec(broadcast_shapes((), *shapes), source.dtype)
+                scratch = Scratch(spec.nbytes)
+                dispatches += Elementwise(spec, source, scratch).dispatches(device)
+                sources[position] = Operand(scratch, spec.shape, spec.dtype)
+        assert dispatches, "one step always fits"
+        last = replace(self, root=replace(self.root, sources=tuple(sources)))
+        return [*dispatches, *last.dispatches(device)]
 
     def _variant(self) -> tuple[str, int]:
         if len(self.operands) > _FEW_OPERANDS:
