@@ -3,6 +3,7 @@
 #ifndef GATHER_GLSL
 #define GATHER_GLSL
 
+#include "bytes.glsl"
 #include "layout_codes.glsl"
 #include "run.glsl"
 
@@ -23,8 +24,9 @@ void load_unit(inout uvec4 value, uint slot, uint source, uint address) {
     if (UNIT == 16u) {
         value = load_vector(source, address);
     } else if (UNIT >= 4u) {
+        uint first = address * WORDS_PER_UNIT;
         [[unroll]] for (uint word = 0u; word < WORDS_PER_UNIT; word++) {
-            value[slot * WORDS_PER_UNIT + word] = load_word(source, address * WORDS_PER_UNIT + word);
+            value[slot * WORDS_PER_UNIT + word] = load_word(source, first + word);
         }
     } else {
         uint bits = load_word(source, address / UNITS_PER_WORD) >> (address * UNIT % 4u * 8u);
@@ -47,14 +49,14 @@ uvec4 load_run(Run run, uint slot) {
     uint start = (run.address - slot) * UNIT;  // in bytes; it may wrap below zero
     uint last_word = ((run.address + run.count) * UNIT - 1u) / 4u;
     uint first_word = run.address * UNIT / 4u;
-    uint words[5];
-    [[unroll]] for (uint word = 0u; word < 5u; word++) {
-        words[word] = load_word(run.source, clamp((start + 4u * word) / 4u, first_word, last_word));
+    uint low = load_word(run.source, clamp(start / 4u, first_word, last_word));
+    [[unroll]] for (uint word = 0u; word < 4u; word++) {
+        uint next = (start + 4u * word + 4u) / 4u;
+        uint high = load_word(run.source, clamp(next, first_word, last_word));
+        value[word] = shifted(low, high, start % 4u);
+        low = high;
     }
-    uint shift = start % 4u * 8u;
-    uvec4 low = uvec4(words[0], words[1], words[2], words[3]);
-    uvec4 high = uvec4(words[1], words[2], words[3], words[4]);
-    return low >> shift | high << 1u << (31u - shift);
+    return value;
 }
 
 uvec4 gather_units(uint vector, uint count) {
@@ -77,7 +79,7 @@ uvec4 gather_runs(uint vector, uint count) {
         Run run = locate(first + slot);
         uvec4 loaded = run.source == NO_SOURCE ? background(vector) : load_run(run, slot);
         ivec4 kept_bits = clamp(int(slot * UNIT * 8u) - ivec4(0, 32, 64, 96), 0, 32);
-        uvec4 replaced = uvec4(~0u) << (kept_bits / 2) << (kept_bits / 2);  // 32 at once is undefined
+        uvec4 replaced = uvec4(~0u) << (kept_bits / 2) << (kept_bits / 2);  // << 32 is undefined
         value = value & ~replaced | loaded & replaced;
         slot += run.count;
     }

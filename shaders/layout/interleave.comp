@@ -5,12 +5,11 @@
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
-layout(constant_id = 3) const uint PLANES = 2;
-layout(constant_id = 4) const uint BYTES = 4;  // of an element: 1, 2, 4 or 8
 
 #include "gather.glsl"
 #include "grid.glsl"
 #include "one_source.glsl"
+#include "planes.glsl"
 
 layout(push_constant) uniform Push {
     uint vectors;
@@ -20,8 +19,6 @@ layout(push_constant) uniform Push {
 };
 
 #include "index_map.glsl"
-
-const uint PIECE = BYTES < 4u ? BYTES : 4u;  // the bytes that move together within a word
 
 uint plane_offset;
 
@@ -34,21 +31,13 @@ Run locate(uint position) {
 uvec4 background(uint vector) { return uvec4(0u); }
 
 void main() {
-    uint block = flat_invocation();
-    if (block * PLANES >= vectors) return;
-    uvec4 planes[PLANES];
+    uint first = flat_invocation() * PLANES;
+    if (first >= vectors) return;
     [[unroll]] for (uint plane = 0u; plane < PLANES; plane++) {
         plane_offset = plane * plane_stride;
-        planes[plane] = gather(block, plane_units);
+        block[plane] = gather(flat_invocation(), plane_units);
     }
     [[unroll]] for (uint part = 0u; part < PLANES; part++) {
-        uvec4 value = uvec4(0u);
-        [[unroll]] for (uint to = 0u; to < 16u; to += PIECE) {
-            uint element = (16u * part + to) / BYTES;
-            uint from = element / PLANES * BYTES + to % BYTES;
-            uint bits = planes[element % PLANES][from / 4u] >> (from % 4u * 8u);
-            value[to / 4u] |= (bits & ~0u >> (32u - 8u * PIECE)) << (to % 4u * 8u);
-        }
-        if (block * PLANES + part < vectors) result[block * PLANES + part] = value;
+        if (first + part < vectors) result[first + part] = transposed(part, PLANES);
     }
 }

@@ -18,6 +18,7 @@ layout(constant_id = 5) const uint TILE_COLUMNS = 32;
 layout(constant_id = 6) const uint LOAD_BYTES = 16;  // the alignment of blocks: 16, 4 or 1
 layout(constant_id = 7) const bool RAGGED = false;   // rows are not a whole number of vectors
 
+#include "bytes.glsl"
 #include "divide.glsl"
 #include "grid.glsl"
 #include "layout_codes.glsl"
@@ -41,15 +42,12 @@ const uint ROW_WORDS = BLOCK_COLUMNS * BYTES / 4u;
 const uint VECTORS_ACROSS = TILE_COLUMNS * BYTES / 16u;
 const uint BLOCKS_DOWN = TILE_ROWS / BLOCK_ROWS;
 const uint BLOCKS_ACROSS = (4u * VECTORS_ACROSS + (RAGGED ? 4u : 0u) + ROW_WORDS - 1u) / ROW_WORDS;
+const uint BLOCKS = BLOCKS_DOWN * BLOCKS_ACROSS;
 const uint PITCH = BLOCKS_ACROSS * ROW_WORDS | 1u;  // odd, to spread a column over the banks
 
 shared uint tile[TILE_ROWS * PITCH];
 
 uint block[BLOCK_COLUMNS * COLUMN_WORDS];
-
-uint shifted(uint low, uint high, uint bytes) {
-    return low >> (8u * bytes) | high << 1u << (31u - 8u * bytes);
-}
 
 void load_column(uint column, uint address) {
     uint first = column * COLUMN_WORDS;
@@ -122,7 +120,7 @@ void main() {
     if (slab >= slabs) return;
     uint slab_end = (slab + 1u) * rows * columns;
 
-    for (uint item = gl_LocalInvocationID.x; item < BLOCKS_DOWN * BLOCKS_ACROSS; item += WORKGROUP) {
+    for (uint item = gl_LocalInvocationID.x; item < BLOCKS; item += WORKGROUP) {
         uint row = item % BLOCKS_DOWN * BLOCK_ROWS;
         uint across = item / BLOCKS_DOWN;
         uint column = left + across * BLOCK_COLUMNS;

@@ -115,7 +115,7 @@ def test_stack(lavapipe, shape, count, dtype, data):
 @given(arrays(1, 3).filter(np.size), shapes(0, 2), st.data())
 def test_take(lavapipe, x, picks, data):
     axis = data.draw(st.none() | st.integers(-x.ndim, x.ndim - 1))
-    check(lavapipe, "take", x, (noise(picks, "int32") % 40 - 20).reshape(picks)[...], axis)
+    check(lavapipe, "take", x, np.asarray(noise(picks, "int32") % 40 - 20), axis)
 
 
 @given(arrays(1, 4).filter(np.size), shapes(0, 2), st.data())

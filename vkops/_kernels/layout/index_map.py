@@ -113,6 +113,11 @@ class IndexMap:
         """Whether this merged map reads one range of the source, in order."""
         return self.axes == (Axis(self.size, 1),)
 
+    def turning_axis(self) -> int | None:
+        """The axis that is contiguous in the source, if it is not the innermost one here."""
+        strides = [axis.stride for axis in self.axes]
+        return strides.index(1) if 1 in strides and strides[-1] != 1 else None
+
     def rows_join(self) -> bool:
         """Whether runs go on across the second axis, which only its border kept from merging."""
         return len(self.axes) > 1 and self.inner.stride == 1 and _adjoin(*self.axes[-2:])

@@ -1,5 +1,6 @@
 """The task of every op that an index map describes, and the choice of its kernel."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,11 +9,12 @@ from vkops._kernels.common import ceil_div, workgroup_size
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
 from vkops._kernels.layout.index_map import Axis, IndexMap, encode
+from vkops._kernels.layout.planes import deinterleave, interleave
 from vkops._kernels.layout.transpose import tiled_transpose
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task, View, Window
 from vkops._spec import Spec, check_limits
 
-_MOST_PLANES = 4  # each takes four registers and a copy of the gathering code
+_TRIPLE_BYTES = (3, 6, 12)
 
 
 @dataclass(frozen=True)
@@ -35,24 +37,35 @@ class Remap:
             only = maps[0]
             if only.is_contiguous() and only.offset % VECTOR_BYTES == 0:
                 return list(_copies(only, device))
-            turned = _interleave(only, device) or tiled_transpose(only, self.source.nbytes, device)
+            turned = (
+                interleave(only, device)
+                or deinterleave(only, device)
+                or tiled_transpose(only, self.source.nbytes, device)
+            )
             if turned:
                 return [turned]
         return [self._general(maps, device)]
 
     def _general(self, maps: Sequence[IndexMap], device: Capabilities) -> Dispatch:
-        unit = widest_unit(*(index_map.grain() for index_map in maps))
+        grain = math.gcd(*(index_map.grain() for index_map in maps))
+        run_bytes = min(index_map.run_length() for index_map in maps)
+        triples = grain in _TRIPLE_BYTES and run_bytes < VECTOR_BYTES  # long runs load faster whole
+        unit = grain if triples else widest_unit(grain)
         maps = [index_map.widened(unit) for index_map in maps]
         buffer, constants, push = encode(maps)
-        run = min(index_map.run_length() for index_map in maps)
-        step = next((each.inner.stride for each in maps if each.inner.stride != 1), 1)
+        if triples:
+            constants |= {"WORKGROUP": workgroup_size(device), "BYTES": unit}
+        else:
+            run = min(index_map.run_length() for index_map in maps)
+            step = next((each.inner.stride for each in maps if each.inner.stride != 1), 1)
+            constants |= gather_constants(device, unit, run, step)
         vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
         fill = int.from_bytes((self.fill * 4)[:4], "little")
         return Dispatch(
-            "layout/remap",
+            "layout/triples" if triples else "layout/remap",
             (OUTPUT, Input(0), buffer),
-            invocation_grid(vectors, device),
-            constants | gather_constants(device, unit, run, step),
+            invocation_grid(ceil_div(vectors, 3) if triples else vectors, device),
+            constants,
             push | {"vectors": vectors, "units": self.output.nbytes // unit, "fill": fill},
         )
 
@@ -94,28 +107,3 @@ def _copies(bytes_map: IndexMap, device: Capabilities) -> Iterator[Dispatch]:
             {"WORKGROUP": workgroup_size(device)},
             {"vectors": vectors, "first": lead // VECTOR_BYTES},
         )
-
-
-def _interleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
-    """The dispatch for a map whose innermost axis picks among a few contiguous planes."""
-    element = widest_unit(bytes_map.grain())
-    elements = bytes_map.widened(element)
-    *outer, planes = elements.axes
-    if element == VECTOR_BYTES or planes.size > _MOST_PLANES or not outer:
-        return None
-    if outer[-1].stride != 1 or outer[-1].size * element < VECTOR_BYTES:
-        return None
-    plane = IndexMap(tuple(outer), elements.offset).in_bytes(element)
-    unit = widest_unit(plane.grain(), planes.stride * element)
-    plane = plane.widened(unit)
-    buffer, constants, push = encode([plane])
-    constants |= gather_constants(device, unit, plane.run_length(), plane.inner.stride)
-    vectors = ceil_div(bytes_map.size, VECTOR_BYTES)
-    stride = planes.stride * element // unit
-    return Dispatch(
-        "layout/interleave",
-        (OUTPUT, Input(0), buffer),
-        invocation_grid(ceil_div(vectors, planes.size), device),
-        constants | {"PLANES": planes.size, "BYTES": element},
-        push | {"vectors": vectors, "plane_units": plane.size, "plane_stride": stride},
-    )

@@ -12,7 +12,7 @@ _ELEMENT_BYTES = (1, 2, 3, 4, 6, 8, 12)  # other sizes make blocks too large for
 _SMALLEST_SLAB = 2048  # in bytes; below it, most of a tile would be idle
 _TILE_BYTES = 8192  # with its margins, a tile then fits the 16 KiB that every device has
 _COLUMN_BYTES = 128  # one cache line of the source
-_MOST_ROWS = 64
+_USUAL_ROWS = 64
 _WORKGROUP = 128
 
 
@@ -31,19 +31,20 @@ def tiled_transpose(
     if element not in _ELEMENT_BYTES:
         return None
     elements = bytes_map.widened(element)
-    strides = [axis.stride for axis in elements.axes]
-    if 1 not in strides[:-1] or strides[-1] == 1:
+    down = elements.turning_axis()
+    if down is None:
         return None
-    down = strides.index(1)
     rows, columns = elements.shape[down], math.prod(elements.shape[down + 1 :])
     if columns * element < VECTOR_BYTES or rows * columns * element < _SMALLEST_SLAB:
         return None
+    if element % 3 == 0 and rows * element <= 2 * VECTOR_BYTES:
+        return None  # triples.comp reads these nearly in order, and is faster
 
     tiling = _tiling(element, rows, columns)
     ragged = columns * element % VECTOR_BYTES != 0
     # In a ragged tile, a block that runs into the next row starts one element further on.
-    block_starts = (elements.offset, *strides[:down], *strides[down + 1 :], rows, int(ragged))
-    alignment = element * math.gcd(tiling.block_rows, *block_starts)
+    starts = (axis.stride for index, axis in enumerate(elements.axes) if index != down)
+    alignment = element * math.gcd(tiling.block_rows, elements.offset, rows, ragged, *starts)
     slabs = math.prod(elements.shape[:down])
     tiles_down, tiles_across = ceil_div(rows, tiling.rows), ceil_div(columns, tiling.columns)
     buffer, constants, push = encode([elements])
@@ -72,10 +73,13 @@ def tiled_transpose(
 def _tiling(element: int, rows: int, columns: int) -> _Tiling:
     """A tile of about _TILE_BYTES that is no larger than the slab either way."""
     whole_words = 4 // math.gcd(element, 4)  # the fewest elements that fill words exactly
-    tile_rows = min(_power_above(rows), _power_below(_COLUMN_BYTES // element), _MOST_ROWS)
+    tile_rows = min(_power_above(rows), _power_below(_COLUMN_BYTES // element), _USUAL_ROWS)
     tile_rows = max(tile_rows, whole_words)
     tile_columns = min(_power_above(columns), _power_below(_TILE_BYTES // (element * tile_rows)))
     tile_columns = max(tile_columns, VECTOR_BYTES // math.gcd(element, VECTOR_BYTES))
+    if tile_columns >= columns:  # short rows leave room for more of them
+        room = _power_below(_TILE_BYTES // (element * tile_columns))
+        tile_rows = max(tile_rows, min(_power_above(rows), room))
     block_rows = whole_words if VECTOR_BYTES % element else min(VECTOR_BYTES // element, tile_rows)
     return _Tiling(block_rows, whole_words, tile_rows, tile_columns)
 

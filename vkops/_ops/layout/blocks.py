@@ -16,6 +16,7 @@ from vkops._ops.core import as_tensor
 from vkops._ops.engine import apply, op
 from vkops._ops.layout.channels import followed, resized
 from vkops._ops.layout.padding import Widths, fill_bytes, width_pairs
+from vkops._ops.windows import Image
 from vkops._plan import Task
 from vkops._spec import Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
@@ -121,9 +122,7 @@ def _check_batch_to_space(x: Spec, block_shape: object, crops: object, layout: o
 
 def _image(x: Spec, layout: object) -> tuple[str, dict[str, int]]:
     """The letters of `x`'s axes, and their sizes."""
-    order = choice("layout", layout, ("NHWC", "NCHW")).lower()
-    if x.ndim != len(order):
-        raise ShapeError(f"an {layout} image has 4 axes, not shape {x.shape}; use expand_dims")
+    order = "nchw" if Image.of(x.shape, layout).channels_first else "nhwc"
     return order, dict(zip(order, x.shape, strict=True))
 
 

@@ -1,5 +1,6 @@
 """`x[index]`: integers, slices, None and Ellipsis, and at most one array of integers."""
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -92,12 +93,13 @@ def _index_by_array(x: Tensor, items: tuple[Any, ...]) -> Tensor:
         )
     indices = items[places[0]]
     basic = (*items[: places[0]], _WHOLE, *items[places[0] + 1 :])
-    kept = [item for item in _spelled_out(x.spec, items) if not _is_integer(item)]
-    axis = next(axis for axis, item in enumerate(kept) if item is indices)
+    before = list(takewhile(lambda item: item is not indices, _spelled_out(x.spec, items)))
+    axis = sum(not _is_integer(item) for item in before)
     if isinstance(indices, Tensor):
         check_index_dtype(indices.spec)
     else:
         indices = host_indices(indices)
+        check_range(indices, x.shape[sum(item is not None for item in before)])
     taken = take(apply(_check_index, (x,), basic), indices, axis)
     # NumPy puts the array's axes first if anything stands between it and an integer.
     picking = [place for place, item in enumerate(items) if place in places or _is_integer(item)]

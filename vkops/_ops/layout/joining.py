@@ -1,5 +1,6 @@
 """Ops that join tensors."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -107,7 +108,9 @@ def _joined_quant(parts: Sequence[Spec], axis: int) -> Quant | None:
         return None
     if len(quants) < len(parts):
         raise _mixed_kinds()
-    if all(channel_axis(part) == axis for part in parts):
+    filled = [part for part in parts if part.shape[axis]]
+    if filled and all(channel_axis(part) == axis for part in filled):
+        quants = [quant for quant in quants if quant.axis == axis]
         scales, zero_points = map(np.concatenate, zip(*map(channels, quants), strict=True))
         return Quant(scales, zero_points, axis)
     for quant in quants:
@@ -155,6 +158,7 @@ def _converted(x: Tensor, dtype: DType, out_quant: Quant | None) -> Tensor:
     return elementwise.lookup(x, _rescaling_table(x.quant, out_quant, dtype), out_quant)
 
 
+@functools.lru_cache(maxsize=256)
 def _rescaling_table(quant: Quant, out_quant: Quant, dtype: DType) -> Array:
     """What each stored byte becomes. LiteRT's CONCATENATION works in float32, step by step."""
     scale, zero_point = per_tensor("each tensor", quant)

@@ -84,4 +84,4 @@ def fill_bytes(x: Spec, value: Any) -> bytes:
             f"padding of {number} is not one stored value in all the channels of {x.quant}; "
             "dequantize first"
         )
-    return bytes(stored[:1])
+    return bytes(stored[:1].data)

@@ -1,5 +1,6 @@
 """References of the layout ops."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._dtypes import Array, promote
-from vkops._quant import Quant, per_tensor
-from vkops.testing._values import Quantized, Value, aligned
+from vkops._quant import Quant, channels, per_tensor
+from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._fixed_point import away, centred, rescale, to_stored
 from vkops.testing.reference._fixed_point import split as split_ratio
 
@@ -36,36 +37,49 @@ __all__ = [
 ]
 
 
-def _moved(
-    x: Value, move: Callable[[Array], Array], move_labels: Callable[[Array], Array] | None = None
-) -> Value:
-    """`move(x)`. Scales per channel go wherever the same move takes each element's channel."""
+def _moved(x: Value, move: Callable[[Array], Any], origins: Sequence[Any] | None = None) -> Value:
+    """`move(x)`. `origins` says which axis of `x` each axis of the result is, for the scales of
+    channels to follow. By default the axes line up at the end."""
     if not isinstance(x, Quantized):
         return np.array(move(np.asarray(x)))
-    stored = np.array(move(x.stored))
-    if x.quant.axis is None:
-        return Quantized(stored, x.quant)
-    scales, zero_points = aligned(x.quant, x.stored.ndim)
-    labels = np.broadcast_to(np.arange(scales.size).reshape(scales.shape), x.shape)
-    labels = np.asarray((move_labels or move)(labels))
-    return Quantized(stored, _relabelled(labels, scales.ravel(), zero_points.ravel()))
+    stored, quant = np.array(move(x.stored)), x.quant
+    if quant.axis is None:
+        return Quantized(stored, quant)
+    if origins is None:
+        origins = range(x.stored.ndim - stored.ndim, x.stored.ndim)
+    axis = origins.index(quant.axis) if quant.axis in origins else None
+    if x.shape[quant.axis] == 1 and (axis is None or stored.shape[axis] != 1):
+        scales, zero_points = channels(quant)
+        return Quantized(stored, Quant(scales[0], zero_points[0]))
+    return Quantized(stored, Quant(quant.scale, quant.zero_point, axis))
 
 
-def _relabelled(labels: Array, scales: Array, zero_points: Array) -> Quant:
-    """The quantization of elements from these channels. A label of -1 fits any channel."""
-    known = labels >= 0
-    if len(np.unique(labels[known])) <= 1:
-        channel = labels.max(initial=0)
-        return Quant(scales[channel], zero_points[channel])
-    for axis in range(labels.ndim):
-        along = labels.max(tuple(set(range(labels.ndim)) - {axis}), keepdims=True)
-        if np.all((labels == along) | ~known):
-            return Quant(scales[along.ravel()], zero_points[along.ravel()], axis)
-    raise ValueError("the channels do not end up along one axis")
+def _axes(x: Value) -> list[int]:
+    return list(range(len(x.shape)))
+
+
+def _selected(x: Value, axis: int, kept: Array) -> Value:
+    """These slices of `x`, each with its own scale if the axis has them."""
+    if not isinstance(x, Quantized) or x.quant.axis != _axes(x)[axis]:
+        return _moved(x, lambda array: array.take(kept, axis))
+    scales, zero_points = channels(x.quant)
+    quant = Quant(scales[0], zero_points[0])
+    if kept.size:
+        quant = Quant(scales[kept], zero_points[kept], axis)
+    return Quantized(x.stored.take(kept, axis), quant)
 
 
 def reshape(x: Value, shape: Any) -> Value:
-    return _moved(x, lambda array: array.reshape(shape))
+    if not isinstance(x, Quantized):
+        return np.array(np.reshape(x, shape))
+    # An axis is kept where the result has one of its size, with as many elements after it.
+    old, new = (
+        [(size, math.prod(sizes[axis + 1 :])) for axis, size in enumerate(sizes)]
+        for sizes in (x.shape, x.stored.reshape(shape).shape)
+    )
+    axis = x.quant.axis
+    origins = [axis if axis is not None and place == old[axis] else None for place in new]
+    return _moved(x, lambda array: array.reshape(shape), origins)
 
 
 def copy(x: Value) -> Value:
@@ -73,23 +87,31 @@ def copy(x: Value) -> Value:
 
 
 def squeeze(x: Value, axis: Any = None) -> Value:
-    return _moved(x, lambda array: np.squeeze(array, axis))
+    named = _axes(x) if axis is None else np.take(_axes(x), axis)
+    kept = [index for index in _axes(x) if x.shape[index] != 1 or not np.isin(index, named)]
+    return _moved(x, lambda array: np.squeeze(array, axis), kept)
 
 
 def expand_dims(x: Value, axis: Any) -> Value:
-    return _moved(x, lambda array: np.expand_dims(array, axis))
+    return _moved(x, lambda array: np.expand_dims(array, axis), _after(np.expand_dims, x, axis))
 
 
 def transpose(x: Value, axes: Any = None) -> Value:
-    return _moved(x, lambda array: np.transpose(array, axes))
+    return _moved(x, lambda array: np.transpose(array, axes), _after(np.transpose, x, axes))
 
 
 def swapaxes(x: Value, axis1: int, axis2: int) -> Value:
-    return _moved(x, lambda array: np.swapaxes(array, axis1, axis2))
+    return transpose(x, _after(np.swapaxes, x, axis1, axis2))
 
 
 def moveaxis(x: Value, source: Any, destination: Any) -> Value:
-    return _moved(x, lambda array: np.moveaxis(array, source, destination))
+    return transpose(x, _after(np.moveaxis, x, source, destination))
+
+
+def _after(function: Callable[..., Array], x: Value, *arguments: Any) -> list[int]:
+    """The axes of `x` after `function`, told apart by their sizes in a probe. New ones are -1."""
+    probe = np.broadcast_to(0, [axis + 2 for axis in _axes(x)])
+    return [size - 2 for size in function(probe, *arguments).shape]
 
 
 def broadcast_to(x: Value, shape: Any) -> Value:
@@ -101,25 +123,29 @@ def tile(x: Value, reps: Any) -> Value:
 
 
 def flip(x: Value, axis: Any = None) -> Value:
-    return _moved(x, lambda array: np.flip(array, axis))
+    for index in _axes(x) if axis is None else np.ravel(axis).tolist():
+        x = _selected(x, index, np.arange(x.shape[index])[::-1])
+    return x
 
 
 def split(x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
     parts = np.split(np.arange(x.shape[axis]), indices_or_sections)
-    return [take(x, part, axis) for part in parts]
+    return [_selected(x, axis, part) for part in parts]
 
 
 def take(x: Value, indices: Any, axis: int | None = None) -> Value:
-    def move(array: Array) -> Array:
-        size = array.size if axis is None else array.shape[axis]
-        return np.asarray(np.take(array, _clamped(indices, size), axis))
-
-    return _moved(x, move)
+    if axis is None:
+        x, axis = reshape(x, -1), 0
+    picks = _clamped(indices, x.shape[axis])
+    origins: list[int | None] = [*_axes(x)]
+    origins[axis : axis + 1 or None] = [None] * picks.ndim
+    return _moved(x, lambda array: array.take(picks, axis), origins)
 
 
 def gather_nd(x: Value, indices: Any) -> Value:
     coordinates = np.moveaxis(np.asarray(indices), -1, 0)
-    return _moved(x, lambda array: array[tuple(map(_clamped, coordinates, array.shape))])
+    origins = [*[None] * (coordinates.ndim - 1), *_axes(x)[len(coordinates) :]]
+    return _moved(x, lambda array: array[tuple(map(_clamped, coordinates, array.shape))], origins)
 
 
 def _clamped(indices: Any, size: int) -> Array:
@@ -133,15 +159,11 @@ def pad(x: Value, pad_width: Any, mode: Any = "constant", constant_values: Any =
         return _moved(x, lambda array: np.pad(array, pad_width, mode))
     fill = 0 if constant_values is None else constant_values
     if isinstance(x, Quantized):
-        scale, zero_point = (values.flat[0] for values in aligned(x.quant, len(x.shape)))
+        scale, zero_point = (values[0] for values in channels(x.quant))
         with np.errstate(over="ignore", under="ignore"):
             steps = away(np.nan_to_num(np.float32(fill) / scale))
         fill = to_stored(steps, Quant(scale, zero_point), x.dtype).stored
-    return _moved(
-        x,
-        lambda array: np.pad(array, pad_width, constant_values=fill),
-        lambda labels: np.pad(labels, pad_width, constant_values=-1),
-    )
+    return _moved(x, lambda array: np.pad(array, pad_width, constant_values=fill))
 
 
 def _as_nhwc(x: Value, layout: str, move: Callable[[Array], Array]) -> Value:
@@ -225,12 +247,11 @@ def concatenate(
         with np.errstate(over="ignore"):
             return np.concatenate([x.astype(common) for x in plain], axis)
     stored = np.concatenate([x.stored for x in parts], axis)
-    quant = parts[0].quant
-    if axis is not None and quant.axis == axis % stored.ndim:
-        pairs = zip(*(aligned(x.quant, stored.ndim) for x in parts), strict=True)
-        scales, zero_points = (np.concatenate(values, None) for values in pairs)
-        quant = Quant(scales, zero_points, axis)
-    return Quantized(stored, quant)
+    along = [x for x in parts if axis is not None and x.quant.axis == axis % stored.ndim]
+    if not along:
+        return Quantized(stored, parts[0].quant)
+    scales, zero_points = map(np.concatenate, zip(*(channels(x.quant) for x in along), strict=True))
+    return Quantized(stored, Quant(scales, zero_points, axis))
 
 
 def _rescaled(x: Quantized, out_quant: Quant | None) -> Quantized:
