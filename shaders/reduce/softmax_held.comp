@@ -5,11 +5,15 @@
 
 layout(constant_id = 9) const bool ALONG = true;
 layout(constant_id = 10) const uint TEAM = 1;  // a power of two
-layout(constant_id = 11) const uint HELD = 1;  // quads per invocation
+layout(constant_id = 11) const uint HELD = 1;  // room for this many quads per invocation
+// A GPU needs constant loops to keep the quads in registers. Lavapipe takes seconds to compile
+// those around barriers, so on a CPU they stay rolled and use `quads_each` of the room.
+layout(constant_id = 12) const bool ROLLED = false;
 
 layout(push_constant) uniform Push {
     uint lines;
     uint line_length;
+    uint quads_each;
     Divisor inner;
     Weighing weighing;
 };
@@ -73,8 +77,9 @@ void main() {
     uint stride = ALONG ? 1u : inner.value;
     uvec4 start = line * line_length * stride + column;
 
+    uint count = ROLLED ? quads_each : HELD;
     uvec4 held[HELD], peak = uvec4(0);
-    for (uint i = 0u; i < HELD; i++) {
+    for (uint i = 0u; i < count; i++) {
         uvec4 places = places_of(i);
         held[i] = load_lanes(start + min(places, line_length - 1u) * stride, TYPE);
         peak = max(peak, mix(uvec4(0), to_key(held[i], weighing.flip), lessThan(places, length)));
@@ -82,13 +87,13 @@ void main() {
     peak = over_team(peak, true);
 
     State total = no_state();
-    for (uint i = 0u; i < HELD; i++) {
+    for (uint i = 0u; i < count; i++) {
         held[i] = weights(held[i], peak, weighing);
         total = merge(total, only_where(lessThan(places_of(i), length), terms(held[i])));
     }
     total = prepared(State(over_team(total.value, false), uvec4(0)));
 
-    for (uint i = 0u; i < HELD; i++) {
+    for (uint i = 0u; i < count; i++) {
         uvec4 places = places_of(i);
         store_lanes(start + places * stride, shares(held[i], total), lessThan(places, length));
     }

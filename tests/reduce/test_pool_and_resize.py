@@ -57,6 +57,12 @@ def test_averages_past_32_bits(driver, rng, size):
     check(driver, "average_pool2d", x, size, stride=1)
 
 
+@pytest.mark.parametrize("size", [(2**14, 1), (2**14, 2), (1, 2**14)])
+def test_the_longest_windows_outlast_a_driver_loop_limit(driver, rng, size):
+    x = random_array(rng, (1, size[0] + 1, size[1] + 1, 1), "int8") // 2 + 60
+    check(driver, "average_pool2d", x, size, stride=1)
+
+
 def test_padding_does_not_count(driver):
     x = np.full((1, 2, 2, 1), -4, np.int8)
     for op in POOLS:

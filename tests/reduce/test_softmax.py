@@ -1,5 +1,7 @@
 """softmax, in one pass and in several."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from harness import check, refused, run
@@ -24,6 +26,12 @@ def rng():
 @pytest.mark.parametrize("shape", SHAPES)
 def test_float32_at_each_kernel_edge(device, rng, shape):
     check(device, "softmax", random_array(rng, shape, "float32") * 4, 1, tolerance=ACCURATE)
+
+
+def test_the_constant_loops_that_gpus_get(swiftshader, rng):
+    gpu = vk.Device(swiftshader._adapter, replace(swiftshader._capabilities, kind="discrete"))
+    for shape in [(9, 1024, 1), (3, 1025, 1), (3, 21, 44), (2, 100, 7)]:
+        check(gpu, "softmax", random_array(rng, shape, "float32"), 1, tolerance=ACCURATE)
 
 
 @pytest.mark.parametrize("shape", [(5, 3, 1), (9, 64, 1), (3, 1001, 1), (1, 1001, 1), (3, 21, 44)])

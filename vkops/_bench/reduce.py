@@ -12,8 +12,6 @@ from vkops._bench.case import BenchCase, Workload
 from vkops.testing import reference
 from vkops.testing._case import random_array, random_quantized
 
-_SOFTMAX_TOLERANCE = {"ulp": 16, "atol": 2e-38}
-
 
 def _case(
     name: str,
@@ -35,7 +33,7 @@ def _case(
             terms = math.prod(sizes) if "axis" not in kwargs else sizes[kwargs["axis"]]
             tolerance = {"ulp": 4, "atol": 1e-5 * math.sqrt(terms)}
         elif op == "softmax":
-            tolerance = _SOFTMAX_TOLERANCE
+            tolerance = {"ulp": 8, "atol": 2e-38}
         function, expected = (partial(getattr(each, op), **kwargs) for each in (vkops, reference))
         return Workload(function, expected, [x], tolerance)
 

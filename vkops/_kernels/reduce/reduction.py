@@ -9,8 +9,18 @@ from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
 from vkops._dtypes import DType
 from vkops._kernels.common import ceil_div, divisor, flat_grid, workgroup_size
-from vkops._kernels.reduce.folding import QUAD, Folding
-from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Value, Window, round_up
+from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
+from vkops._plan import (
+    OUTPUT,
+    VECTOR_BYTES,
+    Buffer,
+    Dispatch,
+    Input,
+    Scratch,
+    Value,
+    Window,
+    round_up,
+)
 from vkops._spec import Spec
 
 _LONGEST_RUN = 64  # what one invocation folds in sequence, which bounds a float sum's error
@@ -137,6 +147,9 @@ class Reduction:
             return Dispatch(
                 "reduce/columns", buffers, quad_grid(step.results, device), constants, push
             )
+        itemsize = self.dtype.itemsize
+        whole_vectors = step.length * itemsize % VECTOR_BYTES == 0
+        constants["PACKED"] = first and itemsize < WORD_BYTES and whole_vectors
         team = min(team_size(ceil_div(step.length, QUAD), _TEAM_RUN), _LARGEST_TEAM)
         push |= {"rows": step.outer, "row_length": step.length, "team_bits": team.bit_length() - 1}
         grid = flat_grid(ceil_div(step.outer, workgroup // team), device)

@@ -83,8 +83,11 @@ class Softmax:
         if team > largest_team or shares_words or self._fold is Fold.WIDE_SUM:
             return []
         constants = self._constants(device, aligned=aligned)
-        constants |= {"ALONG": along, "TEAM": team, "HELD": ceil_div(quads, team)}
-        push = {
+        each, rolled = ceil_div(quads, team), device.kind == "cpu" and team > 1
+        room = _MOST_HELD if rolled else each
+        constants |= {"ALONG": along, "TEAM": team, "HELD": room, "ROLLED": rolled}
+        push: dict[str, Value] = {
+            "quads_each": each,
             "lines": self._lines,
             "line_length": self.length,
             "inner": divisor(self.inner),

@@ -110,7 +110,7 @@ def _windows(image: Array, size: Any, stride: Any, padding: Any, fill: float) ->
     vertical, horizontal = padding if np.iterable(padding) else (padding, padding)
     pads = [(0, 0), np.broadcast_to(vertical, 2), np.broadcast_to(horizontal, 2), (0, 0)]
     padded = np.pad(image.astype(np.float64), np.array(pads), constant_values=fill)
-    return sliding_window_view(padded, tuple(size), (1, 2))[:, :: stride[0], :: stride[1]]  # type: ignore[call-overload,no-any-return]
+    return sliding_window_view(padded, tuple(size), (1, 2))[:, :: stride[0], :: stride[1]]
 
 
 class _Axis:
