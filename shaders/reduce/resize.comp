@@ -41,7 +41,8 @@ uvec4 blend_floats(uvec4 corners[4], vec4 down, vec4 across) {
     vec4 a = to_float(corners[0], TYPE), b = to_float(corners[1], TYPE);
     vec4 c = to_float(corners[2], TYPE), d = to_float(corners[3], TYPE);
     if (IS_FLOAT(TYPE)) {
-        return from_float(interpolate(interpolate(a, b, down), interpolate(c, d, down), across), TYPE);
+        vec4 left = interpolate(a, b, down), right = interpolate(c, d, down);
+        return from_float(interpolate(left, right, across), TYPE);
     }
     // LiteRT's order of operations, none of them fused.
     precise vec4 up = 1.0 - down, back = 1.0 - across;

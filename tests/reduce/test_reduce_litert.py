@@ -55,6 +55,13 @@ def test_sum_and_mean(driver, rng, op, dtype):
         agree(driver, op, x, kwargs, op.upper(), axis, keep_dims=True)
 
 
+@pytest.mark.parametrize("ratio", [2.0**-33, 1.3 * 2**-27, 0.01, 1, 90])
+def test_mean_in_several_passes_at_any_ratio(driver, rng, ratio):
+    x = Quantized(random_array(rng, (1, 33, 33, 160), "int8"), vk.Quant(0.1, -1))
+    kwargs = {"axis": (1, 2), "out_quant": vk.Quant(0.1 / ratio, 7)}
+    agree(driver, "mean", x, kwargs, "MEAN", (1, 2))
+
+
 @pytest.mark.parametrize(("op", "scale"), [("sum", 2.0**17), ("sum", 2.0**33), ("mean", 1.3)])
 def test_sums_past_32_bits_are_within_a_step(driver, rng, op, scale):
     stored = rng.integers(20_000, 32_768, (150_001, 2), np.int16) * np.array([1, -1], np.int16)
