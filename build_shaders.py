@@ -28,11 +28,34 @@ class Variant:
     target: str = "vulkan1.1"
 
 
+def product_variants() -> Iterator[tuple[str, Variant]]:
+    """Each product kernel by geometry and arithmetic; products/parameters.glsl has the macros."""
+    arithmetics = {
+        "float": {"FLOATS": 1, "PACKED": 0, "DOT_PRODUCT": 0},
+        "int": {"FLOATS": 0, "PACKED": 0, "DOT_PRODUCT": 0},
+        "bytes": {"FLOATS": 0, "PACKED": 1, "DOT_PRODUCT": 0},
+        "dot": {"FLOATS": 0, "PACKED": 1, "DOT_PRODUCT": 1},
+    }
+    for window, geometry in enumerate(("matrix", "window")):
+        packing = {"WINDOW": window, **arithmetics["bytes"]}
+        yield f"products/pack-{geometry}", Variant("products/pack", packing)
+        for arithmetic, macros in arithmetics.items():
+            targets = dict.fromkeys(("direct", "tiled", "finish"), "vulkan1.1")
+            if window:
+                targets["depthwise"] = "vulkan1.1"
+            if arithmetic in ("float", "dot"):
+                targets["cooperative"] = "vulkan1.3"
+            for kernel, target in targets.items():
+                variant = Variant(f"products/{kernel}", {"WINDOW": window, **macros}, target)
+                yield f"{variant.source}-{geometry}-{arithmetic}", variant
+
+
 # Shaders by name. A source that no row names is built once, as it is, under its own name.
 VARIANTS: dict[str, Variant] = {
     "elementwise/single": Variant("elementwise/map", {"STEPS": 1, "OPERANDS": 3}),
     "elementwise/chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 3}),
     "elementwise/wide_chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 7}),
+    **dict(product_variants()),
 }
 
 

@@ -1,0 +1,1 @@
+"""Plans for matrix products and convolutions."""

@@ -1,0 +1,159 @@
+"""The task of every matrix product and convolution."""
+
+from dataclasses import dataclass
+
+from vkops._capabilities import Capabilities, Fragment
+from vkops._dtypes import FLOAT16, UINT8
+from vkops._kernels.common import ceil_div, flat_grid, type_code, workgroup_size
+from vkops._kernels.products import tiles
+from vkops._kernels.products.epilogue import Epilogue, zero_point
+from vkops._kernels.products.geometry import Geometry, sizes
+from vkops._kernels.products.packing import Packing, splice
+from vkops._kernels.products.tiles import Kernel, Problem, Tile
+from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Scratch, Table
+from vkops._spec import Spec
+
+_FRAGMENT_TYPES = {"half": ("float16", "float16", "float32"), "dot": ("int8", "int8", "int32")}
+
+
+@dataclass(frozen=True)
+class Product:
+    """Its operands are x, w, the bias if there is one, and the output of `packing` if any."""
+
+    geometry: Geometry
+    epilogue: Epilogue
+
+    @property
+    def output(self) -> Spec:
+        return self.epilogue.output
+
+    @property
+    def packing(self) -> Packing | None:
+        """The task that prepares w, where the kernels multiply four bytes at a time."""
+        if self.geometry.depthwise or not self._of_bytes:
+            return None
+        return Packing(self.geometry.of_weights(), self.epilogue.w.dtype)
+
+    @property
+    def _of_bytes(self) -> bool:
+        return self.epilogue.x.dtype.itemsize == self.epilogue.w.dtype.itemsize == 1
+
+    def problem(self, device: Capabilities) -> Problem:
+        return Problem(
+            self.geometry, device, VECTOR_BYTES if self.packing else 4, self._fragment(device)
+        )
+
+    def dispatches(self, device: Capabilities) -> list[Dispatch]:
+        geometry, problem = self.geometry, self.problem(device)
+        tile = tiles.choose(problem)
+        halves = tile.kernel is Kernel.COOPERATIVE and not self._of_bytes
+        lanes = VECTOR_BYTES // FLOAT16.itemsize if halves else problem.lanes
+        step = 1 if geometry.depthwise else lanes * tile.vectors * tile.along
+        split_depth = tiles.split_depth(problem, tile, step)
+        splits = max(ceil_div(geometry.depth, split_depth), 1)
+
+        preparations, terms, multipliers_start = self._terms(device)
+        push = sizes(geometry) | self.epilogue.push()
+        push |= {"split_depth": split_depth, "multipliers_start": multipliers_start}
+        x, w = Input(0), Input(1)
+        if self.packing:
+            w, push["sums_start"] = (
+                Input(2 + (self.epilogue.bias is not None)),
+                self.packing.weight_vectors,
+            )
+        variant = f"{geometry.name}-{self._arithmetic(device)}"
+        shader = f"products/{tile.kernel}-{variant}"
+        grid = flat_grid(tile.count(geometry) * splits, device)
+        summing = self._operand_constants(lanes) | self._tile_constants(problem, tile)
+        emitting = geometry.constants() | self.epilogue.constants(geometry)
+        if splits == 1:
+            return [
+                *preparations,
+                Dispatch(shader, (x, w, OUTPUT, *terms), grid, summing | emitting, push),
+            ]
+
+        quads = geometry.batches * geometry.rows * ceil_div(geometry.columns, 4)
+        parts, workgroup = Scratch(splits * quads * VECTOR_BYTES), workgroup_size(device)
+        summing |= {**geometry.constants(), "SPLIT": True}
+        return [
+            *preparations,
+            Dispatch(shader, (x, w, parts, *terms), grid, summing, push),
+            Dispatch(
+                f"products/finish-{variant}",
+                (parts, w, OUTPUT, *terms),
+                flat_grid(ceil_div(quads, workgroup), device),
+                {"WORKGROUP": workgroup, **emitting},
+                push,
+            ),
+        ]
+
+    def _arithmetic(self, device: Capabilities) -> str:
+        """The last part of the shaders' names; see build_shaders.py."""
+        if not self._of_bytes:
+            return "float" if self.output.dtype.kind == "f" else "int"
+        roomy = device.limits.max_storage_buffers > 4
+        return "dot" if roomy and "integer_dot_product" in device.features else "bytes"
+
+    def _fragment(self, device: Capabilities) -> Fragment | None:
+        halves = self.epilogue.x.dtype == self.epilogue.w.dtype == FLOAT16
+        types = _FRAGMENT_TYPES.get("half" if halves else self._arithmetic(device))
+        if not {"cooperative_matrix", "float16" if halves else "int8"} <= device.features:
+            return None
+        usable = (
+            each
+            for each in device.fragments
+            if (each.a, each.b, each.accumulator) == types and each.n % 8 == each.k % 8 == 0
+        )
+        return max(usable, key=lambda each: each.m * each.n * each.k, default=None)
+
+    def _terms(self, device: Capabilities) -> tuple[list[Dispatch], tuple[Buffer, ...], int]:
+        """The bindings of bias and multipliers, what fills them, and where the latter start."""
+        epilogue = self.epilogue
+        bias = Input(0 if epilogue.bias is None else 2)
+        table = Table(epilogue.multiplier_table(self.geometry)) if epilogue.per_channel else None
+        if self._arithmetic(device) == "dot":
+            return [], (bias, table or bias), 0
+        if table is None or epilogue.bias is None:
+            return [], (table or bias,), 0
+        # A portable kernel has one binding left for the two.
+        start, count = (
+            ceil_div(epilogue.bias.nbytes, VECTOR_BYTES),
+            table.values.nbytes // VECTOR_BYTES,
+        )
+        both = Scratch((start + count) * VECTOR_BYTES)
+        return (
+            [splice(bias, both, 0, start, device), splice(table, both, start, count, device)],
+            (both,),
+            start,
+        )
+
+    def _operand_constants(self, lanes: int) -> dict[str, int]:
+        geometry, x, w = self.geometry, self.epilogue.x, self.epilogue.w
+        constants: dict[str, int] = {
+            "X_TYPE": type_code(x.dtype),
+            "W_TYPE": type_code(w.dtype),
+            "LANES": lanes,
+            "X_ACCESS": geometry.x_access(x.dtype, lanes),
+        }
+        if self.packing:
+            return constants | {"ROW_SUMS": zero_point(w) != (128 if w.dtype == UINT8 else 0)}
+        return constants | {
+            "W_ACCESS": geometry.w_access(w.dtype, lanes),
+            "W_ACROSS": geometry.w_across,
+        }
+
+    def _tile_constants(self, problem: Problem, tile: Tile) -> dict[str, int]:
+        constants = {
+            "WORKGROUP": tile.workgroup(problem.device),
+            "TILE_ROWS": tile.rows,
+            "TILE_COLUMNS": tile.columns,
+            "DOWN": tile.down,
+            "ACROSS": tile.across,
+        }
+        if tile.kernel is Kernel.DEPTHWISE:
+            return constants
+        if tile.kernel is Kernel.DIRECT:
+            return constants | {"ALONG": tile.along, "STACK": tile.stack}
+        if tile.kernel is Kernel.COOPERATIVE and (fragment := problem.fragment):
+            constants |= {"M": fragment.m, "N": fragment.n, "K": fragment.k}
+        return constants | {"VECTORS": tile.vectors}
