@@ -21,7 +21,6 @@ COMMANDS = {
     "driver": "install a software driver, for a machine with no GPU",
     "check": "compare every op on a device with its NumPy reference",
     "bench": "time the ops on a device",
-    "run": "run a .tflite model on images or .npy files",
 }
 
 # The extra that brings each optional module.
