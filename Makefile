@@ -1,5 +1,6 @@
 # make demo [IMAGE=photo.jpg]            build, then run the example on a photo
 # make test [PYTEST_ARGS='-k pad -x']    build, lint and test
+# make bench [BENCH_ARGS='--size 16M']   time vkops beside its peers
 # make wheels [PYTHONS='python3.12 ...'] build wheels from the sdist, and try each in a clean place
 
 PYTHON ?= python3
@@ -12,7 +13,7 @@ WITH_TOOLS := $(VENV_PYTHON) -m ci.with_tools
 override IMAGE := $(value IMAGE)
 export IMAGE
 
-.PHONY: demo test lint format wheels build clean
+.PHONY: demo test lint format bench wheels build clean
 .NOTPARALLEL:
 
 demo: build .venv/demo.stamp
@@ -29,6 +30,10 @@ format: .venv/tools.stamp
 	.venv/bin/ruff check --fix-only .
 	.venv/bin/ruff format .
 	.venv/bin/clang-format -i native/*.?pp
+
+bench: build .venv/tools.stamp
+	$(PIP) install --constraint ci/requirements.txt --requirement benchmarks/requirements.txt
+	$(WITH_TOOLS) python -m benchmarks $(BENCH_ARGS)
 
 wheels: build .venv/tools.stamp
 	$(VENV_PYTHON) -m ci.wheels $(PYTHONS)

@@ -55,7 +55,7 @@ def timed_blend(photo: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]
 
 def demonstrate(source: Path, target: Path) -> None:
     pixels = read_image(source)
-    photo = central_square(pixels)[None].astype(np.float32) / 255
+    photo = np.divide(central_square(pixels)[None], 255, dtype=np.float32)
     height, width, _ = pixels.shape
     part = "" if height == width else f", its central {photo.shape[1]} x {photo.shape[1]}"
     print(f"photo:  {plain(str(source))} ({width} x {height}{part})")

@@ -11,6 +11,8 @@ from vkops._dtypes import Array
 from vkops._runtime.device import Device
 from vkops.testing import assert_matches
 
+RECORDING = "record one cached add"
+SUSTAINED = "run one small add"
 SMALL = 1024  # elements, so few that the fixed cost is all
 _UNWAITED_CALLS = 24  # few enough that recording them never waits for the device
 
@@ -76,6 +78,6 @@ def sustained(budget: float) -> Timing:
 
 TRANSFERS: dict[str, Callable[[int, float], Timing]] = {"upload": upload, "readback": readback}
 LATENCIES: dict[str, Callable[[float], Timing]] = {
-    "record one cached add": recording,
-    "run one small add": sustained,
+    RECORDING: recording,
+    SUSTAINED: sustained,
 }

@@ -77,7 +77,7 @@ class Runner:
             share = rate / self.copy.rate if unit == "GB/s" and self.copy.rate else None
             return Measurement(family, case.name, timing, rate, unit, share, case.target)
 
-        return self._reporting_errors(family, case.name, timed)
+        return self.reporting_errors(family, case.name, timed)
 
     def overhead(self, name: str) -> Measurement:
         def timed() -> Measurement:
@@ -87,9 +87,9 @@ class Runner:
                 timing = overheads.TRANSFERS[name](self.nbytes, self.budget)
             return Measurement("host", name, timing, self.nbytes / timing.seconds / 1e9, "GB/s")
 
-        return self._reporting_errors("host", name, timed)
+        return self.reporting_errors("host", name, timed)
 
-    def _reporting_errors(
+    def reporting_errors(
         self, family: str, name: str, timed: Callable[[], Measurement]
     ) -> Measurement:
         try:

@@ -12,6 +12,8 @@ from vkops._cli import options
 from vkops._cli.devices import describe
 from vkops._cli.output import plain, print_json, print_table, progress
 
+HEADER = ("case", "time", "spread", "rate", "of copy", "GPU target")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_case_options(parser)
@@ -57,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
         print_json({"device": describe(runner.device), "size": runner.nbytes, "cases": cases_json})
     else:
         print(f"{plain(runner.device.name)}, operands of {runner.nbytes / 2**20:.4g} MiB\n")
-        _print_rows(rows, with_targets=runner.device.kind != "cpu")
+        print_table([HEADER, *map(cells, rows)])
     failures = [row for row in rows if row.error is not None]
     sys.stdout.flush()
     for row in failures:
@@ -75,15 +77,13 @@ def figure(value: float) -> str:
     return f"{value:,.{max(2 - math.floor(math.log10(value or 1)), 0)}f}"
 
 
-def _print_rows(rows: list[Measurement], *, with_targets: bool) -> None:
-    table = [["case", "time", "spread", "rate", "of copy", "target"]]
-    for row in rows:
-        timing = row.timing
-        time = [duration(timing.seconds), f"{timing.spread:.0%}"] if timing else ["FAIL", ""]
-        rate = "" if row.rate is None else f"{figure(row.rate)} {row.unit}"
-        shares = ["" if share is None else f"{share:.0%}" for share in (row.share, row.target)]
-        table.append([row.name, *time, rate, *shares])
-    print_table([line if with_targets else line[:-1] for line in table])
+def cells(row: Measurement) -> list[str]:
+    """A line of the table, under HEADER."""
+    timing = row.timing
+    time = [duration(timing.seconds), f"{timing.spread:.0%}"] if timing else ["FAIL", ""]
+    rate = "" if row.rate is None else f"{figure(row.rate)} {row.unit}"
+    shares = ["" if share is None else f"{share:.0%}" for share in (row.share, row.target)]
+    return [row.name, *time, rate, *shares]
 
 
 def _seconds(text: str) -> float:

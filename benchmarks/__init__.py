@@ -1,0 +1,1 @@
+"""Times vkops beside its peers: `make bench`, or `python -m benchmarks --help`."""

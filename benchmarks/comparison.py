@@ -1,0 +1,117 @@
+"""Times the cases of `vkops bench` on vkops and on each peer."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from benchmarks.peers import Peer, UnsupportedError, require
+from benchmarks.peers.arrays import ArrayPeer
+from benchmarks.peers.torch_peer import TorchPeer
+from benchmarks.program import Program, program_of
+from vkops._bench import overheads
+from vkops._bench.case import BenchCase
+from vkops._bench.runner import Measurement, Prepared, Runner
+from vkops._bench.timing import Timing, measure
+from vkops._dtypes import Array
+from vkops.testing import Quantized
+
+HOST_PEER = "PyTorch CPU, 8 elements"
+_FLOAT_SLACK = 0.01  # of the largest value
+
+
+@dataclass(frozen=True)
+class PeerResult:
+    status: str  # "ok", "unsupported" or "failed"
+    timing: Timing | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    vkops: Measurement
+    peers: dict[str, PeerResult] = field(default_factory=dict)
+
+    def speedups(self) -> dict[str, float]:
+        """Each peer's time over that of vkops."""
+        ours = self.vkops.timing
+        timings = {name: result.timing for name, result in self.peers.items()}
+        return {
+            name: each.seconds / ours.seconds for name, each in timings.items() if each and ours
+        }
+
+
+def attempt(timed: Callable[[], Timing]) -> PeerResult:
+    try:
+        return PeerResult("ok", timed())
+    except UnsupportedError as lack:
+        return PeerResult("unsupported", detail=str(lack))
+    except Exception as error:  # whatever goes wrong in a peer is a finding, not the end of the run
+        return PeerResult("failed", detail=" ".join(str(error).split())[:200])
+
+
+def assert_same_work(actual: Array, expected: Any) -> None:
+    """Peers round in their own ways, so this only shows that they did the same work."""
+    is_quantized = isinstance(expected, Quantized)
+    wanted = np.asarray(expected.stored if is_quantized else expected)
+    if actual.shape != wanted.shape:
+        raise AssertionError(f"wrong result: shape {actual.shape}, expected {wanted.shape}")
+    slack = float(is_quantized)
+    if wanted.dtype.kind == "f":
+        slack = _FLOAT_SLACK * float(np.abs(wanted).max(initial=0, where=np.isfinite(wanted)))
+    close = np.isclose(actual, wanted, rtol=0, atol=slack, equal_nan=True)
+    if not close.all():
+        raise AssertionError(f"wrong result: {np.mean(~close):.2%} of the elements differ")
+
+
+def compare_case(runner: Runner, peers: Mapping[str, Peer], family: str, case: BenchCase) -> Row:
+    with runner.device:
+        prepared = Prepared.of(case, runner.nbytes)
+    ours = runner.case(family, case, prepared)
+    if ours.error is not None:
+        return Row(ours)
+    program = program_of(prepared.workload, runner.device)
+    timed = functools.partial(_time_program, program, prepared.expected, runner.budget)
+    return Row(ours, {name: attempt(functools.partial(timed, peers[name])) for name in peers})
+
+
+def _time_program(program: Program | None, expected: Any, budget: float, peer: Peer) -> Timing:
+    if program is None:
+        raise UnsupportedError("work that is not a series of ops")
+    timing, result = peer.time(program, budget)
+    assert_same_work(result, expected)
+    return timing
+
+
+def compare_overhead(runner: Runner, peers: Mapping[str, Peer], name: str) -> Row:
+    """PyTorch is the peer for these, as it alone has a device and eager ops."""
+    results = {}
+    if name == overheads.RECORDING:
+        results[HOST_PEER] = attempt(lambda: _small_add(TorchPeer("cpu"), 8, runner.budget))
+    elif isinstance(torch := peers.get("PyTorch"), TorchPeer):
+        results["PyTorch"] = attempt(lambda: _overhead(torch, name, runner))
+    return Row(runner.overhead(name), results)
+
+
+def _overhead(peer: ArrayPeer, name: str, runner: Runner) -> Timing:
+    if name == overheads.SUSTAINED:
+        return _small_add(peer, overheads.SMALL, runner.budget)
+    require(name in overheads.TRANSFERS, name)
+    data = overheads.random_bytes(runner.nbytes)
+    if name == "upload":
+        timing, tensor = measure(lambda: peer.upload(data), runner.budget, peer.synchronize)
+        array = peer.download(tensor)
+    else:
+        timing, array = measure(functools.partial(peer.download, peer.upload(data)), runner.budget)
+    assert_same_work(array, data)
+    return timing
+
+
+def _small_add(peer: ArrayPeer, size: int, budget: float) -> Timing:
+    a, b = overheads.small_operands(size)
+    add, x, y = peer.library.add, peer.upload(a), peer.upload(b)
+    timing, result = measure(lambda: add(x, y), budget, peer.synchronize)
+    assert_same_work(peer.download(result), a + b)
+    return timing

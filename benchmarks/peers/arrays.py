@@ -1,0 +1,140 @@
+"""What NumPy and PyTorch have in common: a program as the array calls that a user would write."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmarks.peers import counterpart, require
+from benchmarks.program import Program, Step, Value, mapped
+from vkops import Quant, Spec
+from vkops._bench.timing import Timing, measure
+from vkops._dtypes import Array, DType
+
+_SAME_NAME = {
+    *("add", "subtract", "multiply", "divide", "floor_divide", "maximum", "minimum", "where"),
+    *("abs", "negative", "square", "sqrt", "exp", "log", "sin", "cos", "tanh", "clip"),
+    *("less", "greater", "concatenate"),
+}
+_CONVERSIONS = {"quantize", "dequantize", "requantize", "astype"}
+_PRODUCTS = {"matmul", "linear", "conv2d", "depthwise_conv2d", "conv2d_transpose"}
+_ACTIVATIONS = {"relu": (0, None), "relu1": (-1, 1), "relu6": (0, 6)}
+
+
+class ArrayPeer(ABC):
+    """A method with a vkops op's name does that op. Quantized data goes through float32."""
+
+    library: Any
+    version: str
+
+    @abstractmethod
+    def upload(self, array: Array) -> Any: ...
+
+    @abstractmethod
+    def download(self, x: Any) -> Array: ...
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def cast(self, x: Any, dtype: DType) -> Any: ...
+
+    @abstractmethod
+    def transpose(self, x: Any, axes: Any) -> Any:
+        """A dense copy, as vkops makes, and not a view."""
+
+    def time(self, program: Program, budget: float) -> tuple[Timing, Array]:
+        inputs = [self.upload(array) for array in program.inputs]
+        steps = [self._prepared(step) for step in program.steps]
+
+        def call() -> Any:
+            values = list(inputs)
+            for step in steps:
+                values.append(step(values))
+            return values[-1]
+
+        timing, result = measure(call, budget, self.synchronize)
+        return timing, self.download(result)
+
+    def _prepared(self, step: Step) -> Callable[[list[Any]], Any]:
+        specs = [step.result, *(value.spec for value in step.operands())]
+        quants = {spec.quant for spec in specs}
+        require(all(each is None or each.axis is None for each in quants), "per-channel scales")
+        require(step.op not in _PRODUCTS or quants == {None}, "quantized products")
+        args, kwargs = step.args, dict(step.kwargs)
+        kwargs.pop("out_quant", None)  # the result's spec has it
+        activation = kwargs.pop("activation", None)
+        bounds = _ACTIVATIONS.get(activation, activation)
+        function: Callable[..., Any]
+        if step.op in _CONVERSIONS:
+            function, args, kwargs = (lambda x: x), args[:1], {}
+        elif step.op in _SAME_NAME:
+            require(kwargs.keys() <= {"axis"}, f"{step.op} with {', '.join(kwargs)}")
+            function = getattr(self.library, step.op)
+        else:
+            function = counterpart(self, step.op, args, kwargs)
+
+        def run(values: list[Any]) -> Any:
+            given, named = mapped((args, kwargs), functools.partial(self._real, values))
+            result = function(*given, **named)
+            return self._stored(result.clip(*bounds) if bounds else result, step.result)
+
+        return run
+
+    def _real(self, values: list[Any], argument: Any) -> Any:
+        if not isinstance(argument, Value):
+            return argument
+        x, quant = values[argument.index], argument.spec.quant
+        if not isinstance(quant, Quant):
+            return x
+        return (self.cast(x, np.dtype(np.float32)) - quant.zero_point) * quant.scale
+
+    def _stored(self, x: Any, spec: Spec) -> Any:
+        if spec.quant is not None:
+            limits = np.iinfo(spec.dtype)
+            x = ((x / spec.quant.scale).round() + spec.quant.zero_point).clip(
+                limits.min, limits.max
+            )
+        return self.cast(x, spec.dtype)
+
+    def relu(self, x: Any) -> Any:
+        return x.clip(0, None)
+
+    def swapaxes(self, x: Any, one: int, other: int) -> Any:
+        axes = list(range(x.ndim))
+        axes[one], axes[other] = other, one
+        return self.transpose(x, axes)
+
+    def depth_to_space(self, x: Any, block: int) -> Any:
+        n, h, w, _ = x.shape
+        blocks = self.swapaxes(x.reshape(n, h, w, block, -1), 2, 3)
+        return blocks.reshape(n, h * block, w * block, -1)
+
+    def space_to_depth(self, x: Any, block: int) -> Any:
+        n, h, w, _ = x.shape
+        blocks = self.swapaxes(x.reshape(n, h // block, block, w // block, -1), 2, 3)
+        return blocks.reshape(n, h // block, w // block, -1)
+
+    def space_to_batch(self, x: Any, block: int) -> Any:
+        n, h, w, c = x.shape
+        split = x.reshape(n, h // block, block, w // block, block, c)
+        return self.transpose(split, (2, 4, 0, 1, 3, 5)).reshape(-1, h // block, w // block, c)
+
+    def batch_to_space(self, x: Any, block: int) -> Any:
+        _, h, w, c = x.shape
+        split = x.reshape(block, block, -1, h, w, c)
+        return self.transpose(split, (2, 3, 0, 4, 1, 5)).reshape(-1, h * block, w * block, c)
+
+    def sum(self, x: Any, axis: Any = None) -> Any:
+        return x.sum(axis)
+
+    def mean(self, x: Any, axis: Any = None) -> Any:
+        return x.mean(axis)
+
+    def max(self, x: Any, axis: Any = None) -> Any:
+        return self.library.amax(x, axis)
+
+    def argmax(self, x: Any, axis: Any = None) -> Any:
+        return x.argmax(axis)
