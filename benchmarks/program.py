@@ -81,8 +81,12 @@ def _numbered(calls: Sequence[tuple[str, Any, Any, vk.Tensor]]) -> Program:
     }
     tensors = (inputs | results).values()
     values = {id(each): Value(index, each.spec) for index, each in enumerate(tensors)}
+
+    def numbered(arguments: Any) -> Any:
+        return mapped(arguments, lambda each: values.get(id(each), each))
+
     steps = [
-        Step(op, *mapped((args, kwargs), lambda each: values.get(id(each), each)), result.spec)
+        Step(op, numbered(args), numbered(kwargs), result.spec)
         for op, args, kwargs, result in calls
     ]
     return Program([each.numpy() for each in inputs.values()], steps)

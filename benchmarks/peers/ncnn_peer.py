@@ -69,7 +69,7 @@ def _device_names() -> list[str]:
 
 
 def _layers(program: Program) -> list[Layer]:
-    dtypes = {each.dtype for each in (*program.inputs, program.steps[-1].result)}
+    dtypes = {program.steps[-1].result.dtype, *(each.dtype for each in program.inputs)}
     require(all(dtype.kind == "f" for dtype in dtypes), "integer tensors")
     layers = Layers(program.inputs)
     return [
@@ -175,7 +175,7 @@ def _with_splits(lines: Sequence[_Line]) -> list[_Line]:
 def _param_text(lines: Sequence[_Line]) -> str:
     header = ["7767517", f"{len(lines)} {sum(len(outputs) for _, _, outputs, _ in lines)}"]
     rows = (
-        f"{kind} layer{index} {len(inputs)} {len(outputs)} {' '.join(inputs + outputs)} {parameters}"
+        " ".join(map(str, (kind, index, len(inputs), len(outputs), *inputs, *outputs, parameters)))
         for index, (kind, inputs, outputs, parameters) in enumerate(lines)
     )
     return "\n".join([*header, *rows, ""])

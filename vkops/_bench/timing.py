@@ -32,6 +32,8 @@ def measure(
 
     A sample is a batch of calls and then `finish()`, which waits for a device to do them.
     """
+    result = call()  # compiles the kernels
+    finish()
 
     def batch(calls: int) -> float:
         nonlocal result
@@ -41,8 +43,6 @@ def measure(
         finish()
         return (perf_counter() - start) / calls
 
-    result = call()  # compiles the kernels
-    finish()
     calls, each = 1, batch(1)  # grows the memory pool
     # Waiting dominates a small batch, so sizing one takes a few rounds; they also warm the clocks.
     while calls * each < budget / _SAMPLES / 2:
