@@ -1,5 +1,6 @@
 """Exact, fast tensor ops on any Vulkan device."""
 
+from vkops._compiler.function import compile as compile
 from vkops._errors import ArgumentError as ArgumentError
 from vkops._errors import DeviceError as DeviceError
 from vkops._errors import DeviceLostError as DeviceLostError
@@ -25,3 +26,12 @@ from vkops._runtime.discovery import devices as devices
 from vkops._runtime.discovery import synchronize as synchronize
 from vkops._spec import Spec as Spec
 from vkops._tensor import Tensor as Tensor
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, to keep `import vkops` quick.
+    if name in ("testing", "tflite"):
+        import importlib
+
+        return importlib.import_module(f"vkops.{name}")
+    raise AttributeError(f"module 'vkops' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""vk.compile: tracing, fusion, memory layout and replay."""
