@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._arguments import Shape, integer, real
-from vkops._dtypes import INT16, INT32, QUANTIZED_DTYPES, Array, DType, as_dtype, integer_range
+from vkops._arguments import Shape, real
+from vkops._dtypes import INT32, QUANTIZED_DTYPES, Array, DType, as_dtype, integer_range
 from vkops._errors import DTypeError, QuantError
 
 _SMALLEST_SCALE = float(np.finfo(np.float32).smallest_subnormal)
@@ -43,12 +43,14 @@ class Quant:
             raise QuantError(f"{len(scales)} scales need the axis that they run along")
         if axis is not None and np.ndim(scale) == 0:
             raise QuantError("axis needs a sequence of scales, one per channel")
+        if axis is not None and (isinstance(axis, bool) or not isinstance(axis, int | np.integer)):
+            raise QuantError(f"axis must be an integer, not {axis!r}")
         if len(zero_points) not in (1, len(scales)):
             raise QuantError(f"{len(zero_points)} zero points do not fit {len(scales)} scales")
         shared = len(set(zero_points)) == 1
         object.__setattr__(self, "scale", scales[0] if axis is None else tuple(scales))
         object.__setattr__(self, "zero_point", zero_points[0] if shared else tuple(zero_points))
-        object.__setattr__(self, "axis", None if axis is None else integer("axis", axis))
+        object.__setattr__(self, "axis", None if axis is None else int(axis))
 
     @classmethod
     def from_range(cls, low: float, high: float, dtype: DTypeLike) -> "Quant":
@@ -119,7 +121,7 @@ def channels(quant: Quant) -> tuple[Array, Array]:
 def fitted(quant: Quant, shape: Shape, dtype: DType) -> Quant:
     """`quant` checked against a tensor's shape and dtype, with its axis counted from the front."""
     if dtype not in (*QUANTIZED_DTYPES, INT32):
-        raise DTypeError(f"only uint8, int8, {INT16} and int32 can be quantized, not {dtype}")
+        raise DTypeError(f"only uint8, int8, int16 and int32 can be quantized, not {dtype}")
     lowest, highest = integer_range(dtype)
     for zero_point in np.atleast_1d(quant.zero_point).tolist():
         if not lowest <= zero_point <= highest:

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from vkops._dtypes import Array, DType, as_dtype
-from vkops._errors import ArgumentError, DTypeError, QuantError
+from vkops._errors import ArgumentError, DTypeError
 from vkops._ops.engine import apply, op
 from vkops._ops.host_data import host_array
 from vkops._plan import View
@@ -40,10 +40,7 @@ def asarray(
         raise ArgumentError(f"device must be one of vk.devices(), not {device!r}")
     if isinstance(data, Tensor):
         return _adjusted(data, wanted, quant, device)
-    array = host_array(data, wanted)
-    if quant is not None and array.dtype.kind == "f":
-        raise QuantError(f"quant declares stored integers, not {array.dtype}; use vk.quantize")
-    return upload(array, quant, device)
+    return upload(host_array(data, wanted, stored=quant is not None), quant, device)
 
 
 def _adjusted(x: Tensor, dtype: DType | None, quant: Quant | None, device: Device | None) -> Tensor:

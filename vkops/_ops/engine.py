@@ -83,10 +83,12 @@ def value_key(value: Any) -> Hashable:
         return kind, tuple(value if plain else map(value_key, value))
     if kind is float:
         return kind, value.hex()
+    if kind is slice:
+        return kind, value_key(value.start), value_key(value.stop), value_key(value.step)
+    if kind is bool:
+        return kind, value
     if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
         return kind, value.dtype, value.shape, value.tobytes()
-    if kind is slice:
-        return kind, value_key((value.start, value.stop, value.step))
     if isinstance(value, tuple | list):
         return kind, tuple(map(value_key, value))
     if isinstance(value, Hashable):

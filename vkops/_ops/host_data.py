@@ -6,18 +6,29 @@ from typing import Any
 import numpy as np
 
 from vkops._dtypes import NARROWED, Array, DType, as_dtype, integer_range
-from vkops._errors import DTypeError, ShapeError
+from vkops._errors import DTypeError, QuantError, ShapeError
 from vkops._spec import Spec, check_limits
 
 
-def host_array(data: Any, dtype: DType | None = None) -> Array:
-    """`data` with a supported dtype, or with `dtype`. It may share memory and have any strides."""
+def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -> Array:
+    """`data` with a supported dtype, or with `dtype`. It may share memory and have any strides.
+
+    `stored` says that it holds a quantized tensor's integers, so fractions are a mistake.
+    """
     array = _numeric(data)
     target = dtype if dtype is not None else _natural_dtype(array)
     check_limits(Spec(array.shape, target))  # before a conversion allocates that much
+    if (
+        stored
+        and array.dtype.kind == "f"
+        and (target.kind == "f" or np.any(array != np.rint(array)))
+    ):
+        raise QuantError(
+            "quant declares stored integers, and these are real values; use vk.quantize"
+        )
     if array.dtype == target:
         # A bool array viewed from other bytes can hold values besides 0 and 1.
-        return array.view(np.uint8) != 0 if target.kind == "b" and array.ndim else array
+        return array.view(np.uint8).astype(bool) if target.kind == "b" else array
     if target.kind in "iu":
         _check_fit(array, target)
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):

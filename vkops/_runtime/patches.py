@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from vkops._runtime.spirv import Decoration, Instruction, Op, Shader, decorated, encoded, text_words
 
 _PRESERVE_CAPABILITY, _PRESERVE_MODE = 4466, 4461  # SignedZeroInfNanPreserve
+_EXECUTION_MODES = (Op.EXECUTION_MODE, Op.EXECUTION_MODE_ID)
 
 # The operations on specialization constants that we can evaluate, on unsigned values.
 _FOLDS: dict[int, Callable[..., int]] = {
@@ -45,7 +46,8 @@ def patched(shader: Shader, constants: Sequence[int], *, preserve_nan: bool, fre
 def _preserving_nan(declarations: Sequence[Instruction]) -> list[Instruction]:
     """Ask for IEEE infinities, NaN and signed zeros. Plain GLSL lets `x - x` become 0."""
     opcodes = [opcode for opcode, _ in declarations]
-    capabilities, mode = opcodes.count(Op.CAPABILITY), opcodes.index(Op.EXECUTION_MODE)
+    capabilities = opcodes.count(Op.CAPABILITY)
+    mode = next(at for at, opcode in enumerate(opcodes) if opcode in _EXECUTION_MODES)
     entry_point = declarations[mode][1][0]
     return [
         *declarations[:capabilities],

@@ -40,6 +40,7 @@ class Op:
     SELECTION_MERGE = 247
     LABEL = 248
     BRANCH_CONDITIONAL = 250
+    EXECUTION_MODE_ID = 331
 
 
 class Decoration(IntEnum):
