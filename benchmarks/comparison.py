@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+import vkops as vk
 from benchmarks.peers import Peer, UnsupportedError, require
 from benchmarks.peers.arrays import ArrayPeer
 from benchmarks.peers.torch_peer import TorchPeer
 from benchmarks.program import Program, program_of
 from vkops._bench import overheads
-from vkops._bench.case import BenchCase
+from vkops._bench.case import BenchCase, Workload
 from vkops._bench.runner import Measurement, Prepared, Runner
 from vkops._bench.timing import Timing, measure
 from vkops._dtypes import Array
@@ -86,10 +87,15 @@ def _time_program(program: Program | None, expected: Any, budget: float, peer: P
 
 
 def compare_overhead(runner: Runner, peers: Mapping[str, Peer], name: str) -> Row:
-    """PyTorch is the peer for these, as it alone has a device and eager ops."""
     results = {}
     if name == overheads.RECORDING:
         results[HOST_PEER] = attempt(lambda: _small_add(TorchPeer("cpu"), 8, runner.budget))
+    elif name == overheads.IN_GRAPH and "ncnn" in peers:
+        a, b = overheads.small_operands()
+        program = program_of(Workload(vk.add, np.add, (a, b)), runner.device)
+        results["ncnn"] = attempt(
+            lambda: _time_program(program, a + b, runner.budget, peers["ncnn"])
+        )
     elif isinstance(torch := peers.get("PyTorch"), TorchPeer):
         results["PyTorch"] = attempt(lambda: _overhead(torch, name, runner))
     return Row(runner.overhead(name), results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.peers import counterpart, require
 from benchmarks.program import Program, Step, Value, mapped
-from vkops import Quant, Spec
+from vkops import Spec
 from vkops._bench.timing import Timing, measure
 from vkops._dtypes import Array, DType
 
@@ -77,17 +77,17 @@ class ArrayPeer(ABC):
             function = counterpart(self, step.op, args, kwargs)
 
         def run(values: list[Any]) -> Any:
-            given, named = mapped((args, kwargs), functools.partial(self._real, values))
+            given, named = mapped((args, kwargs), functools.partial(self._real, step, values))
             result = function(*given, **named)
             return self._stored(result.clip(*bounds) if bounds else result, step.result)
 
         return run
 
-    def _real(self, values: list[Any], argument: Any) -> Any:
+    def _real(self, step: Step, values: list[Any], argument: Any) -> Any:
         if not isinstance(argument, Value):
             return argument
         x, quant = values[argument.index], argument.spec.quant
-        if not isinstance(quant, Quant):
+        if quant is None or step.op == "argmax":  # stored integers have the same order
             return x
         return (self.cast(x, np.dtype(np.float32)) - quant.zero_point) * quant.scale
 

@@ -1,6 +1,7 @@
 """vkops ops as ncnn layers. The numbers are the parameter ids of ncnn's .param format."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,11 @@ class Layer:
     arrange: Callable[[Array], Array] = _unchanged
     restore: Callable[[Array], Array] = _unchanged
     batched: bool = False  # whether the operands' first axis is ncnn's batch
+
+
+def _in_rows(x: Array) -> Array:
+    """ncnn is several times faster on a matrix than on a vector of as many elements."""
+    return x.reshape(math.gcd(x.size, 1024), -1) if x.ndim == 1 else x
 
 
 def _channels_first(x: Array) -> Array:
@@ -70,27 +76,27 @@ class Layers:
     def _binary(self, code: int, a: Value, b: Value | float) -> Layer:
         require(isinstance(a, Value), "a scalar on the left")
         if not isinstance(b, Value):
-            return Layer("BinaryOp", [a], {0: code, 1: 1, 2: float(b)})
+            return Layer("BinaryOp", [a], {0: code, 1: 1, 2: float(b)}, arrange=_in_rows)
         if a.spec.ndim == b.spec.ndim:
-            return Layer("BinaryOp", [a, b], {0: code})
+            return Layer("BinaryOp", [a, b], {0: code}, arrange=_in_rows)
         rank = max(a.spec.ndim, b.spec.ndim)  # ncnn would align the shorter shape on the left
         return Layer("BinaryOp", [a, b], {0: code}, arrange=lambda x: np.array(x, ndmin=rank))
 
     def _unary(self, code: int, x: Value) -> Layer:
-        return Layer("UnaryOp", [x], {0: code})
+        return Layer("UnaryOp", [x], {0: code}, arrange=_in_rows)
 
     def _reduction(self, code: int, x: Value, axis: int | None = None) -> Layer:
         axes = {1: 1} if axis is None else {1: 0, -23303: f"1,{axis % x.spec.ndim}", 5: 1}
         return Layer("Reduction", [x], {0: code, **axes})
 
     def relu(self, x: Value) -> Layer:
-        return Layer("ReLU", [x])
+        return Layer("ReLU", [x], arrange=_in_rows)
 
     def sigmoid(self, x: Value) -> Layer:
-        return Layer("Sigmoid", [x])
+        return Layer("Sigmoid", [x], arrange=_in_rows)
 
     def gelu(self, x: Value) -> Layer:
-        return Layer("GELU", [x])
+        return Layer("GELU", [x], arrange=_in_rows)
 
     def softmax(self, x: Value, axis: int = -1) -> Layer:
         return Layer("Softmax", [x], {0: axis % x.spec.ndim, 1: 1})

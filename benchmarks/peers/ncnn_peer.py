@@ -125,11 +125,13 @@ def _network(program: Program, copies: int, device: int) -> Callable[[], Array]:
         name: np.ascontiguousarray(first.arrange(program.inputs[int(name)]), np.float32)
         for name in net.input_names()
     }
+    # A clone has the padding between channels that ncnn's upload counts on.
+    mats = {name: ncnn.Mat(array, **batch).clone() for name, array in arrays.items()}
 
     def run() -> Array:
         extractor = net.create_extractor()
-        for name, array in arrays.items():
-            extractor.input(name, ncnn.Mat(array, **batch))
+        for name, mat in mats.items():
+            extractor.input(name, mat)
         status, output = extractor.extract(lines[-1][2][0])
         if status:
             raise RuntimeError(f"ncnn returned {status}")

@@ -1,7 +1,9 @@
 """What is not an op's own work: copies, transfers, and the fixed cost of a call."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,9 @@ from vkops.testing import assert_matches
 
 RECORDING = "record one cached add"
 SUSTAINED = "run one small add"
+IN_GRAPH = "one small dispatch in a compiled function"
 SMALL = 1024  # elements, so few that the fixed cost is all
+_GRAPH_ADDS = 512
 _UNWAITED_CALLS = 24  # few enough that recording them never waits for the device
 
 
@@ -76,8 +80,37 @@ def sustained(budget: float) -> Timing:
     return timing
 
 
+def in_graph(budget: float) -> Timing:
+    """One of many dispatches that each wait for the one before. Each is a few fused adds."""
+
+    def adds(x: Any, y: Any) -> Any:
+        return sum([y] * _GRAPH_ADDS, x)
+
+    a, b = small_operands()
+    compiled, x, y = vk.compile(adds), vk.asarray(a), vk.asarray(b)
+    timing, result = measure(lambda: compiled(x, y), budget, vk.synchronize)
+    assert_matches(result, adds(a, b))
+    return replace(timing, seconds=timing.seconds / len(compiled.explain(x, y)))
+
+
+def round_trip(budget: float) -> Timing:
+    a, b = small_operands()
+    compiled, x, y = vk.compile(vk.add), vk.asarray(a), vk.asarray(b)
+
+    def call_and_wait() -> vk.Tensor:
+        result = compiled(x, y)
+        vk.synchronize()
+        return result
+
+    timing, result = measure(call_and_wait, budget)
+    assert_matches(result, a + b)
+    return timing
+
+
 TRANSFERS: dict[str, Callable[[int, float], Timing]] = {"upload": upload, "readback": readback}
 LATENCIES: dict[str, Callable[[float], Timing]] = {
     RECORDING: recording,
     SUSTAINED: sustained,
+    IN_GRAPH: in_graph,
+    "call a compiled add and wait": round_trip,
 }
