@@ -44,7 +44,7 @@ def product_variants() -> Iterator[tuple[str, Variant]]:
             if window:
                 targets["depthwise"] = "vulkan1.1"
             if arithmetic in ("float", "dot"):
-                targets["cooperative"] = "vulkan1.3"
+                targets["cooperative"] = "vulkan1.2"  # from 1.3 on, subgroups may vary in size
             for kernel, target in targets.items():
                 variant = Variant(f"products/{kernel}", {"WINDOW": window, **macros}, target)
                 yield f"{variant.source}-{geometry}-{arithmetic}", variant

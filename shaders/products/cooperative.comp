@@ -50,7 +50,7 @@ Sums sums[HIGH * WIDE];
 void multiply_slice(uint top, uint left) {
     const int BY_ROW = gl_CooperativeMatrixLayoutRowMajor;
     const int BY_COLUMN = gl_CooperativeMatrixLayoutColumnMajor;
-    [[unroll]] for (uint k = 0; k < SLICE; k += K) {
+    for (uint k = 0; k < SLICE; k += K) {
         coopmat<Element, gl_ScopeSubgroup, M, K, gl_MatrixUseA> x[HIGH];
         coopmat<Element, gl_ScopeSubgroup, K, N, gl_MatrixUseB> w;
         [[unroll]] for (uint i = 0; i < HIGH; i++) {
@@ -81,7 +81,8 @@ void emit_block(Batch batch, Tile tile, uint top, uint left) {
         subgroupBarrier();
         uint row = top + fragment / WIDE * M, column = left + fragment % WIDE * N;
         for (uint i = gl_SubgroupInvocationID; i < COUNT; i += gl_SubgroupSize) {
-            emit_in_tile(finished[start + i], batch, tile, row + i / WIDTH, column + i % WIDTH * 4u);
+            Quad quad = finished[start + i];
+            emit_in_tile(quad, batch, tile, row + i / WIDTH, column + i % WIDTH * 4u);
         }
     }
 }

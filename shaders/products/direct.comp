@@ -63,13 +63,16 @@ void main() {
         }
     }
 
+    // A copy that a variable can index: the sums stay in registers, with one copy of the epilogue.
+    Quad finished[ROWS * QUADS];
     [[unroll]] for (uint i = 0; i < ROWS * QUADS; i++) {
-        uint r = i / QUADS, first = column + i % QUADS * 4u;
-        uint first_part = tile.split + along;  // 0 for exactly one part of each sum
-        Quad part = centred(sums[i], row_sums[r], batch, min(first, columns - 1u), first_part);
-        Quad whole = total(part, along);
-        if (along == 0u && first < columns && index < batches) {
-            emit(whole, batch, tile.split, row + r * DOWN, first);
-        }
+        finished[i] = sums[i] - row_term(row_sums[i / QUADS]);
+    }
+    [[dont_unroll]] for (uint i = 0; i < ROWS * QUADS; i++) {
+        Quad whole = total(finished[i], along);
+        uint first = column + i % QUADS * 4u;
+        if (along != 0u || first >= columns || index >= batches) continue;
+        whole -= column_term(batch, first, tile.split);
+        emit(whole, batch, tile.split, row + i / QUADS * DOWN, first);
     }
 }

@@ -25,12 +25,16 @@ Batch batch_at(uint index) {
 
 Row x_row(Batch batch, uint row) { return Row((batch.x * rows + row) * depth); }
 
-Run x_run(Batch batch, Row row, uint k) { return run_of(row.start + k, k, depth); }
+Run x_run(Batch batch, Row row, uint k) { return run_to_depth(row.start + k, k, X_ACCESS); }
 
 Run w_run(Batch batch, uint column, uint k) {
     uint start = batch.w * columns * depth;
-    if (!W_ACROSS) return run_of(start + column * depth + k, k, depth);
-    return run_of(start + k * columns + column, column, k < depth ? columns : 0u);
+    if (!W_ACROSS) return run_to_depth(start + column * depth + k, k, W_ACCESS);
+    if (!OVERRUNS && X_ACCESS == ACCESS_VECTORS && W_ACCESS == ACCESS_VECTORS) {
+        // The depth is whole vectors, so k is within it; sums past the last column are dropped.
+        return Run(start + k * columns + min(column, columns - LANES), LANES);
+    }
+    return run_of(start + k * columns + column, column, mix(0u, columns, k < depth));
 }
 
 Place place_of(Batch batch, uint row) {

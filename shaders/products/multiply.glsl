@@ -26,6 +26,7 @@ uvec4 x_vector(Batch batch, Row row, uint k) { return as_int8(load_x(batch, row,
 uvec4 w_vector(Batch batch, uint column, uint k) {
     uint vectors = ceil_div(depth, LANES);
     uint start = (batch.w * columns + min(column, columns - 1u)) * vectors;
+    if (!OVERRUNS) return w_vectors[start + k / LANES];
     return mix(uvec4(0), w_vectors[start + min(k / LANES, vectors - 1u)], bvec4(k < depth));
 }
 
@@ -34,11 +35,12 @@ int row_sum(uvec4 x) {
     return ROW_SUMS ? dot_bytes(x, uvec4(EVERY_BYTE)) - 16 * int8_zero_point(X, X_TYPE) : 0;
 }
 
-// sum (x - zx)(w - zw) = sum x w - zw sum (x - zx) - zx sum w. The first split takes the last term.
-Quad centred(Quad sums, int row_sum, Batch batch, uint column, uint split) {
+// sum (x - zx)(w - zw) = sum x w - zw sum (x - zx) - zx sum w: a row's term, then a column's.
+Quad row_term(int row_sum) { return Quad(int8_zero_point(W, W_TYPE) * row_sum); }
+
+Quad column_term(Batch batch, uint column, uint split) {
     ivec4 w_sums = ivec4(w_vectors[sums_start + batch.w * ceil_div(columns, 4u) + column / 4u]);
-    int x_zero = split == 0u ? int8_zero_point(X, X_TYPE) : 0;
-    return sums - int8_zero_point(W, W_TYPE) * row_sum - x_zero * w_sums;
+    return int(split == 0u) * int8_zero_point(X, X_TYPE) * w_sums;
 }
 
 #else
@@ -55,7 +57,8 @@ uvec4 w_vector(Batch batch, uint column, uint k) {
 
 const bool ROW_SUMS = false;
 int row_sum(uvec4 x) { return 0; }
-Quad centred(Quad sums, int row_sum, Batch batch, uint column, uint split) { return sums; }
+Quad row_term(int row_sum) { return Quad(0); }
+Quad column_term(Batch batch, uint column, uint split) { return Quad(0); }
 #endif
 
 // Adds a vector of x times four of w: one for each column, or with W_ACROSS one for each k.

@@ -24,12 +24,13 @@ uvec4 whole_vector(uint operand, uint index, uint bytes) {
     return operand == X ? x_vectors[index] : w_vectors[index];
 }
 
-// Puts the run's first piece in `vector` at `lane`. With no branch on the run, loads can overlap.
+// Puts the run's first piece in `vector` at `lane`. It selects with mix(), never with ?:, so that
+// loads can overlap, and because SwiftShader's compile time explodes on a long chain of branches.
 void load_piece(inout uvec4 vector, uint operand, uint lane, Run run) {
     uint type = operand == X ? X_TYPE : W_TYPE, access = operand == X ? X_ACCESS : W_ACCESS;
     uint bits = 8u * BYTES_OF(type), per_word = 32u / bits;
     bool present = run.count != 0u;
-    uint start = present ? run.start : 0u;
+    uint start = mix(0u, run.start, present);
     if (access == ACCESS_VECTORS) {
         uvec4 whole = whole_vector(operand, start / LANES, LANES * BYTES_OF(type));
         vector = mix(vector, whole, bvec4(present));
@@ -46,7 +47,7 @@ void load_piece(inout uvec4 vector, uint operand, uint lane, Run run) {
         mask >>= 32u - count * bits;
     }
     uint place = lane % per_word * bits, old = vector[lane / per_word];
-    vector[lane / per_word] = present ? old & ~(mask << place) | (word & mask) << place : old;
+    vector[lane / per_word] = mix(old, old & ~(mask << place) | (word & mask) << place, present);
 }
 
 uvec4 x_zeros() { return uvec4(BYTES_OF(X_TYPE) == 1u ? (zero_points & 0xffu) * EVERY_BYTE : 0u); }

@@ -22,6 +22,7 @@ layout(constant_id = 3) const uint LANES = 4;  // elements in a vector, the unit
 layout(constant_id = 4) const uint X_ACCESS = ACCESS_VECTORS;
 layout(constant_id = 5) const uint W_ACCESS = ACCESS_VECTORS;
 layout(constant_id = 6) const bool W_ACROSS = false;  // w is contiguous along columns, not along k
+layout(constant_id = 27) const bool OVERRUNS = true;  // loads may start at or past the depth
 
 layout(push_constant) uniform Parameters {
     uint batches, rows, columns, depth;
@@ -72,6 +73,11 @@ struct Run {
 };
 
 Run run_of(uint start, uint position, uint end) { return Run(start, end - min(position, end)); }
+
+// A count that the compiler knows spares it the masking.
+Run run_to_depth(uint start, uint k, uint access) {
+    return !OVERRUNS && access == ACCESS_VECTORS ? Run(start, LANES) : run_of(start, k, depth);
+}
 
 // Where a row of the output starts, and its bias.
 struct Place {

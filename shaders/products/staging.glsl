@@ -78,6 +78,6 @@ void share_row_sums() {
 void emit_in_tile(Quad sums, Batch batch, Tile tile, uint row, uint column) {
     column += tile.column;
     if (column >= columns) return;
-    sums = centred(sums, ROW_SUMS ? row_sums[row] : 0, batch, column, tile.split);
+    sums -= row_term(ROW_SUMS ? row_sums[row] : 0) + column_term(batch, column, tile.split);
     emit(sums, batch, tile.split, tile.row + row, column);
 }

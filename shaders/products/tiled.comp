@@ -45,8 +45,11 @@ void main() {
     }
     share_row_sums();
 
-    [[unroll]] for (uint i = 0; i < ROWS * QUADS; i++) {
+    // A copy that a variable can index: the sums stay in registers, with one copy of the epilogue.
+    Quad finished[ROWS * QUADS];
+    [[unroll]] for (uint i = 0; i < ROWS * QUADS; i++) finished[i] = sums[i];
+    [[dont_unroll]] for (uint i = 0; i < ROWS * QUADS; i++) {
         uint row = i / QUADS * DOWN + down, quad = i % QUADS * ACROSS + across;
-        emit_in_tile(sums[i], batch, tile, row, 4u * quad);
+        emit_in_tile(finished[i], batch, tile, row, 4u * quad);
     }
 }

@@ -59,7 +59,7 @@ Row x_row(Batch batch, uint row) {
 Run pixel_run(Row row, uvec2 offset, uint channel, bool wanted) {
     uint step = (offset.x * image.y + offset.y) * pixel_step() + channel * channel_step();
     bool inside = all(lessThan(row.corner + offset, image));
-    return run_of(row.start + step, channel, wanted && inside ? channels.value : 0u);
+    return run_of(row.start + step, channel, mix(0u, channels.value, wanted && inside));
 }
 
 Run x_run(Batch batch, Row row, uint k) {
@@ -72,13 +72,13 @@ Run x_run(Batch batch, Row row, uint k) {
 }
 
 Run w_run(Batch batch, uint column, uint k) {
-    if (!TRANSPOSED) return run_of((batch.group * columns + column) * depth + k, k, depth);
+    if (!TRANSPOSED) return run_to_depth((batch.w * columns + column) * depth + k, k, W_ACCESS);
     bool wanted = k < depth;
     uint channel = peel(k, channels);
     uvec2 tap = batch.first_tap + tap_at(k) * stride;
     bool in_window = all(lessThan(tap, spread));
     uint start = ((column * spread.x + tap.x) * spread.y + tap.y) * channels.value + channel;
-    return run_of(start, channel, wanted && in_window ? channels.value : 0u);
+    return run_of(start, channel, mix(0u, channels.value, wanted && in_window));
 }
 
 Place place_of(Batch batch, uint row) {

@@ -153,7 +153,7 @@ class Product:
         if tile.kernel is Kernel.DEPTHWISE:
             return constants
         if tile.kernel is Kernel.DIRECT:
-            return constants | {"ALONG": tile.along, "STACK": tile.stack}
+            return constants | {"ALONG": tile.along, "STACK": tile.stack, "OVERRUNS": False}
         if tile.kernel is Kernel.COOPERATIVE and (fragment := problem.fragment):
             constants |= {"M": fragment.m, "N": fragment.n, "K": fragment.k}
         return constants | {"VECTORS": tile.vectors}

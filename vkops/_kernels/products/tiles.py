@@ -93,11 +93,13 @@ SHARED_TILES = (
     Tile(Kernel.TILED, rows=64, columns=32, down=16, across=8, vectors=4),
     Tile(Kernel.TILED, rows=32, columns=32, down=16, across=8, vectors=4),
 )
-CPU_TILE = Tile(Kernel.DIRECT, rows=32, columns=16, down=16)
+CPU_TILE = Tile(Kernel.DIRECT, rows=16, columns=16, down=8)
+CPU_SMALL_TILE = Tile(Kernel.DIRECT, rows=8, columns=4, down=8)
 CPU_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=16, columns=32, down=16)
 
 _GPU_WORKGROUP = 128
 _BUSY_GPU = 128  # workgroups; Vulkan has no portable way to count a device's cores
+_BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it ever saves
 _THIN = 4  # rows or columns up to which an operand counts as a few vectors
 _LEAST_STEPS = 16  # of the main loop, for a split to be worth a second dispatch
 _MOST_STEPS = 8192  # Mesa 22 ends an invocation's loops after 65,535 iterations in all
@@ -118,9 +120,11 @@ def choose(problem: Problem) -> Tile:
 def on_cpu(problem: Problem) -> Tile:
     """Each lane takes a row, so that loads of the weights are scalar. Barriers are dear here."""
     geometry = problem.geometry
+    if geometry.batches * geometry.rows * geometry.columns * geometry.depth < _BRIEF:
+        return CPU_SMALL_TILE
     if geometry.rows < _THIN:
         return Tile(Kernel.DIRECT, rows=1, columns=64, down=1, across=16)
-    return CPU_TILE if geometry.columns > 8 else replace(CPU_TILE, rows=16, columns=4)
+    return CPU_TILE if geometry.columns > 8 else CPU_SMALL_TILE
 
 
 def thin_on_gpu(problem: Problem) -> Tile:

@@ -82,8 +82,9 @@ def conv2d_transpose(
         result = size * stride
     else:
         result = uncropped - _pads(padding, size, window, stride).sum(axis=1)
-    top, left = _pads(padding, result, window, stride)[:, 0]
-    sums = np.zeros((len(images), *(uncropped + stride), len(weights)), images.dtype)
+    top, left = corner = _pads(padding, result, window, stride)[:, 0]
+    canvas = np.maximum(uncropped, corner + result)
+    sums = np.zeros((len(images), *canvas, len(weights)), images.dtype)
     for tap, cells in _taps(window, size, stride, np.ones(2, int)):
         sums[cells] += multiplied(images, weights[tap].T)
     cropped = sums[:, top : top + result[0], left : left + result[1]]
