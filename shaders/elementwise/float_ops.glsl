@@ -1,6 +1,9 @@
 // Steps computed in float32. `precise` keeps fused steps rounding exactly as separate ones do.
+#include "activations.glsl"
 #include "power.glsl"
+#include "roots.glsl"
 #include "step.glsl"
+#include "trigonometry.glsl"
 
 // Whether flooring differs from truncating, given the truncated remainder.
 bvec4 floors_further(vec4 rest, vec4 b) {
@@ -22,6 +25,23 @@ vec4 floor_divide(vec4 a, vec4 b) {
     return mix(mix(with_sign_of(whole, plain), rest, is_nan(rest)), plain, is_zero(b));
 }
 
+// The remainder of floor_divide, which has b's sign.
+vec4 remainder(vec4 a, vec4 b) {
+    precise vec4 rest = truncated_remainder(a, b), moved = rest + b;
+    return with_sign_of(mix(rest, moved, floors_further(rest, b)), b);
+}
+
+// NumPy's steps, each rounded to float32. A value too large to scale up is round already.
+vec4 round_to_decimals(vec4 x, vec4 per_unit) {
+    precise vec4 scaled = x * per_unit;
+    return mix(x, with_sign_of(exact_quotient(roundEven(scaled), per_unit), x), is_finite(scaled));
+}
+
+vec4 round_to_multiple(vec4 x, vec4 unit) {
+    precise vec4 size = roundEven(exact_quotient(x, unit)) * unit;
+    return mix(x, with_sign_of(size, x), is_finite(x));
+}
+
 vec4 float_op(uint op, vec4 a, vec4 b, vec4 c) {
     precise vec4 result = a;
     ON(ADD) result = a + b;
@@ -34,6 +54,27 @@ vec4 float_op(uint op, vec4 a, vec4 b, vec4 c) {
     ON(SQUARED_DIFFERENCE) result = (a - b) * (a - b);
     ON(POWER) result = power(a, b);
     ON(DEQUANTIZE) result = (a - c) * b;
+    ON(REMAINDER) result = remainder(a, b);
+    ON(ABS) result = uintBitsToFloat(magnitude_bits(a));
+    ON(NEGATIVE) result = uintBitsToFloat(floatBitsToUint(a) ^ SIGN_BIT);
+    ON(SIGN) result = mix(mix(with_sign_of(vec4(1), a), vec4(0), is_zero(a)), a, is_nan(a));
+    ON(FLOOR) result = with_sign_of(floor(a), a);
+    ON(CEIL) result = with_sign_of(ceil(a), a);
+    ON(ROUND) result = with_sign_of(roundEven(a), a);
+    ON(ROUND_TO_DECIMALS) result = round_to_decimals(a, b);
+    ON(ROUND_TO_MULTIPLE) result = round_to_multiple(a, b);
+    ON(EXP) result = exponential(a);
+    ON(LOG) result = logarithm(a);
+    ON(SQRT) result = square_root(a);
+    ON(RSQRT) result = 1.0 / square_root(a);
+    ON(SIN) result = sine(a);
+    ON(COS) result = cosine(a);
+    ON(TANH) result = hyperbolic_tangent(a);
+    ON(SIGMOID) result = sigmoid(a);
+    ON(HARD_SWISH) result = hard_swish(a);
+    ON(GELU) result = gelu(a);
+    ON(APPROXIMATE_GELU) result = approximate_gelu(a);
+    ON(PRELU) result = mix(a, a * b, lessThan(a, vec4(0)));
     return result;
 }
 

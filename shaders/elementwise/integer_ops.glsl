@@ -30,6 +30,20 @@ Wide floor_divide(Wide a, Wide b) {
     return negated_where(negative, widened(quotient * min(bottom, 1u), false));
 }
 
+// It has b's sign, and is 0 over 0.
+Wide remainder(Wide a, Wide b) {
+    uvec4 bottom = magnitude(b).low, rest = magnitude(a).low % max(bottom, 1u);
+    rest = mix(rest, bottom - rest, both(notEqual(is_negative(a), is_negative(b)), bvec4(rest)));
+    return negated_where(is_negative(b), widened(rest, false));
+}
+
+// Ties go to the even multiple.
+Wide round_to_multiple(Wide a, uvec4 unit) {
+    uvec4 size = magnitude(a).low, count = size / unit, rest = size - count * unit;
+    count += uvec4(greaterThan(rest + (count & 1u), unit - rest));
+    return negated_where(is_negative(a), widened(count * unit, false));
+}
+
 // A negative exponent truncates: the result is 0 unless the base is 1 or -1.
 Wide power(Wide base, Wide exponent) {
     Wide result = widened(uvec4(1), false), square = magnitude(base);
@@ -56,6 +70,12 @@ Wide integer_op(uint op, Wide a, Wide b, Wide c, bool is_signed) {
     ON(MINIMUM) return choose(is_less(a, b, is_signed), a, b);
     ON(SQUARED_DIFFERENCE) return squared_difference(a, b);
     ON(POWER) return power(a, b);
+    ON(REMAINDER) return remainder(a, b);
+    ON(ABS) return magnitude(a);
+    ON(NEGATIVE) return negated_where(bvec4(true), a);
+    ON(SIGN) return negated_where(is_negative(a), widened(min(a.low, 1u), false));
+    ON(ROUND_TO_MULTIPLE) return round_to_multiple(a, b.low);
+    ON(PRELU) return choose(is_negative(a), multiply(a, b), a);
     return a;
 }
 

@@ -11,11 +11,14 @@ layout(constant_id = 0) const uint WORKGROUP = 1;
 layout(constant_id = 3) const uint OUTPUT_TYPE = 0;
 layout(binding = 0) writeonly restrict buffer Output { uvec4 output_vectors[]; };
 
+#include "bit_ops.glsl"
 #include "float_ops.glsl"
 #include "grid.glsl"
 #include "integer_ops.glsl"
 #include "operands.glsl"
+#include "predicates.glsl"
 #include "quantized_ops.glsl"
+#include "ramp.glsl"
 
 #if STEPS == 1
 #define EACH_STEP(action) action(0)
@@ -48,7 +51,10 @@ uvec4 run(uint code, uint sources, uvec4 index) {
     IN(FLOAT) return float_step(step, a, b, c);
     IN(INTEGER) return integer_step(step, a, b, c);
     IN(QUANTIZED) return quantized_step(step, a, b, c);
-    IN(TABLE) return gather(bits_at(sources, 8u, 8u), a & 0xffu, step.type);
+    IN(TABLE) return gather(bits_at(sources, 8u, 8u), a & (BYTES_OF(types.x) == 1u ? 0xffu : 0xffffu), step.type);
+    IN(PREDICATE) return predicate_step(step, a, b);
+    IN(BITS) return bit_step(step, a, b, c);
+    IN(RAMP) return ramp_step(step, a);
     return a;
 }
 

@@ -5,14 +5,7 @@
 
 #include "exact_division.glsl"
 #include "exponential.glsl"
-
-// A value as high + low, where high has 12 bits: so a product of two highs is exact.
-struct Split {
-    vec4 high;
-    vec4 low;
-};
-
-vec4 leading_bits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
+#include "split.glsl"
 
 // log2|x| to about 29 bits, for a finite, nonzero x.
 Split split_log2(vec4 x) {
@@ -53,7 +46,7 @@ vec4 magnitude_power(vec4 x, vec4 y) {
 }
 
 vec4 power(vec4 x, vec4 y) {
-    const vec4 INFINITY = vec4(uintBitsToFloat(INFINITY_BITS)), NAN = vec4(uintBitsToFloat(NAN_BITS));
+    const vec4 INFINITY = vec4(uintBitsToFloat(INFINITY_BITS));
     vec4 result = magnitude_power(x, y);
     bvec4 extreme = either(is_zero(x), not(is_finite(x)));
     bvec4 vanishes = equal(is_zero(x), greaterThan(floatBitsToInt(y), ivec4(0)));
@@ -67,8 +60,8 @@ vec4 power(vec4 x, vec4 y) {
     bvec4 whole = equal(floatBitsToUint(trunc(y)), floatBitsToUint(y));
     bvec4 odd = both(whole, bvec4(ivec4(min(abs(y), 16777216.0)) & 1));
     result = mix(result, with_sign_of(result, x), odd);
-    bvec4 imaginary = both(both(lessThan(floatBitsToInt(x), ivec4(0)), not(extreme)), not(whole));
-    result = mix(result, NAN, either(imaginary, either(is_nan(x), is_nan(y))));
+    bvec4 imaginary = both(both(has_sign(x), not(extreme)), not(whole));
+    result = mix(result, NOT_A_NUMBER, either(imaginary, either(is_nan(x), is_nan(y))));
     return mix(result, vec4(1), either(is_zero(y), equal(x, vec4(1))));
 }
 

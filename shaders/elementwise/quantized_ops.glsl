@@ -2,6 +2,7 @@
 // their parameters: the output's bounds and zero point, the operands' zero points, then their own.
 #include "exact_division.glsl"
 #include "fixed_point.glsl"
+#include "predicates.glsl"
 #include "soft_float.glsl"
 #include "step.glsl"
 
@@ -41,8 +42,8 @@ ivec4 quotient(Step step, ivec4 a, ivec4 b) {
 
 // a and b by their 45-bit weights, exactly, as nearly equal terms may cancel.
 Wide exact_sum(Step step, ivec4 a, ivec4 b) {
-    return sum(product(widened(uvec4(a), true), Wide(ivec4(own(step, 2)), uvec4(own(step, 3)))),
-               product(widened(uvec4(b), true), Wide(ivec4(own(step, 4)), uvec4(own(step, 5)))));
+    return sum(product(widened(uvec4(a), true), wide_parameter(step, QUANTIZED_OWN + 2)),
+               product(widened(uvec4(b), true), wide_parameter(step, QUANTIZED_OWN + 4)));
 }
 
 ivec4 real_result(Step step, Wide exact, bool squared) {
@@ -66,6 +67,13 @@ ivec4 quantize(vec4 x, vec4 scale) {
     return mix(steps, -steps, lessThan(floatBitsToInt(x), ivec4(0)));
 }
 
+// The first of its own parameters is a truth table, as for a plain comparison.
+ivec4 compare(Step step, ivec4 a, ivec4 b) {
+    Wide gap = exact_sum(step, a, b);
+    bvec4 less = is_negative(gap), differs = bvec4(uvec4(gap.high) | gap.low);
+    return ivec4(verdict(own(step, 0), order(less, both(differs, not(less)))));
+}
+
 ivec4 quantized_op(Step step, ivec4 a, ivec4 b) {
     uint op = step.op;
     ON(ADD) return weighted_sum(step, a, b);
@@ -75,6 +83,7 @@ ivec4 quantized_op(Step step, ivec4 a, ivec4 b) {
     ON(REAL_ADD) return real_result(step, exact_sum(step, a, b), false);
     ON(REAL_SQUARED_DIFFERENCE) return real_result(step, exact_sum(step, a, b), true);
     ON(REAL_MULTIPLY) return real_result(step, product(widened(uvec4(a), true), widened(uvec4(b), true)), false);
+    ON(COMPARE) return compare(step, a, b);
     ON(CONVERT) return rescale(a, own(step, 0), own(step, 1));
     return a;
 }

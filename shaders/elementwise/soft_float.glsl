@@ -1,5 +1,8 @@
 // Floating point with a 32-bit mantissa, in integers: for quantized results that LiteRT's formulas
 // do not give, and that must still be the same on every device.
+#ifndef SOFT_FLOAT_GLSL
+#define SOFT_FLOAT_GLSL
+
 #include "wide.glsl"
 
 // A magnitude, mantissa * 2^exponent. The mantissa is 0 or has its top bit set.
@@ -27,3 +30,5 @@ ivec4 rounded(SoftFloat x) {
     ivec4 halves = ivec4(x.mantissa >> clamp(-x.exponent - 1, 7, 31));
     return mix((halves + 1) >> 1, ivec4(0), lessThan(x.exponent, ivec4(-32)));
 }
+
+#endif

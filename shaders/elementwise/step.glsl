@@ -4,6 +4,7 @@
 
 #include "elementwise_codes.glsl"
 #include "types.glsl"
+#include "wide.glsl"
 
 layout(push_constant) uniform Push {
     uint count;  // elements in this window of the output
@@ -33,5 +34,10 @@ struct Step {
 uint bits_at(uint word, uint start, uint size) { return (word >> start) & ((1u << size) - 1u); }
 
 int parameter(Step step, uint index) { return int(words[step.start + index]); }
+
+// Two parameters as one number, the high half first.
+Wide wide_parameter(Step step, uint index) {
+    return Wide(ivec4(parameter(step, index)), uvec4(parameter(step, index + 1u)));
+}
 
 #endif

@@ -5,6 +5,7 @@
 #include "nan.glsl"
 
 const float LN2 = 0.6931471805599453, LOG2_E = 1.4426950408889634;
+const float LN2_HIGH = 0.693359375, LN2_LOW = -2.1219444005469057e-4;  // n * LN2_HIGH is exact
 
 // e^r - 1 for |r| <= ln(2) / 2.
 vec4 small_expm1(vec4 r) {
@@ -22,7 +23,6 @@ vec4 times_power_of_two(vec4 x, ivec4 n) {
 }
 
 vec4 exponential(vec4 x) {
-    const float LN2_HIGH = 0.693359375, LN2_LOW = -2.1219444005469057e-4;  // n * LN2_HIGH is exact
     vec4 bounded = clamp(x, -110.0, 100.0);
     precise vec4 n = roundEven(bounded * LOG2_E);
     precise vec4 mantissa = 1.0 + small_expm1((bounded - n * LN2_HIGH) - n * LN2_LOW);

@@ -4,10 +4,12 @@
 #define NAN_GLSL
 
 const uint SIGN_BIT = 0x80000000u, INFINITY_BITS = 0x7f800000u, NAN_BITS = 0x7fc00000u;
+#define NOT_A_NUMBER uintBitsToFloat(uvec4(NAN_BITS))
 
 uvec4 magnitude_bits(vec4 x) { return floatBitsToUint(x) & ~SIGN_BIT; }
 bvec4 is_nan(vec4 x) { return greaterThan(magnitude_bits(x), uvec4(INFINITY_BITS)); }
 bvec4 is_finite(vec4 x) { return lessThan(magnitude_bits(x), uvec4(INFINITY_BITS)); }
+bvec4 has_sign(vec4 x) { return lessThan(floatBitsToInt(x), ivec4(0)); }
 
 // GLSL's && and || take no vectors.
 bvec4 both(bvec4 a, bvec4 b) { return mix(bvec4(false), b, a); }

@@ -4,7 +4,10 @@ from enum import IntEnum, auto
 
 
 class Op(IntEnum):
-    """What a step computes. Each domain's shader has a case for the ops that it serves."""
+    """What a step computes. Each domain's shader has a case for the ops that it serves.
+
+    There is room for 63: a program has a bit for each in two 32-bit constants.
+    """
 
     CONVERT = auto()
     ADD = auto()
@@ -21,6 +24,38 @@ class Op(IntEnum):
     REAL_ADD = auto()
     REAL_MULTIPLY = auto()
     REAL_SQUARED_DIFFERENCE = auto()
+    REMAINDER = auto()
+    ABS = auto()
+    NEGATIVE = auto()
+    SIGN = auto()
+    FLOOR = auto()
+    CEIL = auto()
+    ROUND = auto()
+    ROUND_TO_DECIMALS = auto()
+    ROUND_TO_MULTIPLE = auto()
+    EXP = auto()
+    LOG = auto()
+    SQRT = auto()
+    RSQRT = auto()
+    SIN = auto()
+    COS = auto()
+    TANH = auto()
+    SIGMOID = auto()
+    HARD_SWISH = auto()
+    GELU = auto()
+    APPROXIMATE_GELU = auto()
+    PRELU = auto()
+    COMPARE = auto()
+    LOGICAL = auto()
+    IS_NAN = auto()
+    IS_INFINITE = auto()
+    IS_FINITE = auto()
+    WHERE = auto()
+    AND = auto()
+    OR = auto()
+    XOR = auto()
+    LEFT_SHIFT = auto()
+    RIGHT_SHIFT = auto()
 
 
 class Domain(IntEnum):
@@ -29,7 +64,19 @@ class Domain(IntEnum):
     FLOAT = 0
     INTEGER = auto()
     QUANTIZED = auto()
-    TABLE = auto()  # the first source's byte picks one of the second's 256 entries
+    TABLE = auto()  # the first source's 8 or 16 bits pick one of the second's entries
+    PREDICATE = auto()
+    BITS = auto()
+    RAMP = auto()
+
+
+class Order(IntEnum):
+    """How a value compares with another: the rows of a comparison's truth table."""
+
+    LESS = 0
+    EQUAL = auto()
+    GREATER = auto()
+    NONE = auto()  # one is NaN
 
 
 class Access(IntEnum):

@@ -66,6 +66,6 @@ def constant(values: Array) -> Operand | Literal:
 
 
 def looked_up(source: Source, entries: Array) -> Step:
-    """`entries[byte]` for each byte of an 8-bit source."""
+    """`entries[bits]` for each element of an 8-bit or 16-bit source, its bits read as unsigned."""
     table = Operand(Table(np.ascontiguousarray(entries)), None, entries.dtype)
     return Step(Op.CONVERT, Domain.TABLE, (source, table), entries.dtype)

@@ -37,6 +37,7 @@ _OPS = {
     "multiply": _Binary(Op.MULTIPLY, quantized.multiply),
     "divide": _Binary(Op.DIVIDE, quantized.divide),
     "floor_divide": _Binary(Op.FLOOR_DIVIDE, on_bools=INT8),
+    "remainder": _Binary(Op.REMAINDER, on_bools=INT8),
     "maximum": _Binary(Op.MAXIMUM, quantized.maximum, keeps_range=True),
     "minimum": _Binary(Op.MINIMUM, quantized.minimum, keeps_range=True),
     "squared_difference": _Binary(Op.SQUARED_DIFFERENCE, quantized.squared_difference, None),
@@ -119,6 +120,12 @@ def floor_divide(
 ) -> Tensor:
     """`a // b`; an integer over 0 gives 0. The arguments are those of `add`."""
     return binary("floor_divide", a, b, activation, overflow, dtype, out_quant)
+
+
+@op
+def remainder(a: TensorLike, b: TensorLike) -> Tensor:
+    """`a % b`, which has `b`'s sign; an integer over 0 gives 0."""
+    return binary("remainder", a, b)
 
 
 @op
@@ -254,16 +261,20 @@ def refuse_out_quant(out_quant: Quant | None) -> None:
         raise QuantError("out_quant needs quantized operands; use vk.quantize on plain values")
 
 
-def quantized_output(
-    a: Spec, b: Spec, shape: Shape, out_quant: Quant | None, *, keeps_range: bool
-) -> Spec:
-    """The result's spec, where at least one operand is quantized."""
+def require_both_quantized(a: Spec, b: Spec) -> None:
     if a.quant is None or b.quant is None:
         plain = a if a.quant is None else b
         raise QuantError(
             f"one operand is quantized and the other is plain {plain.dtype}; "
             "use vk.quantize on the plain one, or vk.dequantize on the other"
         )
+
+
+def quantized_output(
+    a: Spec, b: Spec, shape: Shape, out_quant: Quant | None, *, keeps_range: bool
+) -> Spec:
+    """The result's spec, where at least one operand is quantized."""
+    require_both_quantized(a, b)
     if a.dtype != b.dtype:
         raise DTypeError(f"quantized {a.dtype} and {b.dtype} do not mix; use vk.requantize on one")
     if out_quant is None and keeps_range and a.quant == b.quant:

@@ -1,9 +1,11 @@
 """Python scalars as operands: as in NumPy 2, they take the dtype of the tensor beside them."""
 
+from typing import Any
+
 import numpy as np
 
 from vkops._arguments import real
-from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, Array, DType, integer_range
+from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, Array, DType, integer_range, promote
 from vkops._errors import DTypeError
 from vkops._ops.core import as_tensor, checker, device_of, upload
 from vkops._ops.engine import value_key
@@ -12,6 +14,16 @@ from vkops._runtime.discovery import default_device
 from vkops._tensor import Tensor, TensorLike
 
 _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is a real scalar of Python's or NumPy's."""
+    return isinstance(value, int | float | np.bool_ | np.integer | np.floating)
+
+
+def fits(value: float, dtype: DType) -> bool:
+    lowest, highest = integer_range(dtype)
+    return lowest <= value <= highest
 
 
 def operand_pair(
@@ -30,6 +42,17 @@ def operand_pair(
     if type(a) in _SCALARS:
         return scalar(a, b.dtype if like is None else like, device, widens), b  # type: ignore[arg-type]
     return as_tensor(a, device), b
+
+
+def operand_group(*values: TensorLike, device: Device | None = None) -> tuple[Tensor, ...]:
+    """Any number of operands as tensors. Scalars follow the common dtype of the others."""
+    device = device or device_of(*values)
+    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device) for v in values]
+    dtypes = [item.dtype for item in items if type(item) is Tensor] or [BOOL]
+    if len(dtypes) == len(items) and type(items[0]) is Tensor:
+        return tuple(items)
+    beside = dtypes[0] if len(dtypes) == 1 else promote(*dtypes)
+    return tuple([v if type(v) is Tensor else scalar(v, beside, device) for v in items])
 
 
 def scalar(value: float, beside: DType, device: Device | None, widens: bool = False) -> Tensor:
@@ -51,7 +74,6 @@ def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
             return np.array(real("a scalar", value), beside if beside.kind == "f" else FLOAT32)
     natural = INT32 if beside == BOOL and not isinstance(value, bool) else beside
     for dtype in (natural, INT32, UINT32) if widens else (natural,):
-        lowest, highest = integer_range(dtype)
-        if lowest <= value <= highest:
+        if fits(value, dtype):
             return np.array(value, dtype)
-    raise DTypeError(f"{value} does not fit {natural}; convert the tensor with astype first")
+    raise DTypeError(f"{value} does not fit {natural}; use a dtype that holds it, as with astype")

@@ -1,11 +1,23 @@
-"""Binary ops and conversions."""
+"""The elementwise ops."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from vkops._dtypes import BOOL, DTYPES, FLOAT16, FLOAT32, INT8, QUANTIZED_DTYPES, DType
+from vkops._dtypes import (
+    BOOL,
+    DTYPES,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    QUANTIZED_DTYPES,
+    Array,
+    DType,
+    promote,
+)
+from vkops._quant import Quant
 from vkops.testing._case import Case, random_array, random_quant, random_quantized
+from vkops.testing._values import Value
 
 BINARY_OPS = (
     "add",
@@ -19,6 +31,12 @@ BINARY_OPS = (
     "power",
 )
 QUANTIZED_OPS = tuple(op for op in BINARY_OPS if op not in ("floor_divide", "power"))
+EXACT_UNARY_OPS = ("abs", "negative", "sign", "square", "floor", "ceil", "round", "relu", "relu6")
+SMOOTH_OPS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "hard_swish", "gelu")
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+LOGICAL_OPS = ("logical_and", "logical_or", "logical_xor")
+BITWISE_OPS = ("bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift")
+VALUE_TESTS = ("isnan", "isinf", "isfinite", "logical_not")
 _SHAPE = (3, 67)
 
 
@@ -28,7 +46,62 @@ def binary_tolerance(op: str, output: DType) -> dict[str, float]:
     return {"ulp": min(ulp, 1) if output == FLOAT16 else ulp}
 
 
+def unary_tolerance(op: str, output: DType) -> dict[str, float]:
+    """The accuracy that docs/math.md promises. float32 subnormal results may become zero."""
+    if op not in SMOOTH_OPS or op == "sqrt":
+        return {}
+    if output == FLOAT16:
+        return {"ulp": 1}
+    return {"ulp": 4, "atol": 1e-7 if op in ("sin", "cos") else float(np.finfo(FLOAT32).tiny)}
+
+
 def cases(rng: np.random.Generator) -> Iterator[Case]:
+    yield from _arithmetic(rng)
+    for dtype in DTYPES:
+        a, b = (random_array(rng, _SHAPE, dtype) for _ in range(2))
+        yield from _on_any_values(rng, dtype.name, a, b)
+        yield from _on_plain_values(a, b)
+    for dtype in QUANTIZED_DTYPES:
+        kind, quant = f"quantized {dtype}", random_quant(rng, dtype)
+        x, y = (random_quantized(rng, _SHAPE, dtype) for _ in range(2))
+        yield from _on_any_values(rng, kind, x, y, quant)
+        for op in (*EXACT_UNARY_OPS, *SMOOTH_OPS):
+            yield Case(op, kind, (x,), {"out_quant": quant})
+
+
+def _on_any_values(
+    rng: np.random.Generator, kind: str, a: Value, b: Value, quant: Quant | None = None
+) -> Iterator[Case]:
+    """The ops that take every dtype, plain or quantized."""
+    for op in (*COMPARISONS, *LOGICAL_OPS):
+        yield Case(op, kind, (a, b))
+    for op in (*VALUE_TESTS, "zeros_like", "ones_like"):
+        yield Case(op, kind, (a,))
+    yield Case("where", kind, (random_array(rng, _SHAPE, BOOL), a, b), {"out_quant": quant})
+    yield Case("prelu", kind, (a, b), {"out_quant": quant})
+    yield Case("clip", kind, (a, 1, 100))
+    yield Case("full_like", kind, (a, 3))
+    made = {"dtype": a.dtype, "quant": quant}
+    yield Case("zeros", kind, (_SHAPE,), made)
+    yield Case("ones", kind, (_SHAPE,), made)
+    yield Case("full", kind, (_SHAPE, 3), made)
+    if a.dtype != BOOL:
+        yield Case("arange", kind, (1, 120, 3), made)
+
+
+def _on_plain_values(a: Array, b: Array) -> Iterator[Case]:
+    kind = a.dtype.name
+    for op in (*EXACT_UNARY_OPS, *SMOOTH_OPS):
+        if a.dtype != BOOL or op not in ("negative", "sign"):
+            yield Case(op, kind, (a,), tolerance=unary_tolerance(op, promote(a.dtype, FLOAT16)))
+    yield Case("remainder", kind, (a, b))
+    if a.dtype.kind != "f":
+        yield Case("invert", kind, (a,))
+        for op in BITWISE_OPS:
+            yield Case(op, kind, (a, (b % 9).astype(b.dtype) if "shift" in op else b))
+
+
+def _arithmetic(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in DTYPES:
         a, b = random_array(rng, _SHAPE, dtype), random_array(rng, _SHAPE, dtype)
         for op in BINARY_OPS:

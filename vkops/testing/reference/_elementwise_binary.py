@@ -20,6 +20,7 @@ _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "multiply": np.multiply,
     "divide": np.divide,
     "floor_divide": np.floor_divide,
+    "remainder": np.remainder,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "squared_difference": lambda a, b: np.square(a - b),
@@ -60,7 +61,7 @@ def _result_dtype(name: str, a: Any, b: Any) -> DType:
     common = np.result_type(a, b)
     if name == "divide" and common.kind != "f":
         return FLOAT32
-    if common.kind == "b" and name in ("floor_divide", "power"):
+    if common.kind == "b" and name in ("floor_divide", "remainder", "power"):
         return INT8
     return NARROWED[common.kind] if common.itemsize > 4 else common
 
@@ -95,6 +96,7 @@ subtract = _binary("subtract")
 multiply = _binary("multiply")
 divide = _binary("divide")
 floor_divide = _binary("floor_divide")
+remainder = _binary("remainder")
 maximum = _binary("maximum")
 minimum = _binary("minimum")
 squared_difference = _binary("squared_difference")
