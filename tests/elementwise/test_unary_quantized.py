@@ -1,5 +1,8 @@
 """Quantized unary ops against LiteRT, and against real numbers where it has no kernel."""
 
+import ctypes
+from ctypes.util import find_library
+
 import numpy as np
 import pytest
 from harness import check
@@ -7,6 +10,8 @@ from oracle import all_pairs, assert_same_as, draw_quant, oracle
 
 import vkops as vk
 from vkops._dtypes import integer_range
+from vkops._kernels.elementwise import formulas
+from vkops._kernels.elementwise.levels import tabulate
 from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._cases.elementwise import EXACT_UNARY_OPS, SMOOTH_OPS
 
@@ -50,13 +55,31 @@ def test_every_value_equals_litert(driver, builtin, dtype):
         assert_same_as(expected, driver, op, x, *extra, out_quant=out_quant)
 
 
-@pytest.mark.parametrize("dtype", ALL)
+@pytest.mark.parametrize("dtype", BYTES)
 def test_approximate_gelu_equals_litert(driver, dtype):
     rng = np.random.default_rng(0)
     for _ in rounds(dtype):
         x, quant = every_value(dtype, draw_quant(rng, dtype)), draw_quant(rng, dtype)
         expected = oracle("GELU", [x], dtype, quant, approximate=True)
         assert_same_as(expected, driver, "gelu", x, True, out_quant=quant)
+
+
+def test_int16_approximate_gelu_differs_from_litert_only_by_the_c_librarys_tanh(monkeypatch):
+    """LiteRT calls tanhf, whose last bit depends on the platform. Ours is correctly rounded."""
+    tanhf = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(
+        ("tanhf", ctypes.CDLL(find_library("m")))
+    )
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        x, quant = every_value("int16", draw_quant(rng, "int16")), draw_quant(rng, "int16")
+        expected = oracle("GELU", [x], "int16", quant, approximate=True)
+        assert_matches(
+            check(vk.default_device(), "gelu", x, True, out_quant=quant), expected, steps=1
+        )
+        with monkeypatch.context() as patch:
+            patch.setattr(formulas, "_tanh", np.vectorize(tanhf, otypes=[np.float32]))
+            specs = (vk.Spec((), "int16", each) for each in (x.quant, quant))
+            assert_matches(tabulate(formulas.approximate_gelu, *specs)[x.stored], expected.stored)
 
 
 @pytest.mark.parametrize("dtype", ALL)
@@ -95,7 +118,7 @@ def test_within_a_step_of_the_real_result(driver, op, dtype):
 
 
 @pytest.mark.parametrize("dtype", SIGNED)
-@pytest.mark.parametrize("op", ("abs", "square", "relu6", *SMOOTH_OPS))
+@pytest.mark.parametrize("op", ["abs", "square", "relu6", *SMOOTH_OPS])
 def test_extreme_scales(lavapipe, op, dtype):
     for scale, out_scale in [(1e-35, 1e25), (1e25, 1e-35), (1e20, 1e20), (100, 1e-3)]:
         x = Quantized(np.array([-128, -1, 0, 1, 127], dtype), vk.Quant(scale))

@@ -58,7 +58,8 @@ def rsqrt(levels: Levels) -> Array:
     else:
         roots = np.array([_inverse_root(max(value, 1)) for value in levels.centred.tolist()])
         steps = rescale(roots, 1 / (math.sqrt(levels.scale) * levels.out_scale), -20)
-    return np.select([levels.centred > 0, levels.centred == 0], [steps, math.inf], math.nan)
+        steps = np.where(levels.centred == 0, math.inf, steps)
+    return np.where(levels.centred < 0, math.nan, steps)
 
 
 def _inverse_root(value: int) -> int:
@@ -120,7 +121,7 @@ def _split16(ratio: float) -> tuple[int, int]:
 
 
 def _times16(a: Array, b: int) -> Array:
-    return a * b + 2**14 >> 15
+    return np.asarray(a * b + 2**14 >> 15)
 
 
 def _saturated16(x: Array) -> Array:

@@ -40,9 +40,9 @@ def fixed_point_sigmoid(levels: Levels, *, as_tanh: bool) -> Array | None:
     line, offset = np.minimum(np.abs(x) >> bits, 255), np.abs(x) % 2**bits
     value = (knots[line] << bits) + offset * np.diff(knots, append=knots[-1])[line]
     if as_tanh:
-        return np.where(x >= 0, value - 2**23 + 128 >> 8, 2**23 - value + 127 >> 8)
+        return np.asarray(np.where(x >= 0, value - 2**23 + 128, 2**23 - value + 127) >> 8)
     value = np.where(line == 255, 32767 << 10, value)
-    return np.where(x >= 0, value + 512 >> 10, 2**25 - value + 511 >> 10)
+    return np.asarray(np.where(x >= 0, value + 512, 2**25 - value + 511) >> 10)
 
 
 def _in_sigmoid_units(levels: Levels, exact_exponents: tuple[int, ...]) -> Array:

@@ -16,7 +16,7 @@ from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.elementwise.program import Elementwise
 from vkops._kernels.elementwise.ramp import ramp
 from vkops._ops.core import asarray, device_of
-from vkops._ops.elementwise.operands import fits, scalar
+from vkops._ops.elementwise.operands import fits, is_number, scalar
 from vkops._ops.engine import apply, op
 from vkops._ops.host_data import host_array
 from vkops._plan import Task
@@ -130,6 +130,8 @@ def _filled(
     held = wanted if quant is None else FLOAT32
     if isinstance(value, Tensor):
         held = None  # the fill itself converts it
+    if held == BOOL and is_number(value):
+        value = int(bool(value))
     if held is not None and (type(value) is int or (type(value) is float and held.kind == "f")):
         source = scalar(value, held, _checked(device))
     else:

@@ -48,11 +48,14 @@ def binary_tolerance(op: str, output: DType) -> dict[str, float]:
 
 def unary_tolerance(op: str, output: DType) -> dict[str, float]:
     """The accuracy that docs/math.md promises. float32 subnormal results may become zero."""
+    flushed = float(np.finfo(FLOAT32).tiny)
+    if op == "square":
+        return {"atol": flushed}
     if op not in SMOOTH_OPS or op == "sqrt":
         return {}
     if output == FLOAT16:
         return {"ulp": 1}
-    return {"ulp": 4, "atol": 1e-7 if op in ("sin", "cos") else float(np.finfo(FLOAT32).tiny)}
+    return {"ulp": 4, "atol": 1e-7 if op in ("sin", "cos") else flushed}
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:

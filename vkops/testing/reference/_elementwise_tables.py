@@ -112,7 +112,7 @@ def _int16_steps(name: str, q: Array, s: float, so: float) -> Any:
     base = knot(256 + (q >> 7))
     slope = (knot(257 + (q >> 7)) - base).astype(np.int16)
     steps = (base + ((slope * (q & 127) + 64) >> 7)).astype(np.int16).astype(np.int64)
-    return np.where(q == 0, 32767, steps * (q > 0)) if name == "rsqrt" else steps
+    return steps * (q >= 0) if name == "rsqrt" else steps
 
 
 def _sigmoid_lines(q: Array, s: float, as_tanh: bool) -> Array:
