@@ -1,5 +1,7 @@
 """Exact, fast tensor ops on any Vulkan device."""
 
+from vkops import _interop as _interop
+from vkops import _pickling as _pickling
 from vkops._compiler.function import compile as compile
 from vkops._errors import ArgumentError as ArgumentError
 from vkops._errors import DeviceError as DeviceError

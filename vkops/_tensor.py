@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from numbers import Number
 from typing import Any, NoReturn, TypeAlias, final
 
 import numpy as np
@@ -20,6 +21,8 @@ from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import Spec
 
+_Axes: TypeAlias = int | Sequence[int] | None
+
 _REPR_ELEMENTS = 2**20  # printing a larger tensor would read it all back for six values a row
 
 
@@ -34,19 +37,36 @@ class Recorder(ABC):
 
 
 def _operator(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
-    def method(self: Tensor, other: TensorLike) -> Tensor:
-        result: Tensor = getattr(vkops, op)(self, other)
-        return result
+    def method(self: Tensor, other: TensorLike) -> Any:
+        if getattr(other, "__array_ufunc__", True) is None:  # NumPy's sign for "let me answer"
+            return NotImplemented
+        return getattr(vkops, op)(self, other)
 
     return method
 
 
 def _reflected(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
-    def method(self: Tensor, other: TensorLike) -> Tensor:
-        result: Tensor = getattr(vkops, op)(other, self)
-        return result
+    def method(self: Tensor, other: TensorLike) -> Any:
+        return getattr(vkops, op)(other, self)
 
     return method
+
+
+def _equality(op: str) -> Callable[[Tensor, Any], Tensor]:
+    compare = _operator(op)
+
+    def method(self: Tensor, other: Any) -> Any:
+        # Python then settles `t == None` and `t != "text"` by identity.
+        return compare(self, other) if _is_data(other) else NotImplemented
+
+    return method
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, str | bytes | type):
+        return False
+    exported = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    return exported or isinstance(value, Number | Sequence)
 
 
 @final
@@ -143,6 +163,73 @@ class Tensor:
         sizes: Any = shape[0] if len(shape) == 1 else shape
         return vkops.reshape(self, sizes)
 
+    def ravel(self) -> Tensor:
+        """The elements as a vector, with no copy."""
+        return vkops.reshape(self, -1)
+
+    flatten = ravel
+
+    def squeeze(self, axis: _Axes = None) -> Tensor:
+        """Without its axes of size 1; see `vk.squeeze`."""
+        return vkops.squeeze(self, axis)
+
+    def transpose(self, *axes: _Axes) -> Tensor:
+        """With its axes in this order, or reversed; see `vk.transpose`."""
+        order: Any = axes[0] if len(axes) == 1 else axes or None
+        return vkops.transpose(self, order)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Tensor:
+        """With two axes exchanged; see `vk.swapaxes`."""
+        return vkops.swapaxes(self, axis1, axis2)
+
+    def copy(self) -> Tensor:
+        """The same values in memory of their own; see `vk.copy`."""
+        return vkops.copy(self)
+
+    def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
+        """The values kept between two bounds; see `vk.clip`."""
+        return vkops.clip(self, min, max)
+
+    def round(self, decimals: int = 0) -> Tensor:
+        """The values rounded, ties to even; see `vk.round`."""
+        return vkops.round(self, decimals)
+
+    def sum(
+        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> Tensor:
+        """The sum over some axes, or over all; see `vk.sum`."""
+        return vkops.sum(self, axis, dtype, keepdims=keepdims)
+
+    def mean(
+        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> Tensor:
+        """The mean over some axes, or over all; see `vk.mean`."""
+        return vkops.mean(self, axis, dtype, keepdims=keepdims)
+
+    def max(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+        """The largest values; see `vk.max`."""
+        return vkops.max(self, axis, keepdims=keepdims)
+
+    def min(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+        """The smallest values; see `vk.min`."""
+        return vkops.min(self, axis, keepdims=keepdims)
+
+    def any(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+        """Whether any value is nonzero; see `vk.any`."""
+        return vkops.any(self, axis, keepdims=keepdims)
+
+    def all(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+        """Whether every value is nonzero; see `vk.all`."""
+        return vkops.all(self, axis, keepdims=keepdims)
+
+    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+        """The index of the first largest value; see `vk.argmax`."""
+        return vkops.argmax(self, axis, keepdims=keepdims)
+
+    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+        """The index of the first smallest value; see `vk.argmin`."""
+        return vkops.argmin(self, axis, keepdims=keepdims)
+
     def to_device(self, device: Device) -> Tensor:
         """This tensor on `device`. Between two devices, the bytes pass through the host."""
         return vkops.asarray(self, device=device)
@@ -159,6 +246,17 @@ class Tensor:
     def __float__(self) -> float:
         return float(self._real_item())
 
+    def __index__(self) -> int:
+        # Rank 0 only, as in NumPy: `array[t]` would otherwise lose an axis when t has one element.
+        if self.ndim or self.dtype.kind not in "iu" or self.quant is not None:
+            raise DTypeError(
+                f"only a plain integer of rank 0 is an index, not {self._spec}; use int()"
+            )
+        return int(self.item())
+
+    def __format__(self, format_spec: str) -> str:
+        return format(self._real_item(), format_spec) if format_spec else repr(self)
+
     def __len__(self) -> int:
         if not self.ndim:
             raise DTypeError("a rank-0 tensor has no length; read it with item()")
@@ -167,14 +265,16 @@ class Tensor:
     def __iter__(self) -> Iterator[Tensor]:
         return (self[index] for index in range(len(self)))
 
-    def __contains__(self, value: TensorLike) -> bool:
-        return bool(vkops.any(self == value))
+    def __contains__(self, value: object) -> bool:
+        return _is_data(value) and bool(vkops.any(self == value))
 
     def __getitem__(self, index: Any) -> Tensor:
         return vkops._ops.layout.getitem(self, index)
 
-    def __setitem__(self, index: object, value: object) -> NoReturn:
+    def __setitem__(self, index: object, value: object = None) -> NoReturn:
         raise DTypeError("tensors are immutable; build a new one with vk.where or vk.concatenate")
+
+    __delitem__ = __setitem__
 
     def __repr__(self) -> str:
         fields = [f"shape={self.shape}", f"dtype={self.dtype}"]
@@ -197,7 +297,7 @@ class Tensor:
     def __array_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        return vkops._interop.call_function(func, args, kwargs)
+        return vkops._interop.call_function(self, func, types, args, kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return vkops._pickling.reduce_tensor(self)
@@ -235,7 +335,7 @@ class Tensor:
     __rshift__, __rrshift__ = _operator("right_shift"), _reflected("right_shift")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
+    __eq__, __ne__ = _equality("equal"), _equality("not_equal")  # type: ignore[assignment]
     __hash__ = None  # type: ignore[assignment]
 
 

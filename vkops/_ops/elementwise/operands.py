@@ -17,8 +17,10 @@ _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of t
 
 
 def is_number(value: object) -> bool:
-    """Whether `value` is a real scalar of Python's or NumPy's."""
-    return isinstance(value, int | float | np.bool_ | np.integer | np.floating)
+    """Whether `value` is a real scalar of Python's or NumPy's, which hands them on as rank 0."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.ndim == 0 and value.dtype.kind in "biuf"
+    return isinstance(value, int | float)
 
 
 def fits(value: float, dtype: DType) -> bool:

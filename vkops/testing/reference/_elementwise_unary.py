@@ -108,8 +108,10 @@ def clip(x: Any, min: Any = None, max: Any = None, *, out_quant: Quant | None = 
 
 def _clamp(high: int | None) -> Callable[..., Value]:
     def reference(x: Any, *, out_quant: Quant | None = None) -> Value:
-        values: Value = x if isinstance(x, Quantized) else host_array(x)
-        return values if values.dtype == BOOL else clip(values, 0, high, out_quant=out_quant)
+        if not isinstance(x, Quantized) and host_array(x).dtype == BOOL:
+            return host_array(x)
+        clipped: Value = clip(x, 0, high, out_quant=out_quant)
+        return clipped
 
     return reference
 
