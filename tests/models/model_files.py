@@ -1,0 +1,189 @@
+"""Builds .tflite files of any number of ops, and compares vkops with LiteRT on them."""
+
+import flatbuffers
+import litert
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+import vkops as vk
+from vkops.testing import Quantized, assert_matches
+from vkops.tflite._builtins import BUILTINS
+
+# Builtins that share the options table of one that `litert` knows.
+_SAME_OPTIONS = {"REDUCE_ANY": "SUM", "REDUCE_ALL": "SUM"}
+
+
+class Builder:
+    """Methods return tensor indices. `model` and `graph` are there to be tampered with."""
+
+    def __init__(self):
+        self.model, self.graph, self.feeds = schema.ModelT(), schema.SubGraphT(), []
+        self.model.version, self.model.subgraphs = 3, [self.graph]
+        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+        self.graph.tensors, self.graph.operators = [], []
+        self.graph.inputs, self.graph.outputs = [], []
+
+    def _tensor(self, dtype, shape, quant):
+        name = f"t{len(self.graph.tensors)}"
+        self.graph.tensors.append(litert._tensor(name, dtype, shape, quant))
+        return len(self.graph.tensors) - 1
+
+    def input(self, value):
+        item = litert.operand(value)
+        self.feeds.append(np.asarray(item.data))
+        self.graph.inputs.append(self._tensor(value.dtype, value.shape, item))
+        return self.graph.inputs[-1]
+
+    def constant(self, value):
+        """An array or a Quantized; Python's numbers become int32 or float32."""
+        if not hasattr(value, "dtype"):
+            value = np.asarray(value)
+            value = value.astype(np.float32 if value.dtype.kind == "f" and value.size else np.int32)
+        item = litert.operand(value)
+        index = self._tensor(value.dtype, value.shape, item)
+        self.store(index, item.data)
+        return index
+
+    def store(self, index, data):
+        self.graph.tensors[index].buffer = len(self.model.buffers)
+        self.model.buffers.append(schema.BufferT())
+        self.model.buffers[-1].data = np.frombuffer(np.asarray(data).tobytes(), np.uint8)
+
+    def op(self, builtin, operands, *results, **options):
+        """Each result is a dtype, or a dtype and a Quant."""
+        code, operator = schema.OperatorCodeT(), schema.OperatorT()
+        code.builtinCode = getattr(schema.BuiltinOperator, builtin)
+        code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+        code.version = options.pop("version", 1)
+        operator.opcodeIndex = len(self.model.operatorCodes)
+        operator.inputs = [-1 if index is None else index for index in operands]
+        operator.outputs = [self._result(result) for result in results]
+        litert._set_options(operator, _SAME_OPTIONS.get(builtin, builtin), options)
+        self.model.operatorCodes.append(code)
+        self.graph.operators.append(operator)
+        self.graph.outputs = list(operator.outputs)
+        return operator.outputs[0]
+
+    def _result(self, result):
+        dtype, quant = result if isinstance(result, tuple) else (result, None)
+        scale, zero_point = (None, 0) if quant is None else (quant.scale, quant.zero_point)
+        return self._tensor(dtype, (), litert.Output(dtype, scale, zero_point))
+
+    def bytes(self):
+        builder = flatbuffers.Builder(1024)
+        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(builder.Output())
+
+    def agree(self, resolver="reference", **tolerance):
+        """Run the model in vkops and in LiteRT's reference kernels, and compare."""
+        data = self.bytes()
+        expected = litert.invoke(litert.load(data, resolver), self.feeds)
+        model = vk.tflite.load(data)
+        results = model(*self.feeds)
+        assert [result.spec for result in results] == list(model.outputs.values())
+        assert_matches([result.numpy() for result in results], narrowed(expected), **tolerance)
+        return results
+
+
+def narrowed(arrays):
+    return [array.astype(np.int32) if array.dtype == np.int64 else array for array in arrays]
+
+
+class Const:
+    """Marks an array or a Quantized as one that the file holds."""
+
+    def __init__(self, value):
+        self.value = value
+
+
+def one_op(builtin, operands, *results, **options):
+    """Arrays are the model's inputs; lists, numbers and `Const`s are its constants.
+
+    The result is like the first input unless given.
+    """
+    builder = Builder()
+    inputs = [each for each in operands if isinstance(each, np.ndarray | Quantized)]
+
+    def index(value):
+        if isinstance(value, np.ndarray | Quantized):
+            return builder.input(value)
+        return None if value is None else builder.constant(getattr(value, "value", value))
+
+    builder.op(builtin, list(map(index, operands)), *(results or [like(inputs[0])]), **options)
+    return builder
+
+
+def like(value):
+    return value.dtype, getattr(value, "quant", None)
+
+
+def agree(builtin, operands, *results, tolerance=None, **options):
+    """Compare one op with LiteRT: on the device and, where it can be, as shape arithmetic."""
+    builder = one_op(builtin, operands, *results, **options)
+    found = builder.agree(**(tolerance or {}))
+    tensors = builder.graph.tensors
+    plain = not any(tensor.quantization for tensor in tensors)
+    sizes = [np.prod(tensor.shape) for tensor in tensors] + [result.size for result in found]
+    if BUILTINS[builtin].on_host and plain and found[0].size and max(sizes) <= 1024:
+        as_shape_arithmetic(builder).agree(**(tolerance or {}))
+    return found
+
+
+def as_shape_arithmetic(b):
+    """Make the inputs constants, and derive an axis from the output, so that the host needs it."""
+    for index, feed in zip(b.graph.inputs, b.feeds, strict=True):
+        b.store(index, feed)
+    b.graph.inputs, b.feeds, outputs = [], [], b.graph.outputs
+    flat = b.op("RESHAPE", [b.op("CAST", outputs[:1], "int32"), b.constant([-1])], "int32")
+    zero = b.op("MUL", [b.op("SUM", [flat, b.constant(0)], "int32"), b.constant(0)], "int32")
+    b.op("EXPAND_DIMS", [b.input(np.float32([1])), zero], "float32")
+    b.graph.outputs += outputs
+    return b
+
+
+def classifier(side=8, classes=5):
+    """A small int8 network with a uint8 input: convolutions, a residual, pooling and softmax."""
+    rng, b = np.random.default_rng(0), Builder()
+    hidden, pixels = ("int8", vk.Quant(0.04, -9)), vk.Quant(1 / 128, 128)
+
+    def weights(shape, axis, scale):
+        scales = rng.uniform(0.002, 0.004, shape[axis])
+        w = Quantized(rng.integers(-127, 128, shape, np.int8), vk.Quant(scales, axis=axis))
+        bias = Quantized(
+            rng.integers(-99, 99, shape[axis], np.int32), vk.Quant(scales * scale, axis=0)
+        )
+        return b.constant(w), b.constant(bias)
+
+    x = b.input(Quantized(rng.integers(0, 256, (1, side, side, 3), np.uint8), pixels))
+    x = b.op("QUANTIZE", [x], ("int8", vk.Quant(1 / 128)))
+    x = b.op("PAD", [x, b.constant([[0, 0], [1, 0], [1, 0], [0, 0]])], ("int8", vk.Quant(1 / 128)))
+    x = b.op(
+        "CONV_2D", [x, *weights((4, 3, 3, 3), 0, 1 / 128)], hidden, padding="VALID", stride_h=2
+    )
+    y = b.op("DEPTHWISE_CONV_2D", [x, *weights((1, 3, 3, 4), 3, 0.04)], hidden)
+    x = b.op("ADD", [x, y], hidden, fused_activation_function="RELU")
+    x = b.op("MEAN", [x, b.constant([1, 2])], hidden, keep_dims=True)
+    x = b.op("RESHAPE", [x, b.constant([-1, 4])], hidden)
+    x = b.op("FULLY_CONNECTED", [x, *weights((classes, 4), 0, 0.04)], ("int8", vk.Quant(0.01)))
+    b.op("SOFTMAX", [x], ("int8", vk.Quant(1 / 256, -128)))
+    return b
+
+
+def sparse_model(dense, block):
+    """DENSIFY of a matrix that is kept as compressed rows of 1 x `block` blocks."""
+    builder, blocks = Builder(), dense.reshape(len(dense), -1, block)
+    kept = blocks.any(-1)
+    index = builder.constant(dense)
+    builder.store(index, blocks[kept])
+    sparsity = builder.graph.tensors[index].sparsity = schema.SparsityParametersT()
+    rows, columns, inner = (schema.DimensionMetadataT() for _ in range(3))
+    rows.denseSize, inner.denseSize, columns.format = len(dense), block, 1
+    columns.arraySegmentsType, columns.arraySegments = 1, schema.Int32VectorT()
+    columns.arraySegments.values = [0, *kept.sum(1).cumsum()]
+    columns.arrayIndicesType, columns.arrayIndices = 3, schema.Uint8VectorT()
+    columns.arrayIndices.values = kept.nonzero()[1].tolist()
+    levels = 2 if block == 1 else 3
+    sparsity.dimMetadata, sparsity.traversalOrder = [rows, columns, inner][:levels], range(levels)
+    sparsity.blockMap = [1] * (block > 1)
+    builder.op("DENSIFY", [index], dense.dtype)
+    return builder

@@ -1,0 +1,147 @@
+"""Builtins with several elementwise operands, and conversions."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import vkops as vk
+from vkops._arguments import activation_bounds
+from vkops._dtypes import INT16, INT32
+from vkops._errors import ModelError
+from vkops._kernels.fixed_point import round_away, stored_bounds
+from vkops._quant import per_tensor
+from vkops._tensor import Tensor
+from vkops.tflite._builtins.call import Call
+from vkops.tflite._builtins.tables import rescaled, tabulated
+
+Binary = Callable[[Call, Tensor, Tensor], Any]
+
+_POWER_OF_TWO_SLACK = 1e-3  # of the scale's logarithm, as in LiteRT
+_COMPARISON_HEADROOM = 2**8
+
+
+def plain(op: str) -> Binary:
+    return lambda call, a, b: getattr(call.ops, op)(a, b)
+
+
+def fused(op: str) -> Binary:
+    """An op with a fused activation and, if quantized, a result of its own scale."""
+    return lambda call, a, b: getattr(call.ops, op)(
+        a, b, activation=call.activation, out_quant=call.quant
+    )
+
+
+def add_or_subtract(op: str) -> Binary:
+    def run(call: Call, a: Tensor, b: Tensor) -> Any:
+        if shifts := _power_of_two_shifts(call, a, b):
+            bounds = stored_bounds(activation_bounds(call.activation), call.quant, INT16)
+            shifted = map(_rounding_shift, (a, b), shifts)
+            return getattr(vk, op)(*shifted, activation=bounds, dtype=INT16, overflow="saturate")
+        return fused(op)(call, a, b)
+
+    return run
+
+
+def _power_of_two_shifts(call: Call, a: Tensor, b: Tensor) -> tuple[int, int] | None:
+    """How far int16 operands shift to the result's scale, where LiteRT adds them that way."""
+    if not call.option("PotScaleInt16") or call.quant is None:
+        return None
+    exponents = []
+    for spec in (a.spec, b.spec, call.results[0]):
+        if spec.dtype != INT16 or spec.quant is None:
+            return None
+        scale, zero_point = per_tensor("each tensor", spec.quant)
+        exponents.append(round(math.log2(scale)))
+        if zero_point or abs(math.log2(scale) - exponents[-1]) >= _POWER_OF_TWO_SLACK:
+            return None
+    shifts = exponents[2] - exponents[0], exponents[2] - exponents[1]
+    return shifts if min(shifts) == 0 else None
+
+
+def _rounding_shift(x: Tensor, bits: int) -> Tensor:
+    """The stored values over 2^bits, with ties away from zero."""
+    if not bits:
+        return x.stored
+    wide, half = x.stored.astype(INT32), 2 ** (min(bits, 30) - 1)
+    return vk.floor_divide(wide + half - vk.less(wide, 0), 2 * half)
+
+
+def divide(call: Call, a: Tensor, b: Tensor) -> Any:
+    if call.dtype.kind == "f" or call.quant is not None:
+        return fused("divide")(call, a, b)
+    return call.activated(truncated_quotient(call, a, b))
+
+
+def truncated_quotient(call: Call, a: Tensor, b: Any) -> Any:
+    """Integer division as C does it."""
+    floor = call.ops.floor_divide(a, b)
+    return call.ops.add(floor, call.ops.logical_and(floor * b != a, (a < 0) != (b < 0)))
+
+
+def add_n(call: Call, *terms: Tensor) -> Any:
+    return functools.reduce(call.ops.add, terms)
+
+
+def comparison(op: str) -> Binary:
+    def run(call: Call, a: Tensor, b: Tensor) -> Any:
+        if all(getattr(x, "quant", None) and x.dtype.itemsize == 1 for x in (a, b)):
+            scales = [per_tensor("each operand", x.quant)[0] for x in (a, b)]
+            if max(scales) < 1:  # LiteRT aborts on any other, so there the real values decide
+                a, b = map(_comparable, (a, b), scales)
+        return getattr(call.ops, op)(a, b)
+
+    return run
+
+
+def _comparable(x: Tensor, scale: float) -> Tensor:
+    """LiteRT compares real values rounded to steps of 1/256."""
+    return tabulated(x, lambda steps: rescaled(steps * _COMPARISON_HEADROOM, scale), INT32, None)
+
+
+def select(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Any:
+    if condition.ndim == 1 < a.ndim:  # one choice for each row
+        condition = condition.reshape(-1, *[1] * (a.ndim - 1))
+    return call.ops.where(condition, a, b)
+
+
+def select_v2(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Any:
+    return call.ops.where(condition, a, b)
+
+
+def prelu(call: Call, x: Tensor, alpha: Tensor) -> Tensor:
+    return vk.prelu(x, alpha, out_quant=call.quant)
+
+
+def cast(call: Call, x: Tensor) -> Any:
+    return call.ops.astype(x, call.dtype)
+
+
+def quantize(call: Call, x: Tensor) -> Tensor:
+    if call.quant is None:
+        raise ModelError(f"the result must be quantized uint8, int8 or int16, not {call.dtype}")
+    return (vk.quantize if x.quant is None else vk.requantize)(x, call.quant, call.dtype)
+
+
+def dequantize(call: Call, x: Tensor) -> Any:
+    return (call.ops.astype if x.dtype.kind == "f" else call.ops.dequantize)(x, call.dtype)
+
+
+def fake_quant(call: Call, x: Tensor) -> Tensor:
+    """Round to the levels of a range, which is first nudged so that 0 is one of them."""
+    bits, low, high = (call.option(name) for name in ("NumBits", "Min", "Max"))
+    if not (2 <= bits <= 16 and -1e38 < low < high < 1e38 and high - low > 1e-30):
+        raise ModelError(f"{bits} bits over [{low}, {high}] are no quantization")
+    steps = 2**bits - 1 - bool(call.option("NarrowRange"))
+    scale = (np.float32(high) - np.float32(low)) / np.float32(steps)
+    below = round_away(min(max(float(np.float32(-low) / scale), 0), steps))
+    start, end = (float(np.float32(level) * scale) for level in (-below, steps - below))
+    levels = vk.floor((vk.clip(x, start, end) - start) * float(1 / scale) + 0.5)
+    return levels * float(scale) + start
+
+
+def bucketize(call: Call, x: Tensor) -> Tensor:
+    boundaries = np.array(call.options.get("Boundaries", ()), np.float32)
+    return vk.sum(vk.greater_equal(x[..., None], boundaries), axis=-1)

@@ -1,0 +1,139 @@
+"""A .tflite file's bytes, and guards for following its offsets, which nothing has verified."""
+
+import contextlib
+import functools
+import os
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vkops._dtypes import Array
+from vkops._errors import ArgumentError, ModelError, VkopsError
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+MAX_FILE_BYTES = 2**31 - 1
+MAX_ENTRIES = 2**16  # of tensors, ops or buffers
+
+_HEADER_BYTES = 8
+_OTHER_FORMATS = {
+    b"PK\3\4": "a zip archive, such as a MediaPipe .task bundle; unzip it and load a .tflite",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"\x89HDF": "a Keras HDF5 file; convert it with LiteRT's converter",
+    b"version ": "a Git LFS pointer; fetch the model with `git lfs pull`",
+    b"<": "a web page; download the raw file",
+}
+# What the FlatBuffers library raises for an offset or a length that leaves the file.
+_OUT_OF_RANGE = (struct.error, IndexError, OverflowError, TypeError, ValueError)
+
+
+@functools.cache
+def schema() -> Any:
+    """The `tflite` package, which holds the accessors generated from the format's schema."""
+    try:
+        import tflite
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            "reading a model needs the tflite package; run `pip install 'vkops[tflite]'`",
+            name="tflite",
+        ) from error
+    return tflite
+
+
+@functools.cache
+def enum_names(enum: str) -> dict[int, str]:
+    """The names of one of the schema's enums, by value."""
+    members = vars(getattr(schema(), enum))
+    return {value: name for name, value in members.items() if not name.startswith("_")}
+
+
+def read_bytes(source: Source) -> bytes:
+    """The whole file. One of another format is refused before the rest of it is read."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+        _check_start(data[:_HEADER_BYTES], len(data))
+        return data
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
+    with open(source, "rb") as file:
+        header = file.read(_HEADER_BYTES)
+        _check_start(header, os.fstat(file.fileno()).st_size)
+        return header + file.read()
+
+
+def _check_start(header: bytes, size: int) -> None:
+    if header[4:] != b"TFL3":
+        known = (what for start, what in _OTHER_FORMATS.items() if header.startswith(start))
+        short = f"only {len(header)} bytes long, so it is empty or truncated"
+        other = "of another format, or corrupt: it lacks the identifier TFL3"
+        what = next(known, short if len(header) < _HEADER_BYTES else other)
+        raise ModelError(f"this is not a .tflite model: the file is {what}")
+    if size > MAX_FILE_BYTES:
+        raise ModelError(f"the file has {size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")
+
+
+@contextlib.contextmanager
+def reading(part: str) -> Iterator[None]:
+    """Turn whatever goes wrong inside into a ModelError that names this part of the file."""
+    try:
+        yield
+    except VkopsError as error:
+        raise ModelError(f"{part}: {error}") from None
+    except _OUT_OF_RANGE:
+        raise ModelError(
+            f"the file is truncated or corrupt: an offset or length in {part} is out of range"
+        ) from None
+
+
+class _StrictBytes(bytes):
+    """The library reads a string by slicing, which would hide that the file ends inside it."""
+
+    def __getitem__(self, span: Any) -> Any:
+        if isinstance(span, slice) and span.stop >= len(self):
+            raise IndexError
+        return super().__getitem__(span)
+
+
+class File:
+    """Reads vectors and strings within a budget.
+
+    Any number of tables may point at the same bytes, so a small file could otherwise take any
+    amount of time and memory.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self.data = _StrictBytes(data)
+        self._budget = self._left = 64 * len(data) + 2**26
+
+    def spend(self, nbytes: int) -> None:
+        self._left -= nbytes
+        if self._left < 0:
+            raise ModelError(
+                f"the contents unfold to over {self._budget:,} bytes, the limit for a file of "
+                f"{len(self.data):,}"
+            )
+
+    def numbers(self, vector: Array | int) -> Array:
+        """The result of an `...AsNumpy` accessor, which is 0 for an absent vector."""
+        array = vector if isinstance(vector, np.ndarray) else np.empty(0, np.int32)
+        self.spend(64 * array.size)  # what they take as Python objects, with their copies
+        return array
+
+    def text(self, string: bytes | None) -> str:
+        self.spend(4 * len(string or b""))
+        return (string or b"").decode(errors="replace")
+
+
+def entries(what: str, count: int, entry: Callable[[int], Any]) -> list[Any]:
+    """The tables of a vector."""
+    if count > MAX_ENTRIES:
+        raise ModelError(f"there are {count:,} {what}, past the limit of {MAX_ENTRIES:,}")
+    return [entry(index) for index in range(count)]
+
+
+def checked_index(what: str, index: int, count: int) -> int:
+    if not 0 <= index < count:
+        raise ModelError(f"{what} index {index} is out of range: there are {count}")
+    return index
