@@ -7,6 +7,7 @@ returns the exit status or None. Only the chosen one is imported.
 import argparse
 import importlib
 import importlib.metadata
+import io
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ COMMANDS = {
     "driver": "install a software driver, for a machine with no GPU",
     "check": "compare every op on a device with its NumPy reference",
     "bench": "time the ops on a device",
+    "run": "run a .tflite model on images or .npy files",
 }
 
 # The extra that brings each optional module.
@@ -34,6 +36,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure prints one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' names may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
