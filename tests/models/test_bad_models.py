@@ -213,7 +213,7 @@ def odd_model(rng, builtin):
 
 def test_any_op_on_any_operands_is_refused_or_loads():
     rng, loaded = np.random.default_rng(0), 0
-    for builtin in [*BUILTINS] * 40:
+    for builtin in [*BUILTINS] * 60:
         try:
             builder = odd_model(rng, builtin)
             data = (builder if rng.integers(3) else as_shape_arithmetic(builder)).bytes()
