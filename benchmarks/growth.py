@@ -54,9 +54,9 @@ def by_size(runner: Runner) -> Iterator[Point]:
 
 def by_live_tensors(device: vk.Device) -> Iterator[Point]:
     a, b = small_operands(8)
-    x, y = vk.asarray(a, device=device), vk.asarray(b, device=device)
     for count in _LIVE_COUNTS:
         before = _reserved_when_idle(device)
+        x, y = vk.asarray(a, device=device), vk.asarray(b, device=device)
         vk.add(x, y)
         device.synchronize()
         start = perf_counter()
@@ -65,7 +65,7 @@ def by_live_tensors(device: vk.Device) -> Iterator[Point]:
         seconds = perf_counter() - start
         reserved = device.memory_stats().reserved - before
         assert_matches(alive[:: count // 10], [a + b] * 10)
-        del alive
+        del alive, x, y
         yield Point("adds, all kept alive", count, "tensors", seconds, reserved)
 
 

@@ -141,12 +141,20 @@ class Layers:
         return _on_planes("Interp", x, {0: 2, 3: size, 4: size})
 
     def matmul(self, a: Value, b: Value) -> Layer:
-        require(a.spec.ndim == 2 and b.spec.ndim <= 2, "batched products")
-        return Layer("Gemm", [a, b], arrange=lambda x: x.reshape(len(x), -1))
+        ranks = a.spec.ndim, b.spec.ndim
+        if ranks == (2, 1):  # with a vector, ncnn's own kernel wants the matrix as weights
+            return self._inner_product(b, a, None, (0, 1))
+        if ranks == (1, 2):
+            return self._inner_product(a, b, None, (1, 0))
+        require(ranks == (2, 2), "batched products")
+        return Layer("Gemm", [a, b])
 
     def linear(self, x: Value, w: Value, bias: Value | None = None) -> Layer:
-        parameters = {0: w.spec.shape[0], 1: int(bias is not None), 2: w.spec.size}
-        return Layer("InnerProduct", [x], parameters, self._weights(w, bias, (0, 1)))
+        return self._inner_product(x, w, bias, (0, 1))
+
+    def _inner_product(self, x: Value, w: Value, bias: Value | None, axes: Sequence[int]) -> Layer:
+        parameters = {0: w.spec.shape[axes[0]], 1: int(bias is not None), 2: w.spec.size}
+        return Layer("InnerProduct", [x], parameters, self._weights(w, bias, axes))
 
     def conv2d(
         self, x: Value, w: Value, bias: Value | None = None, stride: int = 1, padding: Any = "valid"
