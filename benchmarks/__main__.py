@@ -29,11 +29,17 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add_case_options(parser)
     parser.add_argument(
-        "--model", type=Path, action="append", default=[], help="a .tflite file to time; repeatable"
+        "--model",
+        type=Path,
+        action="append",
+        default=[],
+        help="a .tflite file to time; repeatable (default: the MobileNets of VKOPS_TEST_DATA)",
     )
     parser.add_argument("--torch-device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks"), help="a folder")
     arguments = parser.parse_args()
+    if not (arguments.model or arguments.filters) and (data := os.environ.get("VKOPS_TEST_DATA")):
+        arguments.model = sorted(Path(data, "models").glob("*mobilenet*.tflite"))
     for path in arguments.model:
         if not path.is_file():
             parser.error(f"{plain(str(path))} is not a file")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-import vkops as vk
 from benchmarks.comparison import Row, attempt
+from vkops import tflite
 from vkops._bench.runner import Measurement, Runner
 from vkops._bench.timing import Timing, measure
 from vkops._dtypes import Array
@@ -35,7 +35,7 @@ def compare_model(runner: Runner, path: Path) -> Row:
         return Row(Measurement("models", name, error=_MISSING))
 
     def ours() -> Measurement:
-        model = vk.tflite.load(path, device=runner.device)
+        model = tflite.load(path, device=runner.device)
         inputs.extend(random_array(rng, spec.shape, spec.dtype) for spec in model.inputs.values())
         timing, outputs = measure(lambda: [each.numpy() for each in model(*inputs)], runner.budget)
         expected = _litert(path, inputs, "BUILTIN_REF")()

@@ -39,7 +39,9 @@ def startup_timings(device: vk.Device) -> dict[str, Timing]:
 
 
 def _python(variables: dict[str, str], *argv: str) -> str:
-    return subprocess.check_output([sys.executable, *argv], env=os.environ | variables, text=True)
+    environment = os.environ | variables
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    return subprocess.check_output([sys.executable, *argv], env=environment, text=True)
 
 
 def _first_calls() -> dict[str, float]:
