@@ -6,6 +6,8 @@
 #include "epilogue.glsl"
 #include "tile.glsl"
 
+layout(constant_id = 22) const uint TAPS = 1;  // loaded together; it divides the window's width
+
 Quad centred(uvec4 vector, uint operand, uint type) {
 #if FLOATS
     return widen(vector, type);
@@ -47,11 +49,14 @@ void main() {
     for (uint q = 0; q < QUADS && column < columns; q++, column += 4u * ACROSS) {
         Quad sums[ROWS];
         [[unroll]] for (uint r = 0; r < ROWS; r++) sums[r] = Quad(0);
-        for (uint tap = tile.begin; tap < tile.end; tap++) {
-            Quad w = w_quad(tap, column);
-            uvec2 offset = tap_at(tap) * spread;
-            [[unroll]] for (uint r = 0; r < ROWS; r++) {
-                sums[r] += x_quad(x_rows[r], offset, column) * w;
+        for (uint tap = tile.begin; tap < tile.end; tap += TAPS) {
+            uvec2 first = tap_at(tap);
+            [[unroll]] for (uint i = 0; i < TAPS; i++) {
+                Quad w = w_quad(tap + i, column);
+                uvec2 offset = (first + uvec2(0, i)) * spread;
+                [[unroll]] for (uint r = 0; r < ROWS; r++) {
+                    sums[r] += x_quad(x_rows[r], offset, column) * w;
+                }
             }
         }
         [[unroll]] for (uint r = 0; r < ROWS; r++) {

@@ -1,6 +1,7 @@
 """The task of every matrix product and convolution."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vkops._capabilities import Capabilities, Fragment
 from vkops._dtypes import FLOAT16, UINT8
@@ -14,6 +15,14 @@ from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Scratch, 
 from vkops._spec import Spec
 
 _FRAGMENT_TYPES = {"half": ("float16", "float16", "float32"), "dot": ("int8", "int8", "int32")}
+
+
+class _Terms(NamedTuple):
+    """The bindings of the bias and the per-channel multipliers."""
+
+    buffers: tuple[Buffer, ...]
+    multipliers_start: int = 0
+    preparation: tuple[Dispatch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,52 +48,44 @@ class Product:
         return self.epilogue.x.dtype.itemsize == self.epilogue.w.dtype.itemsize == 1
 
     def problem(self, device: Capabilities) -> Problem:
-        return Problem(
-            self.geometry, device, VECTOR_BYTES if self.packing else 4, self._fragment(device)
-        )
+        lanes = VECTOR_BYTES if self.packing else 4
+        return Problem(self.geometry, device, lanes, self._fragment(device))
 
     def dispatches(self, device: Capabilities) -> list[Dispatch]:
-        geometry, problem = self.geometry, self.problem(device)
+        geometry, problem, packing = self.geometry, self.problem(device), self.packing
         tile = tiles.choose(problem)
-        halves = tile.kernel is Kernel.COOPERATIVE and not self._of_bytes
-        lanes = VECTOR_BYTES // FLOAT16.itemsize if halves else problem.lanes
-        step = 1 if geometry.depthwise else lanes * tile.vectors * tile.along
-        split_depth = tiles.split_depth(problem, tile, step)
+        split_depth = tiles.split_depth(problem, tile)
         splits = max(ceil_div(geometry.depth, split_depth), 1)
-
-        preparations, terms, multipliers_start = self._terms(device)
+        terms = self._terms(device)
         push = sizes(geometry) | self.epilogue.push()
-        push |= {"split_depth": split_depth, "multipliers_start": multipliers_start}
-        x, w = Input(0), Input(1)
-        if self.packing:
-            w, push["sums_start"] = (
-                Input(2 + (self.epilogue.bias is not None)),
-                self.packing.weight_vectors,
-            )
-        variant = f"{geometry.name}-{self._arithmetic(device)}"
-        shader = f"products/{tile.kernel}-{variant}"
-        grid = flat_grid(tile.count(geometry) * splits, device)
-        summing = self._operand_constants(lanes) | self._tile_constants(problem, tile)
-        emitting = geometry.constants() | self.epilogue.constants(geometry)
-        if splits == 1:
-            return [
-                *preparations,
-                Dispatch(shader, (x, w, OUTPUT, *terms), grid, summing | emitting, push),
-            ]
+        push["split_depth"] = split_depth
+        push["multipliers_start"] = terms.multipliers_start
+        push["sums_start"] = packing.weight_vectors if packing else 0
+        w = Input(2 + (self.epilogue.bias is not None) if packing else 1)
 
-        quads = geometry.batches * geometry.rows * ceil_div(geometry.columns, 4)
-        parts, workgroup = Scratch(splits * quads * VECTOR_BYTES), workgroup_size(device)
-        summing |= {**geometry.constants(), "SPLIT": True}
-        return [
-            *preparations,
-            Dispatch(shader, (x, w, parts, *terms), grid, summing, push),
-            Dispatch(
-                f"products/finish-{variant}",
-                (parts, w, OUTPUT, *terms),
-                flat_grid(ceil_div(quads, workgroup), device),
-                {"WORKGROUP": workgroup, **emitting},
+        def dispatch(
+            kernel: str, source: Buffer, target: Buffer, workgroups: int, constants: dict[str, int]
+        ) -> Dispatch:
+            return Dispatch(
+                f"products/{kernel}-{geometry.name}-{self._arithmetic(device)}",
+                (source, w, target, *terms.buffers),
+                flat_grid(workgroups, device),
+                geometry.constants() | constants,
                 push,
-            ),
+            )
+
+        x, count = Input(0), tile.count(geometry) * splits
+        summing = self._operand_constants(problem.lanes_in(tile)) | _tile_constants(problem, tile)
+        emitting = self.epilogue.constants(geometry)
+        if splits == 1:
+            return [*terms.preparation, dispatch(tile.kernel, x, OUTPUT, count, summing | emitting)]
+        quads = geometry.batches * geometry.rows * ceil_div(geometry.columns, 4)
+        parts, size = Scratch(splits * quads * VECTOR_BYTES), workgroup_size(device)
+        emitting["WORKGROUP"] = size
+        return [
+            *terms.preparation,
+            dispatch(tile.kernel, x, parts, count, summing | {"SPLIT": True}),
+            dispatch("finish", parts, OUTPUT, ceil_div(quads, size), emitting),
         ]
 
     def _arithmetic(self, device: Capabilities) -> str:
@@ -106,26 +107,20 @@ class Product:
         )
         return max(usable, key=lambda each: each.m * each.n * each.k, default=None)
 
-    def _terms(self, device: Capabilities) -> tuple[list[Dispatch], tuple[Buffer, ...], int]:
-        """The bindings of bias and multipliers, what fills them, and where the latter start."""
+    def _terms(self, device: Capabilities) -> _Terms:
         epilogue = self.epilogue
         bias = Input(0 if epilogue.bias is None else 2)
         table = Table(epilogue.multiplier_table(self.geometry)) if epilogue.per_channel else None
         if self._arithmetic(device) == "dot":
-            return [], (bias, table or bias), 0
+            return _Terms((bias, table or bias))
         if table is None or epilogue.bias is None:
-            return [], (table or bias,), 0
+            return _Terms((table or bias,))
         # A portable kernel has one binding left for the two.
-        start, count = (
-            ceil_div(epilogue.bias.nbytes, VECTOR_BYTES),
-            table.values.nbytes // VECTOR_BYTES,
-        )
+        start = ceil_div(epilogue.bias.nbytes, VECTOR_BYTES)
+        count = table.values.nbytes // VECTOR_BYTES
         both = Scratch((start + count) * VECTOR_BYTES)
-        return (
-            [splice(bias, both, 0, start, device), splice(table, both, start, count, device)],
-            (both,),
-            start,
-        )
+        copies = splice(bias, both, 0, start, device), splice(table, both, start, count, device)
+        return _Terms((both,), start, copies)
 
     def _operand_constants(self, lanes: int) -> dict[str, int]:
         geometry, x, w = self.geometry, self.epilogue.x, self.epilogue.w
@@ -142,18 +137,19 @@ class Product:
             "W_ACROSS": geometry.w_across,
         }
 
-    def _tile_constants(self, problem: Problem, tile: Tile) -> dict[str, int]:
-        constants = {
-            "WORKGROUP": tile.workgroup(problem.device),
-            "TILE_ROWS": tile.rows,
-            "TILE_COLUMNS": tile.columns,
-            "DOWN": tile.down,
-            "ACROSS": tile.across,
-        }
-        if tile.kernel is Kernel.DEPTHWISE:
-            return constants
-        if tile.kernel is Kernel.DIRECT:
-            return constants | {"ALONG": tile.along, "STACK": tile.stack, "OVERRUNS": False}
-        if tile.kernel is Kernel.COOPERATIVE and (fragment := problem.fragment):
-            constants |= {"M": fragment.m, "N": fragment.n, "K": fragment.k}
-        return constants | {"VECTORS": tile.vectors}
+
+def _tile_constants(problem: Problem, tile: Tile) -> dict[str, int]:
+    constants = {
+        "WORKGROUP": tile.workgroup(problem.device),
+        "TILE_ROWS": tile.rows,
+        "TILE_COLUMNS": tile.columns,
+        "DOWN": tile.down,
+        "ACROSS": tile.across,
+    }
+    if tile.kernel is Kernel.DEPTHWISE:
+        return constants | {"TAPS": tile.taps}
+    if tile.kernel is Kernel.DIRECT:
+        return constants | {"ALONG": tile.along, "STACK": tile.stack, "OVERRUNS": False}
+    if tile.kernel is Kernel.COOPERATIVE and (fragment := problem.fragment):
+        constants |= {"M": fragment.m, "N": fragment.n, "K": fragment.k}
+    return constants | {"VECTORS": tile.vectors}

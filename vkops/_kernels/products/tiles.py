@@ -5,8 +5,10 @@ from enum import StrEnum, auto
 
 from vkops._capabilities import Capabilities, Fragment
 from vkops._kernels.common import ceil_div
-from vkops._kernels.products.geometry import Geometry
-from vkops._plan import VECTOR_BYTES, round_up
+from vkops._kernels.products.geometry import Geometry, Windows
+from vkops._plan import VECTOR_BYTES
+
+_MOST_SUMS = 128  # of one invocation
 
 
 class Kernel(StrEnum):
@@ -28,6 +30,7 @@ class Tile:
     along: int = 1  # invocations that share each sum, in the direct kernel
     stack: int = 1  # batches in a workgroup, in the direct kernel
     vectors: int = 1  # the depth of a slice in shared memory
+    taps: int = 1  # loaded together, in the depthwise kernel; it divides the window's width
 
     def workgroup(self, device: Capabilities) -> int:
         members = device.limits.subgroup_size if self.kernel is Kernel.COOPERATIVE else 1
@@ -52,8 +55,18 @@ class Problem:
     def vectors(self) -> int:
         return ceil_div(self.geometry.depth, self.lanes)
 
+    def lanes_in(self, tile: Tile) -> int:
+        """Cooperative matrices take halves as they are; other kernels widen four at a time."""
+        return max(self.lanes, 8) if tile.kernel is Kernel.COOPERATIVE else self.lanes
+
+    def step(self, tile: Tile) -> int:
+        """How far along the depth one pass of the kernel's main loop goes."""
+        if tile.kernel is Kernel.DEPTHWISE:
+            return tile.taps
+        return self.lanes_in(tile) * tile.vectors * tile.along
+
     def fits(self, tile: Tile) -> bool:
-        """Whether the device can run `tile`."""
+        """Whether the device can run `tile`, with its sums in registers."""
         shared = 0
         if tile.kernel is Kernel.TILED:
             shared = tile.vectors * (tile.rows + tile.columns + 6) * VECTOR_BYTES + 4 * tile.rows
@@ -63,19 +76,18 @@ class Problem:
             slices = (tile.rows + tile.columns) * (tile.vectors + 1) + 8 * tile.vectors
             finished = tile.down * tile.across * fragment.m * fragment.n
             shared = slices * VECTOR_BYTES + 4 * (finished + tile.rows)
-        limits = self.device.limits
+        limits, workgroup = self.device.limits, tile.workgroup(self.device)
         return (
-            tile.workgroup(self.device) <= limits.max_invocations
+            workgroup <= limits.max_invocations
             and shared <= limits.max_shared_bytes
+            and tile.rows * tile.columns * tile.along * tile.stack <= _MOST_SUMS * workgroup
         )
 
-    @staticmethod
-    def _divides(fragment: Fragment, tile: Tile) -> bool:
-        deep = fragment.k * (1 if fragment.a == "int8" else 2)
+    def _divides(self, fragment: Fragment, tile: Tile) -> bool:
         return not (
             tile.rows % (tile.down * fragment.m)
             or tile.columns % (tile.across * fragment.n)
-            or tile.vectors * VECTOR_BYTES % deep
+            or self.step(tile) % fragment.k
         )
 
 
@@ -93,45 +105,53 @@ SHARED_TILES = (
     Tile(Kernel.TILED, rows=64, columns=32, down=16, across=8, vectors=4),
     Tile(Kernel.TILED, rows=32, columns=32, down=16, across=8, vectors=4),
 )
+# Tuned on lavapipe, where a load costs far more than a multiplication unless all lanes share it.
 CPU_TILE = Tile(Kernel.DIRECT, rows=16, columns=16, down=8)
-CPU_SMALL_TILE = Tile(Kernel.DIRECT, rows=8, columns=4, down=8)
-CPU_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=16, columns=32, down=16)
+CPU_NARROW_TILE = Tile(Kernel.DIRECT, rows=32, columns=4, down=8)
+CPU_VECTOR_TILE = Tile(Kernel.DIRECT, rows=1, columns=64, down=1, across=16)
+CPU_BRIEF_TILE = Tile(Kernel.DIRECT, rows=8, columns=4, down=8)
+CPU_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=32, columns=32, down=8)
+CPU_BRIEF_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=8, columns=32, down=8)
 
 _GPU_WORKGROUP = 128
-_BUSY_GPU = 128  # workgroups; Vulkan has no portable way to count a device's cores
-_BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it ever saves
+# Workgroups that keep a device busy. Vulkan has no portable way to count its cores.
+_BUSY_CPU, _BUSY_GPU, _BUSY_MEMORY = 8, 128, 1024
+_BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it saves
 _THIN = 4  # rows or columns up to which an operand counts as a few vectors
-_LEAST_STEPS = 16  # of the main loop, for a split to be worth a second dispatch
-_MOST_STEPS = 8192  # Mesa 22 ends an invocation's loops after 65,535 iterations in all
+_SMALL = 256  # outputs of a matrix that would leave most of a shared tile empty
+_LEAST_CPU_STEPS, _LEAST_GPU_STEPS = 512, 16  # for a split to be worth a second dispatch
+_MOST_STEPS = 2**15  # Mesa 22 ends an invocation's loops after 65,535 iterations in all
 
 
 def choose(problem: Problem) -> Tile:
     """The tile for a shape class and a kind of device."""
-    geometry, cpu = problem.geometry, problem.device.kind == "cpu"
-    if geometry.depthwise:
-        return CPU_DEPTHWISE_TILE if cpu else depthwise_on_gpu(problem)
-    if cpu:
-        return on_cpu(problem)
-    if min(geometry.rows, geometry.columns) <= _THIN or geometry.rows * geometry.columns <= 256:
+    geometry = problem.geometry
+    if problem.device.kind == "cpu":
+        return on_cpu(geometry)
+    if isinstance(geometry, Windows) and geometry.depthwise:
+        return depthwise_on_gpu(geometry)
+    if min(geometry.rows, geometry.columns) <= _THIN or geometry.rows * geometry.columns <= _SMALL:
         return thin_on_gpu(problem)
     return large_on_gpu(problem)
 
 
-def on_cpu(problem: Problem) -> Tile:
-    """Each lane takes a row, so that loads of the weights are scalar. Barriers are dear here."""
-    geometry = problem.geometry
-    if geometry.batches * geometry.rows * geometry.columns * geometry.depth < _BRIEF:
-        return CPU_SMALL_TILE
-    if geometry.rows < _THIN:
-        return Tile(Kernel.DIRECT, rows=1, columns=64, down=1, across=16)
-    return CPU_TILE if geometry.columns > 8 else CPU_SMALL_TILE
+def on_cpu(geometry: Geometry) -> Tile:
+    """Each lane takes its own rows, so that loads of the weights are scalar. Barriers are dear."""
+    brief = geometry.batches * geometry.rows * geometry.columns * geometry.depth < _BRIEF
+    if geometry.depthwise:
+        return CPU_BRIEF_DEPTHWISE_TILE if brief else CPU_DEPTHWISE_TILE
+    if brief:
+        return CPU_BRIEF_TILE
+    if geometry.columns <= _THIN:
+        return CPU_NARROW_TILE
+    return CPU_VECTOR_TILE if geometry.rows < _THIN else CPU_TILE
 
 
 def thin_on_gpu(problem: Problem) -> Tile:
     """Matrix-vector products and small matrices, which memory bounds: loads must coalesce."""
     geometry, quads = problem.geometry, ceil_div(problem.geometry.columns, 4)
-    each = _power_of_two(geometry.rows, _THIN) if geometry.rows <= _THIN < geometry.columns else 1
-    across = _power_of_two(quads, 32) if geometry.w_across else 1
+    each = _power_of_two(geometry.rows, _THIN)
+    across = _power_of_two(quads, 8) if geometry.w_across else 1
     along = _power_of_two(problem.vectors // 4, _GPU_WORKGROUP // across)
     across = _power_of_two(quads, _GPU_WORKGROUP // along)
     down = _power_of_two(ceil_div(geometry.rows, each), _GPU_WORKGROUP // (along * across))
@@ -142,34 +162,34 @@ def thin_on_gpu(problem: Problem) -> Tile:
 def large_on_gpu(problem: Problem) -> Tile:
     """The largest tile that wastes little and leaves the device busy, else the smallest."""
     geometry = problem.geometry
-    tiles = list(filter(problem.fits, COOPERATIVE_TILES)) or list(
-        filter(problem.fits, SHARED_TILES)
-    )
+    useful = geometry.batches * geometry.rows * geometry.columns
+    tiles = [*filter(problem.fits, COOPERATIVE_TILES)] or [*filter(problem.fits, SHARED_TILES)]
     for tile in tiles:
         count = tile.count(geometry)
-        useful = geometry.batches * geometry.rows * geometry.columns
         if count >= _BUSY_GPU and useful >= 0.75 * count * tile.rows * tile.columns:
             return tile
     return tiles[-1]
 
 
-def depthwise_on_gpu(problem: Problem) -> Tile:
+def depthwise_on_gpu(geometry: Windows) -> Tile:
     """Neighbouring invocations go the way that x is contiguous."""
-    geometry = problem.geometry
     across = 1 if geometry.channels_first else _power_of_two(ceil_div(geometry.columns, 4), 8)
-    down = _GPU_WORKGROUP // across
-    tile = Tile(Kernel.DEPTHWISE, rows=4 * down, columns=4 * across, down=down, across=across)
-    return tile if tile.count(geometry) >= 4 * _BUSY_GPU else replace(tile, rows=down)
+    down, width = _GPU_WORKGROUP // across, geometry.window[1]
+    tile = Tile(
+        Kernel.DEPTHWISE, 4 * down, 4 * across, down, across, taps=width if width <= 5 else 1
+    )
+    return tile if tile.count(geometry) >= _BUSY_MEMORY else replace(tile, rows=down)
 
 
-def split_depth(problem: Problem, tile: Tile, step: int) -> int:
-    """How much of each sum one workgroup takes, if its main loop advances by `step`."""
-    geometry = problem.geometry
-    busy = 8 if problem.device.kind == "cpu" else _BUSY_GPU
-    wanted = ceil_div(geometry.depth, max(busy // tile.count(geometry), 1))
-    least = _LEAST_STEPS * (32 if problem.device.kind == "cpu" else 1)
-    most = _MOST_STEPS // (tile.columns // (4 * tile.across) if geometry.depthwise else 1)
-    return min(max(round_up(wanted, step), least * step), most * step)
+def split_depth(problem: Problem, tile: Tile) -> int:
+    """How much of each sum one workgroup takes."""
+    geometry, step = problem.geometry, problem.step(tile)
+    busy, least = _BUSY_MEMORY if tile.kernel is Kernel.DIRECT else _BUSY_GPU, _LEAST_GPU_STEPS
+    if problem.device.kind == "cpu":
+        busy, least = _BUSY_CPU, _LEAST_CPU_STEPS
+    splits = max(busy // tile.count(geometry), 1)
+    passes = tile.columns // (4 * tile.across) if geometry.depthwise else 1
+    return step * min(max(ceil_div(geometry.depth, splits * step), least), _MOST_STEPS // passes)
 
 
 def _power_of_two(wanted: int, most: int) -> int:
