@@ -1,0 +1,80 @@
+"""Forces each product kernel in turn, and checks cases on it."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from unittest import mock
+
+import harness
+import numpy as np
+
+import vkops as vk
+from vkops._kernels.products import tiles
+from vkops._kernels.products.tiles import Kernel, Tile
+from vkops.testing import Quantized
+from vkops.testing._products import accumulators
+
+
+@dataclass(frozen=True)
+class Forced:
+    """A kernel. The tiles are small, as software drivers take long to compile large ones."""
+
+    tile: Tile
+    without: tuple[str, ...] = ()
+
+    def takes(self, kind):
+        if self.tile.kernel is Kernel.COOPERATIVE:
+            return kind.x in ("float16", "int8", "uint8")
+        # Elsewhere, features matter to 8-bit operands only.
+        return bool(self.without) or kind.x.endswith("int8")
+
+
+_TILED = Tile(Kernel.TILED, rows=16, columns=16, down=8, across=2, vectors=2)
+KERNELS = {
+    "portable": Forced(_TILED, ("all",)),
+    "dot": Forced(_TILED),
+    "cooperative": Forced(Tile(Kernel.COOPERATIVE, 32, 32, down=2, across=2, vectors=2)),
+    "direct": Forced(Tile(Kernel.DIRECT, rows=16, columns=8, down=8), ("cooperative_matrix",)),
+    "vector": Forced(Tile(Kernel.DIRECT, 2, 8, down=2, across=2, along=4, stack=2), ("all",)),
+}
+
+
+@contextlib.contextmanager
+def forced(device, kernel, split_steps=None):
+    """A device whose products all run on `kernel`, split after so many steps if that is given."""
+
+    def choose(problem):
+        assert problem.fits(kernel.tile)
+        return kernel.tile
+
+    def split_depth(problem, tile):
+        return split_steps * problem.step(tile)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(tiles, "choose", choose))
+        if split_steps:
+            stack.enter_context(mock.patch.object(tiles, "split_depth", split_depth))
+        yield device._without(*kernel.without)
+
+
+def as_gpu(device):
+    """The same hardware, with tiles chosen by the rules for GPUs."""
+    return vk.Device(device._adapter, replace(device._capabilities, kind="discrete"))
+
+
+def check(device, case):
+    return harness.check(device, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
+
+
+def with_options(case, **options):
+    return replace(case, kwargs={**case.kwargs, **options})
+
+
+def clamped(case):
+    """The case with a clamp that cuts into its results from both ends."""
+    x = case.args[0]
+    if isinstance(x, Quantized):
+        values = accumulators(case) * x.quant.scale * np.mean(case.args[1].quant.scale)
+    else:
+        values = getattr(vk.testing.reference, case.op)(*case.args, **case.kwargs)
+    low, high = np.quantile(values.astype(np.float64), (0.25, 0.75)).tolist()
+    return with_options(case, activation=(low, high))
