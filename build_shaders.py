@@ -9,7 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 
@@ -62,8 +62,12 @@ VARIANTS: dict[str, Variant] = {
 def all_variants() -> dict[str, Variant]:
     sources = {path.relative_to(SHADERS).as_posix()[:-5] for path in SHADERS.rglob("*.comp")}
     plain = sources - {variant.source for variant in VARIANTS.values()}
-    listed = {name: variant for name, variant in VARIANTS.items() if variant.source in sources}
-    return {name: Variant(name) for name in sorted(plain)} | listed
+    variants = {name: Variant(name) for name in sorted(plain)} | VARIANTS
+    return variants | {
+        f"{name}-longs": replace(variant, defines={**variant.defines, "LONGS": 1})
+        for name, variant in variants.items()
+        if any("#ifdef LONGS" in text for text in texts(SHADERS / f"{variant.source}.comp", set()))
+    }
 
 
 def write_code_headers() -> None:

@@ -9,7 +9,6 @@
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
 layout(constant_id = 3) const uint OUTPUT_TYPE = 0;
-layout(binding = 0) writeonly restrict buffer Output { uvec4 output_vectors[]; };
 
 #include "bit_ops.glsl"
 #include "float_ops.glsl"
@@ -19,6 +18,8 @@ layout(binding = 0) writeonly restrict buffer Output { uvec4 output_vectors[]; }
 #include "predicates.glsl"
 #include "quantized_ops.glsl"
 #include "ramp.glsl"
+
+layout(binding = 0) writeonly restrict buffer Output { Vector output_vectors[]; };
 
 #if STEPS == 1
 #define EACH_STEP(action) action(0)
@@ -73,7 +74,8 @@ uvec4 compute(uint start, uint quad) {
 // The invocation's nth output vector, unless it is past the end.
 void store(uint start, uint n, uvec4 vector) {
     const uint PER_VECTOR = 16u / BYTES_OF(OUTPUT_TYPE);
-    if (n == 0u || start + n * PER_VECTOR < count) output_vectors[start / PER_VECTOR + n] = vector;
+    if (n > 0u && start + n * PER_VECTOR >= count) return;
+    output_vectors[start / PER_VECTOR + n] = to_vector(vector);
 }
 
 // No loop over the quads: SwiftShader would neither unroll it nor fold what depends on it.

@@ -1,6 +1,7 @@
 // Reads the operands of an elementwise program, 16 bytes at a time where broadcasting allows.
 #include "divide.glsl"
 #include "step.glsl"
+#include "vector.glsl"
 
 layout(constant_id = 1) const uint QUADS = 1;  // groups of four elements per invocation
 layout(constant_id = 2) const uint RANK = 1;   // after merging; axis 0 is the innermost
@@ -10,7 +11,7 @@ layout(constant_id = 7) const uint ACCESSES = 0;  // a bit for each in use, as w
 // An operand's constant holds its Access, its Type and which axes it is not broadcast along.
 #define DECLARE(n) \
     layout(constant_id = 8 + n) const uint OPERAND_##n = 0; \
-    layout(binding = 1 + n) readonly restrict buffer Vectors##n { uvec4 vectors##n[]; }; \
+    layout(binding = 1 + n) readonly restrict buffer Vectors##n { Vector vectors##n[]; }; \
     layout(binding = 1 + n) readonly restrict buffer Words##n { uint words##n[]; };
 
 #if OPERANDS == 3
@@ -22,7 +23,7 @@ layout(constant_id = 7) const uint ACCESSES = 0;  // a bit for each in use, as w
 EACH_OPERAND(DECLARE)
 
 uvec4 vector_at(uint operand, uint index) {
-#define VECTOR_OF(n) if (operand == n) return vectors##n[index];
+#define VECTOR_OF(n) if (operand == n) return to_words(vectors##n[index]);
     EACH_OPERAND(VECTOR_OF)
     return uvec4(0);
 }

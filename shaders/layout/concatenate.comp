@@ -10,14 +10,15 @@ layout(constant_id = 3) const bool ONLY_BAND = true;  // so there are no bytes t
 #include "divide.glsl"
 #include "gather.glsl"
 #include "grid.glsl"
+#include "vector.glsl"
 
-layout(binding = 0) buffer Result { uvec4 result[]; };
+layout(binding = 0) buffer Result { Vector result[]; };
 layout(binding = 1) readonly buffer FirstWords { uint first_words[]; };
-layout(binding = 1) readonly buffer FirstVectors { uvec4 first_vectors[]; };
+layout(binding = 1) readonly buffer FirstVectors { Vector first_vectors[]; };
 layout(binding = 2) readonly buffer SecondWords { uint second_words[]; };
-layout(binding = 2) readonly buffer SecondVectors { uvec4 second_vectors[]; };
+layout(binding = 2) readonly buffer SecondVectors { Vector second_vectors[]; };
 layout(binding = 3) readonly buffer ThirdWords { uint third_words[]; };
-layout(binding = 3) readonly buffer ThirdVectors { uvec4 third_vectors[]; };
+layout(binding = 3) readonly buffer ThirdVectors { Vector third_vectors[]; };
 
 // The dispatch visits the vectors of `spans` ranges of `span_units`, one row apart. No two of
 // them share a vector.
@@ -37,9 +38,9 @@ uint load_word(uint source, uint index) {
 }
 
 uvec4 load_vector(uint source, uint index) {
-    if (source == 0u) return first_vectors[index];
-    if (source == 1u) return second_vectors[index];
-    return third_vectors[index];
+    if (source == 0u) return to_words(first_vectors[index]);
+    if (source == 1u) return to_words(second_vectors[index]);
+    return to_words(third_vectors[index]);
 }
 
 Run locate(uint position) {
@@ -53,7 +54,7 @@ Run locate(uint position) {
 
 uvec4 background(uint vector) {
     if (ONLY_BAND || UNIT == 16u) return uvec4(0u);
-    return result[vector];
+    return to_words(result[vector]);
 }
 
 void main() {
@@ -62,6 +63,6 @@ void main() {
     uint start = span * columns.value + edges.x;
     uint vector = start / UNITS_PER_VECTOR + step;
     if (span < spans && vector * UNITS_PER_VECTOR < start + span_units) {
-        result[vector] = gather(vector, units);
+        result[vector] = to_vector(gather(vector, units));
     }
 }

@@ -31,9 +31,10 @@ void main() {
     uint first = group * PLANES * plane_vectors.value + across;
     uint source = follow_map(first * ELEMENTS_PER_VECTOR).address / ELEMENTS_PER_VECTOR;
     [[unroll]] for (uint part = 0u; part < PLANES; part++) {
-        block[part] = source_vectors[source + part * load_stride];
+        block[part] = to_words(source_vectors[source + part * load_stride]);
     }
     [[unroll]] for (uint plane = 0u; plane < PLANES; plane++) {
-        result[first + plane * plane_vectors.value] = transposed(plane, ELEMENTS_PER_VECTOR);
+        uvec4 value = transposed(plane, ELEMENTS_PER_VECTOR);
+        result[first + plane * plane_vectors.value] = to_vector(value);
     }
 }

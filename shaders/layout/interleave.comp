@@ -38,6 +38,6 @@ void main() {
         block[plane] = gather(flat_invocation(), plane_units);
     }
     [[unroll]] for (uint part = 0u; part < PLANES; part++) {
-        if (first + part < vectors) result[first + part] = transposed(part, PLANES);
+        if (first + part < vectors) result[first + part] = to_vector(transposed(part, PLANES));
     }
 }

@@ -44,5 +44,5 @@ uvec4 background(uint vector) { return uvec4(0u); }
 
 void main() {
     uint vector = flat_invocation();
-    if (vector < vectors) result[vector] = gather(vector, units);
+    if (vector < vectors) result[vector] = to_vector(gather(vector, units));
 }

@@ -52,7 +52,7 @@ uint block[BLOCK_COLUMNS * COLUMN_WORDS];
 void load_column(uint column, uint address) {
     uint first = column * COLUMN_WORDS;
     if (LOAD_BYTES == 16u) {
-        uvec4 vector = source_vectors[address / 16u];
+        uvec4 vector = to_words(source_vectors[address / 16u]);
         [[unroll]] for (uint word = 0u; word < COLUMN_WORDS; word++) {
             block[first + word] = vector[word];
         }
@@ -138,9 +138,9 @@ void main() {
         if (top + row >= rows || left * BYTES + byte >= columns * BYTES) continue;
         uint start = row_start + left * BYTES + byte;
         if (RAGGED && start + 16u > slab_end * BYTES) {
-            result[start / 16u] = straddling_vector(start);
+            result[start / 16u] = to_vector(straddling_vector(start));
         } else {
-            result[start / 16u] = tile_vector(row, byte);
+            result[start / 16u] = to_vector(tile_vector(row, byte));
         }
     }
 }

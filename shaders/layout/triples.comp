@@ -54,6 +54,6 @@ void main() {
     [[unroll]] for (uint part = 0u; part < 3u; part++) {
         uint word = 4u * part;
         uvec4 value = uvec4(words[word], words[word + 1u], words[word + 2u], words[word + 3u]);
-        if (first + part < vectors) result[first + part] = value;
+        if (first + part < vectors) result[first + part] = to_vector(value);
     }
 }

@@ -76,8 +76,8 @@ uvec4 clamped(uvec4 lanes, uint low, uint high) {
 // `count` is how many elements each state has taken in.
 void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing) {
     if (FINISH == FINISH_STATE) {
-        result_vectors[quad] = state.value;
-        if (PAIRED) result_vectors[writing.extras / 4u + quad] = state.extra;
+        result_vectors[quad] = to_vector(state.value);
+        if (PAIRED) result_vectors[writing.extras / 4u + quad] = to_vector(state.extra);
         return;
     }
     uvec4 lanes = result_of(state, count, flip, writing);

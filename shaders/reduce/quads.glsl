@@ -6,6 +6,7 @@
 #include "grid.glsl"
 #include "reduce_codes.glsl"
 #include "types.glsl"
+#include "vector.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
@@ -16,10 +17,10 @@ layout(constant_id = 3) const bool ALIGNED = false;
 
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 layout(binding = 0) readonly buffer SourcePairs { uvec2 source_pairs[]; };
-layout(binding = 0) readonly buffer SourceVectors { uvec4 source_vectors[]; };
+layout(binding = 0) readonly buffer SourceVectors { Vector source_vectors[]; };
 layout(binding = 1) writeonly buffer ResultWords { uint result_words[]; };
 layout(binding = 1) writeonly buffer ResultPairs { uvec2 result_pairs[]; };
-layout(binding = 1) writeonly buffer ResultVectors { uvec4 result_vectors[]; };
+layout(binding = 1) writeonly buffer ResultVectors { Vector result_vectors[]; };
 
 const uvec4 LANES = uvec4(0, 1, 2, 3);
 
@@ -34,7 +35,7 @@ uvec4 load_lanes(uvec4 indices, uint type) {
         uint quad = indices.x >> 2;
         if (BYTES_OF(type) == 1u) return unpack_lanes(uvec4(source_words[quad]), type);
         if (BYTES_OF(type) == 2u) return unpack_lanes(source_pairs[quad].xyxy, type);
-        return source_vectors[quad];
+        return to_words(source_vectors[quad]);
     }
     uvec4 at = indices >> (2u - BYTES_OF(type) / 2u);
     uvec4 words =
@@ -45,7 +46,7 @@ uvec4 load_lanes(uvec4 indices, uint type) {
 void store_quad(uint quad, uvec4 lanes, uint type) {
     if (BYTES_OF(type) == 1u) result_words[quad] = pack_bytes(lanes);
     else if (BYTES_OF(type) == 2u) result_pairs[quad] = pack_shorts(lanes);
-    else result_vectors[quad] = lanes;
+    else result_vectors[quad] = to_vector(lanes);
 }
 
 #endif

@@ -37,7 +37,7 @@ State fold_vectors(uint start, uint member, uint team) {
     const uint PER_WORD = 4u / BYTES_OF(TYPE), PER_VECTOR = 4u * PER_WORD;
     State state = no_state();
     for (uint place = PER_VECTOR * member; place < row_length; place += PER_VECTOR * team) {
-        uvec4 words = source_vectors[(start + place) / PER_VECTOR];
+        uvec4 words = to_words(source_vectors[(start + place) / PER_VECTOR]);
         for (uint i = 0u; i < PER_WORD; i++) {
             uvec4 lanes = extend(words >> (8u * BYTES_OF(TYPE) * i), TYPE);
             state = merge(state, state_of(lanes, place + PER_WORD * LANES + i, reading));

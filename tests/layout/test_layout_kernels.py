@@ -27,7 +27,7 @@ def planned(device, monkeypatch):
 
 def assert_planned(planned, shader, **constants):
     (dispatch,) = planned
-    assert dispatch.shader == f"layout/{shader}"
+    assert dispatch.shader.removesuffix("-longs") == f"layout/{shader}"
     assert {name: dispatch.constants[name] for name in constants} == constants
 
 

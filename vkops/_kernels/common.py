@@ -1,4 +1,4 @@
-"""The host's half of shaders/include/grid.glsl, divide.glsl and types.glsl."""
+"""The host's half of shaders/include/grid.glsl, divide.glsl, types.glsl and vector.glsl."""
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import DType
@@ -18,6 +18,11 @@ def type_code(dtype: DType) -> Type:
 def workgroup_size(device: Capabilities) -> int:
     """Invocations per workgroup for a kernel whose invocations are independent."""
     return min(_PREFERRED_WORKGROUP, device.limits.max_invocations)
+
+
+def with_vectors(shader: str, device: Capabilities) -> str:
+    """The variant of `shader` that moves 16 bytes fastest: on a CPU, as two 64-bit words."""
+    return f"{shader}-longs" if device.kind == "cpu" and "int64" in device.features else shader
 
 
 def flat_grid(workgroups: int, device: Capabilities) -> tuple[int, int, int]:

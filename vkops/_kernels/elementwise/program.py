@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 
 from vkops._arguments import broadcast_shapes
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, flat_grid, type_code, workgroup_size
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    flat_grid,
+    type_code,
+    with_vectors,
+    workgroup_size,
+)
 from vkops._kernels.elementwise import codes
 from vkops._kernels.elementwise.broadcast import Broadcast, merge_axes
 from vkops._kernels.elementwise.codes import Access, OperandField, Room, StepField
@@ -98,7 +105,9 @@ class Elementwise:
             buffers += buffers[-1:] * (room - len(self.operands))
             grid = flat_grid(ceil_div(count, lanes * workgroup), device)
             push: dict[str, Value] = {"count": count, "first": first, "words": words}
-            dispatches.append(Dispatch(shader, buffers, grid, constants, push))
+            dispatches.append(
+                Dispatch(with_vectors(shader, device), buffers, grid, constants, push)
+            )
         return dispatches
 
     def _in_stages(self, device: Capabilities) -> list[Dispatch]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor
+from vkops._kernels.common import ceil_div, divisor, with_vectors
 from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
 from vkops._spec import Spec
@@ -46,7 +46,7 @@ class Concatenate:
         constants = gather_constants(device, unit, width // unit // len(operands))
         unused = _BAND_OPERANDS - len(operands)
         return Dispatch(
-            "layout/concatenate",
+            with_vectors("layout/concatenate", device),
             (OUTPUT, *map(Input, operands + operands[:1] * unused)),
             invocation_grid(spans * span_vectors, device),
             constants | {"ONLY_BAND": width == row},

@@ -3,7 +3,7 @@
 import math
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, workgroup_size
+from vkops._kernels.common import ceil_div, divisor, with_vectors, workgroup_size
 from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
 from vkops._kernels.layout.index_map import IndexMap, encode
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
@@ -29,7 +29,7 @@ def interleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
     vectors = ceil_div(bytes_map.size, VECTOR_BYTES)
     stride = planes.stride * element // unit
     return Dispatch(
-        "layout/interleave",
+        with_vectors("layout/interleave", device),
         (OUTPUT, Input(0), buffer),
         invocation_grid(ceil_div(vectors, planes.size), device),
         constants | {"PLANES": planes.size, "BYTES": element},
@@ -65,7 +65,7 @@ def deinterleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
         "load_stride": load_stride,
     }
     return Dispatch(
-        "layout/deinterleave",
+        with_vectors("layout/deinterleave", device),
         (OUTPUT, Input(0), buffer),
         invocation_grid(groups * plane_vectors, device),
         constants | {"WORKGROUP": workgroup_size(device), "PLANES": planes, "BYTES": element},

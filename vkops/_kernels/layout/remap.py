@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, workgroup_size
+from vkops._kernels.common import ceil_div, with_vectors, workgroup_size
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
 from vkops._kernels.layout.index_map import Axis, IndexMap, encode
@@ -62,7 +62,7 @@ class Remap:
         vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
         fill = int.from_bytes((self.fill * 4)[:4], "little")
         return Dispatch(
-            "layout/triples" if triples else "layout/remap",
+            with_vectors("layout/triples" if triples else "layout/remap", device),
             (OUTPUT, Input(0), buffer),
             invocation_grid(ceil_div(vectors, 3) if triples else vectors, device),
             constants,
@@ -101,7 +101,7 @@ def _copies(bytes_map: IndexMap, device: Capabilities) -> Iterator[Dispatch]:
         vectors = ceil_div(nbytes, VECTOR_BYTES)
         source = Window(Input(0), bytes_map.offset - lead + start, lead + nbytes)
         yield Dispatch(
-            "layout/copy",
+            with_vectors("layout/copy", device),
             (Window(OUTPUT, start, nbytes), source),
             invocation_grid(vectors, device),
             {"WORKGROUP": workgroup_size(device)},

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, type_code
+from vkops._kernels.common import ceil_div, divisor, type_code, with_vectors
 from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
 from vkops._spec import Spec
@@ -25,7 +25,7 @@ class Take:
         vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
         constants = gather_constants(device, unit, slice_bytes // unit)
         dispatch = Dispatch(
-            "layout/take",
+            with_vectors("layout/take", device),
             (OUTPUT, Input(0), Input(1)),
             invocation_grid(vectors, device),
             constants | {"INDEX_TYPE": type_code(self.indices.dtype)},

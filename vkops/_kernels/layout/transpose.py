@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, flat_grid
+from vkops._kernels.common import ceil_div, divisor, flat_grid, with_vectors
 from vkops._kernels.layout.index_map import IndexMap, encode
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
 
@@ -67,7 +67,9 @@ def tiled_transpose(
         "last_word": (source_bytes - 1) // 4,
     }
     grid = flat_grid(slabs * tiles_down * tiles_across, device)
-    return Dispatch("layout/transpose", (OUTPUT, Input(0), buffer), grid, constants, push)
+    return Dispatch(
+        with_vectors("layout/transpose", device), (OUTPUT, Input(0), buffer), grid, constants, push
+    )
 
 
 def _tiling(element: int, rows: int, columns: int) -> _Tiling:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import workgroup_size
+from vkops._kernels.common import with_vectors, workgroup_size
 from vkops._kernels.reduce.folding import QUAD, Folding
 from vkops._kernels.reduce.images import Planes
 from vkops._kernels.reduce.reduction import quad_grid
@@ -63,4 +63,6 @@ class Pooling:
             "writing": self.folding.writing(self.output, result.size),
         }
         grid = quad_grid(result.size, device)
-        return Dispatch("reduce/pool", (source, target), grid, constants, push)
+        return Dispatch(
+            with_vectors("reduce/pool", device), (source, target), grid, constants, push
+        )

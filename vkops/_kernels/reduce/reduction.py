@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
 from vkops._dtypes import DType
-from vkops._kernels.common import ceil_div, divisor, flat_grid, workgroup_size
+from vkops._kernels.common import ceil_div, divisor, flat_grid, with_vectors, workgroup_size
 from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
 from vkops._plan import (
     OUTPUT,
@@ -145,7 +145,11 @@ class Reduction:
         if not step.by_rows:
             push["shape"] = step.columns
             return Dispatch(
-                "reduce/columns", buffers, quad_grid(step.results, device), constants, push
+                with_vectors("reduce/columns", device),
+                buffers,
+                quad_grid(step.results, device),
+                constants,
+                push,
             )
         itemsize = self.dtype.itemsize
         whole_vectors = step.length * itemsize % VECTOR_BYTES == 0
@@ -153,4 +157,4 @@ class Reduction:
         team = min(team_size(ceil_div(step.length, QUAD), _TEAM_RUN), _LARGEST_TEAM)
         push |= {"rows": step.outer, "row_length": step.length, "team_bits": team.bit_length() - 1}
         grid = flat_grid(ceil_div(step.outer, workgroup // team), device)
-        return Dispatch("reduce/rows", buffers, grid, constants, push)
+        return Dispatch(with_vectors("reduce/rows", device), buffers, grid, constants, push)

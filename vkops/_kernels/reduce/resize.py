@@ -7,7 +7,7 @@ import numpy as np
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import Array
-from vkops._kernels.common import type_code, workgroup_size
+from vkops._kernels.common import type_code, with_vectors, workgroup_size
 from vkops._kernels.reduce.codes import Blend
 from vkops._kernels.reduce.folding import QUAD
 from vkops._kernels.reduce.images import Planes
@@ -49,7 +49,13 @@ class Resizing:
         }
         buffers = Input(0), OUTPUT, Table(np.concatenate([rows, columns]))
         return [
-            Dispatch("reduce/resize", buffers, quad_grid(self.result.size, device), constants, push)
+            Dispatch(
+                with_vectors("reduce/resize", device),
+                buffers,
+                quad_grid(self.result.size, device),
+                constants,
+                push,
+            )
         ]
 
     def _samples(self, extent: int, count: int) -> Array:

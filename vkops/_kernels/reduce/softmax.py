@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import INT16
-from vkops._kernels.common import ceil_div, divisor, flat_grid, type_code, workgroup_size
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    flat_grid,
+    type_code,
+    with_vectors,
+    workgroup_size,
+)
 from vkops._kernels.reduce.codes import Finish, Fold
 from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
 from vkops._kernels.reduce.reduction import Pass, Reduction, quad_grid, team_size
@@ -95,7 +102,9 @@ class Softmax:
         }
         grid = flat_grid(ceil_div(teams, workgroup // team), device)
         buffers = Input(0), OUTPUT, self._table()
-        return [Dispatch("reduce/softmax_held", buffers, grid, constants, push)]
+        return [
+            Dispatch(with_vectors("reduce/softmax_held", device), buffers, grid, constants, push)
+        ]
 
     def _in_passes(self, device: Capabilities) -> list[Dispatch]:
         """Find each line's peak, then its total, then each element's share."""
@@ -108,7 +117,7 @@ class Softmax:
         peaks, totals = Window(found, 0, peak_bytes), Window(found, offset, total_bytes)
         table = self._table()
         shares = Dispatch(
-            "reduce/softmax_shares",
+            with_vectors("reduce/softmax_shares", device),
             (Input(0), OUTPUT, table, found),
             quad_grid(self.x.size, device),
             self._constants(device, aligned=True),
@@ -133,7 +142,7 @@ class Softmax:
         step = Pass.by_columns(self.outer, self.length, self.inner)
         states = Scratch(summing.state_bytes(step.results))
         weigh = Dispatch(
-            "reduce/softmax_totals",
+            with_vectors("reduce/softmax_totals", device),
             (Input(0), totals if step.left == 1 else states, table, peaks),
             quad_grid(step.results, device),
             self._constants(device, aligned=step.aligned),
