@@ -1,8 +1,8 @@
 """Exact, fast tensor ops on any Vulkan device."""
 
-from vkops import _interop as _interop
+import typing as _typing
+
 from vkops import _pickling as _pickling
-from vkops._compiler.function import compile as compile
 from vkops._errors import ArgumentError as ArgumentError
 from vkops._errors import DeviceError as DeviceError
 from vkops._errors import DeviceLostError as DeviceLostError
@@ -15,10 +15,6 @@ from vkops._errors import QuantError as QuantError
 from vkops._errors import ShapeError as ShapeError
 from vkops._errors import VkopsError as VkopsError
 from vkops._ops.core import asarray as asarray
-from vkops._ops.elementwise import *  # noqa: F403
-from vkops._ops.layout import *  # noqa: F403
-from vkops._ops.products import *  # noqa: F403
-from vkops._ops.reduce import *  # noqa: F403
 from vkops._ops.validation import Status as Status
 from vkops._ops.validation import validate as validate
 from vkops._quant import Quant as Quant
@@ -29,11 +25,16 @@ from vkops._runtime.discovery import synchronize as synchronize
 from vkops._spec import Spec as Spec
 from vkops._tensor import Tensor as Tensor
 
-
-def __getattr__(name: str) -> object:
-    # Imported on first use, to keep `import vkops` quick.
-    if name in ("testing", "tflite"):
-        import importlib
-
-        return importlib.import_module(f"vkops.{name}")
-    raise AttributeError(f"module 'vkops' has no attribute {name!r}")
+# The rest is imported on first use, which keeps `import vkops` quick.
+if _typing.TYPE_CHECKING:
+    from vkops import _interop as _interop
+    from vkops import testing as testing
+    from vkops import tflite as tflite
+    from vkops._compiler import compile as compile
+    from vkops._ops.elementwise import *  # noqa: F403
+    from vkops._ops.layout import *  # noqa: F403
+    from vkops._ops.products import *  # noqa: F403
+    from vkops._ops.reduce import *  # noqa: F403
+else:
+    from vkops._lazy import attribute as __getattr__  # noqa: F401
+    from vkops._lazy import names as __dir__  # noqa: F401

@@ -10,6 +10,7 @@ import numpy as np
 from vkops._errors import DTypeError
 from vkops._ops import elementwise, layout, products, reduce
 from vkops._ops.core import device_of
+from vkops._ops.layout import getitem as getitem
 from vkops._tensor import Tensor
 
 _Function = Callable[..., Any]

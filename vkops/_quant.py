@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -73,9 +72,6 @@ class Quant:
             for values in (np.array(self.scale, np.float32), np.array(self.zero_point))
         )
         return f"Quant({scales}, zero_point={zero_points}, axis={self.axis})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Quant, (self.scale, self.zero_point, self.axis)
 
 
 def _vector(name: str, value: object, kinds: str) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any, NoReturn, final
+from typing import NoReturn, final
 from weakref import WeakValueDictionary
 
 from numpy.typing import DTypeLike
@@ -56,9 +56,6 @@ class Spec:
     def __repr__(self) -> str:
         quant = "" if self.quant is None else f", {self.quant}"
         return f"Spec({self.shape}, '{self.dtype}'{quant})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Spec, (self.shape, self.dtype.name, self.quant)
 
 
 def check_limits(spec: Spec) -> Spec:

@@ -269,7 +269,7 @@ class Tensor:
         return _is_data(value) and bool(vkops.any(self == value))
 
     def __getitem__(self, index: Any) -> Tensor:
-        return vkops._ops.layout.getitem(self, index)
+        return vkops._interop.getitem(self, index)
 
     def __setitem__(self, index: object, value: object = None) -> NoReturn:
         raise DTypeError("tensors are immutable; build a new one with vk.where or vk.concatenate")

@@ -70,3 +70,15 @@ def test_multipliers_divide_every_index_exactly():
         assert multiplier < 2**32
         for n in (0, value - 1, value, top - 1, top, 2**31 - 1):
             assert ((n * multiplier >> 32) + n) >> (value - 1).bit_length() == n // value
+
+
+def test_families_are_imported_on_first_use():
+    program = """if True:
+        import sys, vkops as vk
+        assert "vkops._ops.layout" not in sys.modules and not hasattr(vk, "__wrapped__")
+        assert vk.asarray([1, 2])[1].item() == 2
+        from vkops import *
+        assert (conv2d, compile, Quant) == (vk.conv2d, vk.compile, vk.Quant)
+        assert not hasattr(vk, "convolve")
+    """
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

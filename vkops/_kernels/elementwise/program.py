@@ -130,8 +130,11 @@ class Elementwise:
             return "elementwise/wide_chain", _MANY_OPERANDS
         return "elementwise/chain" if len(self.steps) > 1 else "elementwise/single", _FEW_OPERANDS
 
+    def _itemsizes(self, operands: Sequence[Operand]) -> list[int]:
+        return [self.output.dtype.itemsize, *(operand.dtype.itemsize for operand in operands)]
+
     def _accesses(self, streamed: Sequence[Operand]) -> tuple[list[Access], int]:
-        lanes = VECTOR_BYTES // min(each.dtype.itemsize for each in (self.output, *streamed))
+        lanes = VECTOR_BYTES // min(self._itemsizes(streamed))
         accesses = [
             Access.NONE if operand.shape is None else self._broadcast.access(number, lanes)
             for number, operand in enumerate(self.operands)
@@ -160,7 +163,7 @@ class Elementwise:
 
     def _windows(self, device: Capabilities) -> Iterator[tuple[int, int]]:
         """(first element, count) of parts small enough for a shader to reach."""
-        widest = max(each.dtype.itemsize for each in (self.output, *self.operands))
+        widest = max(self._itemsizes(self.operands))
         most = device.limits.max_buffer_range // widest // _WINDOW_ALIGNMENT * _WINDOW_ALIGNMENT
         for first in range(0, self.output.size, most):
             yield first, min(most, self.output.size - first)
