@@ -36,7 +36,8 @@ Angle large_angle(vec4 x) {
     ivec4 offset = max(parts.exponent - 150 + 32, 0);
     Wide per_unit = Wide(ivec4(turn_bits(offset)), turn_bits(offset + 32));
     Wide turns = product(widened(uvec4(parts.mantissa), false), per_unit);
-    precise vec4 rest = vec4((turns.high << 2) | ivec4(turns.low >> 30)) * (1.5707963267948966 / 4294967296.0);
+    precise vec4 fraction = vec4(turns.high << 2) + vec4(turns.low) / 1073741824.0;
+    precise vec4 rest = fraction * (1.5707963267948966 / 4294967296.0);
     return Angle((turns.high + (1 << 29)) >> 30, rest);
 }
 

@@ -94,7 +94,7 @@ def test_fixed_ranges_equal_litert_by_default(driver, op, builtin, dtype):
 
 
 @pytest.mark.parametrize("dtype", ALL)
-def test_prelu_equals_litert(driver, dtype):
+def test_prelu_equals_litert(lavapipe, dtype):
     rng = np.random.default_rng(0)
     for _ in range(12):
         x, alpha = all_pairs(rng, dtype, draw_quant(rng, dtype), draw_quant(rng, dtype, 0.01))
@@ -102,7 +102,7 @@ def test_prelu_equals_litert(driver, dtype):
             alpha = Quantized(alpha.stored.astype("int8"), vk.Quant(alpha.quant.scale * 256))
         quant = draw_quant(rng, dtype)
         expected = oracle("PRELU", [x, alpha], dtype, quant)
-        assert_same_as(expected, driver, "prelu", x, alpha, out_quant=quant)
+        assert_same_as(expected, lavapipe, "prelu", x, alpha, out_quant=quant)
 
 
 @pytest.mark.parametrize("dtype", ALL)

@@ -110,8 +110,7 @@ def _clamp(high: int | None) -> Callable[..., Value]:
     def reference(x: Any, *, out_quant: Quant | None = None) -> Value:
         if not isinstance(x, Quantized) and host_array(x).dtype == BOOL:
             return host_array(x)
-        clipped: Value = clip(x, 0, high, out_quant=out_quant)
-        return clipped
+        return clip(x, 0, high, out_quant=out_quant)
 
     return reference
 
@@ -123,7 +122,7 @@ relu, relu6 = _clamp(None), _clamp(6)
 def prelu(x: Any, alpha: Any, *, out_quant: Quant | None = None) -> Value:
     if not isinstance(x, Quantized):
         x, alpha = promoted(x, alpha)
-        return np.where(x < 0, x * alpha, x)
+        return np.asarray(np.where(x < 0, x * alpha, x))
     assert out_quant is not None
     sloped = multiply(x, alpha, out_quant=out_quant)
     assert isinstance(sloped, Quantized)
