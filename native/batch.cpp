@@ -25,14 +25,11 @@ vk::DescriptorSet Batch::take_set(uint32_t bindings) {
     constexpr uint32_t kSetsPerPool = 32;
     Sets& sets = sets_.at(bindings);
     if (sets.used == sets.all.size()) {
-        checked([&] {
-            vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer,
-                                        kSetsPerPool * bindings);
-            pools_.push_back(context_->device->createDescriptorPool({{}, kSetsPerPool, size}));
-            std::vector layouts(kSetsPerPool, context_->set_layouts[bindings]);
-            auto fresh = context_->device->allocateDescriptorSets({pools_.back(), layouts});
-            sets.all.insert(sets.all.end(), fresh.begin(), fresh.end());
-        });
+        vk::DescriptorPoolSize size(vk::DescriptorType::eStorageBuffer, kSetsPerPool * bindings);
+        pools_.push_back(context_->device->createDescriptorPool({{}, kSetsPerPool, size}));
+        std::vector layouts(kSetsPerPool, context_->set_layouts[bindings]);
+        auto fresh = context_->device->allocateDescriptorSets({pools_.back(), layouts});
+        sets.all.insert(sets.all.end(), fresh.begin(), fresh.end());
     }
     return sets.all[sets.used++];
 }
@@ -51,9 +48,7 @@ void Batch::submit() {
 }
 
 bool Batch::wait(uint64_t nanoseconds) const {
-    vk::Result result = context_->device->waitForFences(1, &fence_, true, nanoseconds);
-    throw_noted_failure();
-    return result == vk::Result::eSuccess;
+    return context_->device->waitForFences(fence_, true, nanoseconds) == vk::Result::eSuccess;
 }
 
 // Kompute marks a sequence idle even after a time-out, so it is told to wait only when done.

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <map>
 #include <span>
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
@@ -14,40 +13,44 @@ namespace {
 
 using Table = vk::detail::DispatchLoaderDynamic;
 
-struct Fault {
-    std::atomic<int> remaining = 0;
-    VkResult result = VK_SUCCESS;
-};
+struct {
+    std::string function;
+    VkResult result;
+    std::atomic<int> skip, count;
+
+    bool strikes(const char* name) {
+        if (count <= 0 || function != name) return false;
+        return skip-- <= 0 && count-- > 0;
+    }
+} fault;
 
 Table driver;  // the entries as the loader gave them
-std::map<std::string, Fault*> faults;
 bool forked = false;
+thread_local bool checking = false;
 thread_local VkResult noted_result = VK_SUCCESS;
 thread_local const char* noted_function = "";
 thread_local VkFence lent_fence = VK_NULL_HANDLE;
 thread_local VkBuffer last_buffer = VK_NULL_HANDLE;
 thread_local VkDeviceMemory last_memory = VK_NULL_HANDLE;
 
-// An entry that notes its failure. After one, the entries that depend on it do not reach the
+// An entry that notes its failure inside checked(). After one, later entries do not reach the
 // driver, for Kompute would pass them handles that were never created.
 template <auto entry, typename = std::remove_reference_t<decltype(driver.*entry)>>
 struct Watched;
 
 template <auto entry, typename... Arguments>
 struct Watched<entry, VkResult (*)(Arguments...)> {
-    static inline Fault fault;
     static inline const char* name;
 
     static VkResult call(Arguments... arguments) {
         if (noted_result != VK_SUCCESS) return noted_result;
-        bool injected = fault.remaining > 0 && fault.remaining-- > 0;
-        VkResult result = injected ? fault.result : (driver.*entry)(arguments...);
-        if (result < VK_SUCCESS) noted_result = result, noted_function = name;
+        VkResult result = fault.strikes(name) ? fault.result : (driver.*entry)(arguments...);
+        if (result < VK_SUCCESS && checking) noted_result = result, noted_function = name;
         return result;
     }
 
     static void install(const char* function) {
-        faults[name = function] = &fault;
+        name = function;
         VULKAN_HPP_DEFAULT_DISPATCHER.*entry = call;
     }
 };
@@ -61,6 +64,10 @@ void watch_results() {
     WATCH(vkAllocateDescriptorSets), WATCH(vkCreateShaderModule), WATCH(vkCreatePipelineLayout);
     WATCH(vkCreatePipelineCache), WATCH(vkCreateComputePipelines), WATCH(vkCreateCommandPool);
     WATCH(vkAllocateCommandBuffers), WATCH(vkQueueSubmit), WATCH(vkWaitForFences);
+    // vulkan.hpp throws for these by itself. They are here so that tests can make them fail.
+    WATCH(vkEnumeratePhysicalDevices), WATCH(vkCreateDevice), WATCH(vkCreateFence);
+    WATCH(vkResetFences), WATCH(vkBeginCommandBuffer), WATCH(vkEndCommandBuffer);
+    WATCH(vkCreateQueryPool), WATCH(vkGetQueryPoolResults);
 }
 
 // Kompute takes the first memory type that is host-visible, which is often uncached and then
@@ -101,7 +108,7 @@ void adapt_to_kompute(Table& table) {
     };
     table.vkCreateFence = [](VkDevice device, auto info, auto allocator, VkFence* fence) {
         *fence = std::exchange(lent_fence, VK_NULL_HANDLE);
-        return *fence ? VK_SUCCESS : driver.vkCreateFence(device, info, allocator, fence);
+        return *fence ? VK_SUCCESS : WATCHED(vkCreateFence)::call(device, info, allocator, fence);
     };
     table.vkDestroyFence = [](VkDevice, VkFence, const VkAllocationCallbacks*) {};
 
@@ -110,6 +117,9 @@ void adapt_to_kompute(Table& table) {
                                              VkMemoryRequirements* needs) {
         *needs = {1, 1, ~0u};
         if (buffer) driver.vkGetBufferMemoryRequirements(device, buffer, needs);
+    };
+    table.vkFreeCommandBuffers = [](VkDevice device, VkCommandPool pool, auto... rest) {
+        if (pool) driver.vkFreeCommandBuffers(device, pool, rest...);
     };
     table.vkUpdateDescriptorSets = [](auto... arguments) {
         if (noted_result == VK_SUCCESS) driver.vkUpdateDescriptorSets(arguments...);
@@ -120,10 +130,12 @@ void adapt_to_kompute(Table& table) {
 
 vk::Instance open_instance(const std::string& loader_path) {
     void* loader = dlopen(loader_path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (!loader) throw vk::InitializationFailedError(dlerror());
+    if (!loader) throw Error("DeviceError", dlerror());
+    void* entry = dlsym(loader, "vkGetInstanceProcAddr");
+    if (!entry) throw Error("DeviceError", loader_path + " is not a Vulkan loader");
     Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
     table = {};
-    table.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(loader, "vkGetInstanceProcAddr")));
+    table.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
     vk::ApplicationInfo application("vkops", 0, "Kompute", 0, VK_API_VERSION_1_3);
     vk::Instance instance = vk::createInstance(vk::InstanceCreateInfo({}, &application));
     // Filled from the instance, not from a device, the table serves every device.
@@ -135,8 +147,23 @@ vk::Instance open_instance(const std::string& loader_path) {
     return instance;
 }
 
-void throw_noted_failure() {
+void checked(const std::function<void()>& calls) {
+    std::exception_ptr thrown;
+    checking = true;
+    try {
+        calls();
+    } catch (const std::exception&) {
+        thrown = std::current_exception();
+    }
+    checking = false;
     vk::detail::resultCheck(vk::Result(std::exchange(noted_result, VK_SUCCESS)), noted_function);
+    if (thrown) std::rethrow_exception(thrown);
+}
+
+bool is_out_of_memory(const vk::SystemError& error) {
+    return error.code() == vk::Result::eErrorOutOfDeviceMemory ||
+           error.code() == vk::Result::eErrorOutOfHostMemory ||
+           error.code() == vk::Result::eErrorTooManyObjects;
 }
 
 void lend_fence(vk::Fence fence) { lent_fence = fence; }
@@ -152,18 +179,20 @@ void free_unbound(vk::Device device) {
     device.freeMemory(last_memory);
 }
 
-void inject_fault(const std::string& function, int result, int count) {
-    faults.at(function)->result = VkResult(result);
-    faults.at(function)->remaining = count;
+int inject_fault(const std::string& function, int result, int count, int skip) {
+    const int left = fault.count.exchange(0);
+    fault.function = function, fault.result = VkResult(result), fault.skip = skip;
+    fault.count = count;
+    return left;
 }
 
 bool is_forked() { return forked; }
 
 void refuse_if_forked() {
     if (forked) {
-        throw vk::InitializationFailedError(
-            "Vulkan cannot be used in a forked child; start workers with "
-            "multiprocessing.get_context(\"spawn\")");
+        throw Error("DeviceError",
+                    "Vulkan cannot be used in a child forked after its parent used vkops; start "
+                    "workers with multiprocessing.get_context(\"spawn\")");
     }
 }
 

@@ -1,6 +1,8 @@
 // The Python module vkops._native. vkops/_native.pyi describes it.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/set.h>
@@ -9,6 +11,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
+
+#include <atomic>
 
 #include "stream.hpp"
 
@@ -37,6 +41,24 @@ struct Lease {
     const Region* region;
 };
 
+// Removes the slots of each block that has all of them in this free list, as atomically as a
+// lease takes one. Returns how many.
+size_t drop_idle_blocks(nb::list free) {
+    nb::list kept;  // made first, as making it may collect garbage, which returns slots
+    std::map<const Block*, uint64_t> idle;
+    for (nb::handle slot : free) {
+        const Region& region = nb::cast<const Region&>(slot);
+        idle[region.block.get()] += region.bytes;
+    }
+    for (nb::handle slot : free) {
+        const Block* block = nb::cast<const Region&>(slot).block.get();
+        if (idle[block] < block->bytes) kept.append(slot);
+    }
+    const size_t before = free.size();
+    if (PyList_SetSlice(free.ptr(), 0, before, kept.ptr()) != 0) throw nb::python_error();
+    return before - kept.size();
+}
+
 std::vector<Region> regions_of(const nb::list& leases) {
     std::vector<Region> regions;
     regions.reserve(leases.size());
@@ -54,9 +76,23 @@ void relock(PyThreadState* thread) {
     }
 }
 
+std::atomic<int> unlocked_threads = 0;
+
 void unlocked(const std::function<void()>& block) {
-    std::shared_ptr<PyThreadState> thread(PyEval_SaveThread(), relock);
+    unlocked_threads++;
+    std::shared_ptr<PyThreadState> thread(PyEval_SaveThread(), [](PyThreadState* saved) {
+        unlocked_threads--;
+        relock(saved);
+    });
     block();
+}
+
+// A driver crashes if its globals are destroyed under its own threads or a daemon thread. This
+// runs after the last Python code, so nothing can start more work.
+void quiesce() {
+    if (is_forked()) return;
+    while (unlocked_threads > 0) usleep(1000);
+    Context::wait_for_all();
 }
 
 void unlocked_then_signals(const std::function<void()>& block) {
@@ -64,19 +100,25 @@ void unlocked_then_signals(const std::function<void()>& block) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+void set_error(const char* type, const std::string& message) {
+    // A loader's message may quote a path, which need not be UTF-8.
+    PyErr_Format(nb::module_::import_("vkops._errors").attr(type).ptr(), "%s", message.c_str());
+}
+
 void translate(const std::exception_ptr& thrown, void*) {
     try {
         std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+        set_error(error.type, error.what());
     } catch (const vk::SystemError& error) {
-        const char* name = "DeviceError";
-        if (error.code() == vk::Result::eErrorDeviceLost) name = "DeviceLostError";
-        if (error.code() == vk::Result::eErrorOutOfDeviceMemory ||
-            error.code() == vk::Result::eErrorOutOfHostMemory ||
-            error.code() == vk::Result::eErrorTooManyObjects) {
-            name = "OutOfMemoryError";
+        const std::string message = error.what();
+        if (is_out_of_memory(error)) {
+            set_error("OutOfMemoryError", message + "; delete tensors or work in pieces");
+        } else {
+            set_error(
+                error.code() == vk::Result::eErrorDeviceLost ? "DeviceLostError" : "DeviceError",
+                message);
         }
-        nb::object type = nb::module_::import_("vkops._errors").attr(name);
-        PyErr_SetString(type.ptr(), error.what());
     }
 }
 
@@ -95,25 +137,31 @@ void bind_devices(nb::module_& module) {
         auto physicals = open_instance(loader).enumeratePhysicalDevices();
         return std::vector<Adapter>(physicals.begin(), physicals.end());
     });
-    nb::class_<Context>(module, "Context").def(nb::new_([](const Adapter& adapter) {
-        return make_resource<Context>(adapter);
-    }));
-    module.def("inject_fault", inject_fault);
+    nb::class_<Context>(module, "Context")
+        .def(nb::new_([](const Adapter& adapter) { return make_resource<Context>(adapter); }))
+        .def_ro("device_bytes", &Context::device_bytes)
+        .def_ro("device_blocks", &Context::device_blocks)
+        .def_ro("mapped_bytes", &Context::mapped_bytes);
+    module.def("inject_fault", inject_fault, nb::arg(), nb::arg(), nb::arg(), nb::arg("skip") = 0);
 }
 
 void bind_memory(nb::module_& module) {
     nb::class_<Region>(module, "Region")
         .def_ro("nbytes", &Region::bytes)
         .def("part", &Region::part)
-        .def("mapped", [](const Region& region) {
-            refuse_if_forked();
-            char* start = static_cast<char*>(region.block->tensor->rawData()) + region.offset;
-            return nb::steal(PyMemoryView_FromMemory(start, region.bytes, PyBUF_WRITE));
-        });
+        .def(
+            "mapped",
+            [](const Region& region) {
+                auto* start =
+                    static_cast<uint8_t*>(region.block->tensor->rawData()) + region.offset;
+                return nb::ndarray<nb::numpy, uint8_t>(start, {region.bytes});
+            },
+            nb::rv_policy::reference_internal);
     module.def("allocate", [](std::shared_ptr<Context> context, uint32_t bytes, bool mapped) {
         return Region{make_resource<Block>(context, bytes, mapped), 0, bytes};
     });
     nb::class_<Lease>(module, "Lease").def(nb::init<nb::list>()).def_ro("region", &Lease::slot);
+    module.def("drop_idle_blocks", drop_idle_blocks);
 }
 
 void bind_work(nb::module_& module) {
@@ -153,9 +201,11 @@ void bind_work(nb::module_& module) {
         .def("copy", &Stream::copy)
         .def("timestamp", &Stream::timestamp)
         .def("forget_replays", &Stream::forget_replays)
+        .def("refuse_if_unusable", &Stream::refuse_if_unusable)
         .def("flush", &Stream::flush)
         .def("wait", &Stream::wait)
         .def("synchronize", &Stream::synchronize)
+        .def_rw("reclaim", &Stream::reclaim)
         .def_rw("omit_barriers", &Stream::omit_barriers)
         .def_ro("submissions", &Stream::submissions)
         .def_ro("barriers", &Stream::barriers)
@@ -167,6 +217,7 @@ void bind_work(nb::module_& module) {
 NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // tensors may outlive the interpreter's modules
     nb::register_exception_translator(translate);
+    Py_AtExit(quiesce);
     bind_devices(module);
     bind_memory(module);
     bind_work(module);

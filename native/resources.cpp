@@ -1,13 +1,26 @@
 #include "resources.hpp"
 
+#include <sys/mman.h>
+
 namespace vkops {
 namespace {
+
+std::set<const Context*> contexts;
+
+// Lavapipe reports success when it cannot map an allocation, and crashes on using it.
+bool host_has_room(size_t bytes) {
+    bytes += 16 << 20;  // for the driver's own needs
+    void* trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+}
 
 std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes, bool mapped) {
     using Types = kp::Tensor::TensorTypes;
     // Kompute fills mapped memory from a source of the same size; calloc's pages cost nothing.
     std::unique_ptr<void, void (*)(void*)> zeros(calloc(mapped ? bytes : 1, 1), free);
-    if (!zeros) throw vk::OutOfHostMemoryError("calloc");
+    if (!zeros || (context.adapter.kind == "Cpu" && !host_has_room(bytes))) {
+        throw vk::OutOfHostMemoryError("mmap");
+    }
     return std::make_shared<kp::Tensor>(context.physical, context.device, zeros.get(), bytes, 1,
                                         kp::Tensor::TensorDataTypes::eUnsignedInt,
                                         mapped ? Types::eHost : Types::eStorage);
@@ -15,44 +28,62 @@ std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes, 
 
 }  // namespace
 
-Context::Context(const Adapter& adapter)
+Context::Context(const Adapter& adapter, vk::Device opened)
     : adapter(adapter),
       physical(std::make_shared<vk::PhysicalDevice>(adapter.physical)),
-      device(std::make_shared<vk::Device>(adapter.open())),
-      queue(std::make_shared<vk::Queue>(device->getQueue(*adapter.queue_family, 0))) {
+      device(std::make_shared<vk::Device>(opened)),
+      queue(std::make_shared<vk::Queue>(opened.getQueue(*adapter.queue_family, 0))) {
+    contexts.insert(this);
+}
+
+// It delegates, so that the destructor runs if a layout fails.
+Context::Context(const Adapter& adapter) : Context(adapter, adapter.open()) {
     constexpr auto compute = vk::ShaderStageFlagBits::eCompute;
     const vk::PushConstantRange push(compute, 0, kPushWords * sizeof(uint32_t));
     const uint64_t most =
         std::min<uint64_t>(kMaxBindings, adapter.limits.at("max_storage_buffers"));
     std::vector<vk::DescriptorSetLayoutBinding> bindings;
-    checked([&] {
-        for (uint32_t count = 1; count <= most; count++) {
-            bindings.emplace_back(count - 1, vk::DescriptorType::eStorageBuffer, 1, compute);
-            set_layouts[count] = device->createDescriptorSetLayout({{}, bindings});
-            pipeline_layouts[count] = device->createPipelineLayout({{}, set_layouts[count], push});
-        }
-    });
+    for (uint32_t count = 1; count <= most; count++) {
+        bindings.emplace_back(count - 1, vk::DescriptorType::eStorageBuffer, 1, compute);
+        set_layouts[count] = device->createDescriptorSetLayout({{}, bindings});
+        pipeline_layouts[count] = device->createPipelineLayout({{}, set_layouts[count], push});
+    }
 }
 
 Context::~Context() {
+    contexts.erase(this);
     for (vk::PipelineLayout layout : pipeline_layouts) device->destroy(layout);
     for (vk::DescriptorSetLayout layout : set_layouts) device->destroy(layout);
     device->destroy();
 }
 
-Block::Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped) : context(context) {
+void Context::wait_for_all() {
+    for (const Context* each : contexts)
+        VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*each->device);
+}
+
+Block::Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped)
+    : context(context), bytes(bytes), mapped(mapped) {
     forget_unbound();
     try {
         checked([&] { tensor = make_tensor(*context, bytes, mapped); });
-    } catch (const vk::SystemError&) {
+    } catch (const std::exception&) {
         free_unbound(*context->device);
         throw;
     }
     buffer = tensor->constructDescriptorBufferInfo().buffer;
+    (mapped ? context->mapped_bytes : context->device_bytes) += bytes;
+    context->device_blocks += !mapped;
+}
+
+Block::~Block() {
+    (mapped ? context->mapped_bytes : context->device_bytes) -= bytes;
+    context->device_blocks -= !mapped;
 }
 
 Region Region::part(uint64_t start, uint64_t length) const {
-    if (length == 0 || start + length > bytes) throw std::out_of_range("range outside its buffer");
+    if (length == 0 || start > bytes || length > bytes - start)
+        throw std::out_of_range("range outside its buffer");
     return {block, offset + start, length};
 }
 

@@ -11,20 +11,11 @@ namespace vkops {
 constexpr uint32_t kMaxBindings = 8;
 constexpr uint32_t kPushWords = 32;  // the 128 bytes that every device offers
 
-// Runs calls into Kompute, then throws the first Vulkan failure among them.
-void checked(const auto& calls) {
-    try {
-        calls();
-    } catch (const vk::SystemError&) {
-        throw_noted_failure();
-        throw;
-    }
-    throw_noted_failure();
-}
-
 struct Context {
     explicit Context(const Adapter& adapter);
     ~Context();
+
+    static void wait_for_all();
 
     const Adapter adapter;
     std::shared_ptr<vk::PhysicalDevice> physical;
@@ -34,13 +25,21 @@ struct Context {
     // are therefore compatible with its pipelines.
     std::array<vk::DescriptorSetLayout, kMaxBindings + 1> set_layouts;
     std::array<vk::PipelineLayout, kMaxBindings + 1> pipeline_layouts;
+    // Of the blocks that exist, whoever holds them.
+    uint64_t device_bytes = 0, device_blocks = 0, mapped_bytes = 0;
+
+  private:
+    Context(const Adapter& adapter, vk::Device opened);
 };
 
 // One allocation: device memory for the pool to divide, or mapped host memory for staging.
 struct Block {
     Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped);
+    ~Block();
 
     std::shared_ptr<Context> context;
+    const uint32_t bytes;
+    const bool mapped;
     std::shared_ptr<kp::Tensor> tensor;
     vk::Buffer buffer;
 };

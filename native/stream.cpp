@@ -21,7 +21,21 @@ Stream::~Stream() { VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*context_->de
 
 void Stream::refuse_if_unusable() const {
     refuse_if_forked();
-    if (!failure_.empty()) throw vk::DeviceLostError("after " + failure_);
+    if (failure_.empty()) return;
+    throw Error("DeviceLostError",
+                "the device failed (" + failure_ +
+                    ") and its tensors are gone; restart the process to use it again");
+}
+
+// Recording again from the start is harmless, as a program never writes to its inputs.
+void Stream::with_room(const auto& calls) {
+    try {
+        return calls();
+    } catch (const vk::SystemError& error) {
+        if (!is_out_of_memory(error) || !reclaim) throw;
+    }
+    reclaim();
+    calls();
 }
 
 // Once recorded work is dropped, tensors hold stale bytes that must never be read.
@@ -35,63 +49,69 @@ void Stream::fatal_on_failure(const auto& calls) {
 }
 
 void Stream::run(const Program& program, const std::vector<Region>& regions) {
-    record(open_batch(), program, regions);
+    with_room([&] { record(open_batch(), program, regions); });
     pace(program.bytes);
 }
 
 uint64_t Stream::copy(const Region& source, const Region& target, bool to_host) {
-    Batch& batch = open_batch();
-    if (hazards_.conflicts(source, false) || hazards_.conflicts(target, true)) barrier(batch);
-    hazards_.add(source, false), hazards_.add(target, true);
-    batch.record(std::make_shared<OpCopy>(source, target));
-    if (to_host) batch.record(std::make_shared<OpBarrier>(true));
+    with_room([&] {
+        Batch& batch = open_batch();
+        if (hazards_.conflicts(source, false) || hazards_.conflicts(target, true)) barrier(batch);
+        hazards_.add(source, false), hazards_.add(target, true);
+        batch.record(std::make_shared<OpCopy>(source, target));
+        if (to_host) batch.record(std::make_shared<OpBarrier>(true));
+    });
     const uint64_t ticket = submissions + 1;
     pace(source.bytes);
     return ticket;
 }
 
 std::shared_ptr<OpTimestamp> Stream::timestamp() {
-    Batch& batch = open_batch();
-    auto operation = make_resource<OpTimestamp>(context_);
-    barrier(batch);
-    batch.record(operation);
+    std::shared_ptr<OpTimestamp> operation;
+    with_room([&] {
+        Batch& batch = open_batch();
+        operation = make_resource<OpTimestamp>(context_);
+        barrier(batch);
+        batch.record(operation);
+    });
     return operation;
 }
 
 void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions) {
-    refuse_if_unusable();
-    submit_open();
-    retire_finished();
+    with_room([&] {
+        refuse_if_unusable();
+        submit_open();
+        retire_finished();
+        // It cannot know what precedes it, nor later work what it touched: barriers on both sides.
+        hazards_.assume_all();
+        std::shared_ptr<void> after(nullptr, [&](void*) { hazards_.assume_all(); });
+        replays_.push_back({program, regions, recorded(program, regions)});
+        submit(replays_.back().batch);
+    });
+    flush();
+}
+
+// An idle batch that holds this very call, taken from the replays or else recorded now.
+std::shared_ptr<Batch> Stream::recorded(std::shared_ptr<const Program> program,
+                                        const std::vector<Region>& regions) {
     auto found = std::ranges::find_if(replays_, [&](const Replay& kept) {
         return kept.program == program && kept.batch->is_idle() && kept.regions == regions;
     });
-    Replay replay{program, regions, nullptr};
+    std::shared_ptr<Batch> batch;
     if (found != replays_.end()) {
-        replay.batch = found->batch;
+        batch = found->batch;
         replays_.erase(found);
         replays_reused++;
-    } else {
-        if (replays_.size() == kMostReplays) {
-            if (replays_.front().batch->is_idle()) replay.batch = replays_.front().batch;
-            replays_.pop_front();
-        }
-        if (!replay.batch) replay.batch = std::make_shared<Batch>(context_);
-        replay.batch->clear();
-        // It starts with a barrier, as it cannot know what will precede it next time. And should
-        // recording fail, that barrier is never submitted, so the stream forgets nothing.
-        Hazards before = std::exchange(hazards_, {});
-        hazards_.assume_all();
-        try {
-            record(*replay.batch, *program, regions);
-        } catch (...) {
-            hazards_ = before;
-            throw;
-        }
+        return batch;
     }
-    hazards_.assume_all();
-    replays_.push_back(replay);
-    submit(replay.batch);
-    flush();
+    if (replays_.size() == kMostReplays) {
+        if (replays_.front().batch->is_idle()) batch = replays_.front().batch;
+        replays_.pop_front();
+    }
+    if (!batch) batch = std::make_shared<Batch>(context_);
+    batch->clear();
+    record(*batch, *program, regions);
+    return batch;
 }
 
 void Stream::flush() {

@@ -34,11 +34,13 @@ class Stream {
     void replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions);
     void forget_replays() { replays_.clear(); }
 
+    void refuse_if_unusable() const;
     void flush();
     void wait(uint64_t ticket);
     void synchronize();
 
-    bool omit_barriers = false;  // for the test that proves the validation layer would notice
+    std::function<void()> reclaim;  // frees what memory it can, and may wait to do so
+    bool omit_barriers = false;     // for the test that proves the validation layer would notice
     uint64_t submissions = 0, barriers = 0, replays_reused = 0;
 
   private:
@@ -48,11 +50,13 @@ class Stream {
         std::shared_ptr<Batch> batch;
     };
 
-    void refuse_if_unusable() const;
+    void with_room(const auto& calls);
     void fatal_on_failure(const auto& calls);
     std::shared_ptr<Batch> idle_batch();
     Batch& open_batch();
     void record(Batch& batch, const Program& program, const std::vector<Region>& regions);
+    std::shared_ptr<Batch> recorded(std::shared_ptr<const Program> program,
+                                    const std::vector<Region>& regions);
     void barrier(Batch& batch);
     void submit(std::shared_ptr<Batch> batch);
     void submit_open();

@@ -1,7 +1,5 @@
 """The Device class."""
 
-import functools
-import threading
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from typing import Any, NoReturn, final
@@ -11,17 +9,17 @@ from vkops._cache import BoundedCache
 from vkops._capabilities import FEATURES, Capabilities, Fragment, Limits
 from vkops._errors import ArgumentError
 from vkops._plan import Task
-from vkops._runtime.backend import Backend
+from vkops._runtime.backend import Backend, MemoryStats
+from vkops._runtime.forks import opening
 from vkops._runtime.launch import Launch
-from vkops._runtime.pool import MemoryStats
 from vkops._spec import Spec
 
 KINDS = {"DiscreteGpu": "discrete", "IntegratedGpu": "integrated", "Cpu": "cpu"}
 _MOST_PLANS = 4096
 _MOST_SCALARS = 1024
+_MOST_TABLE_BYTES = 2**26
 
 entered: ContextVar[tuple["Device", ...]] = ContextVar("entered", default=())
-_opening = threading.RLock()
 _backends: dict[_native.Adapter, Backend] = {}
 
 
@@ -34,6 +32,8 @@ class Device:
         self._capabilities = capabilities
         self._launches: BoundedCache[Hashable, Launch] = BoundedCache(_MOST_PLANS)
         self._scalars: BoundedCache[Hashable, Any] = BoundedCache(_MOST_SCALARS)
+        self._table_bytes = 0
+        self._opened: Backend | None = None
 
     @property
     def name(self) -> str:
@@ -55,13 +55,12 @@ class Device:
 
     def memory_stats(self) -> MemoryStats:
         """How much memory vkops holds on this device, and how much of it tensors use."""
-        return self._backend.pool.stats(self._backend.staging.nbytes)
+        return self._backend.stats()
 
     def empty_cache(self) -> None:
         """Wait for pending work, and give the memory that no tensor uses back to the driver."""
-        self._launches.clear()
-        self._scalars.clear()
-        self._backend.pool.trim()
+        if backend := _backends.get(self._adapter):
+            backend.reclaim()
 
     def synchronize(self) -> None:
         """Wait until all ops called so far on this device have finished."""
@@ -84,15 +83,27 @@ class Device:
     def __reduce__(self) -> NoReturn:
         raise ArgumentError("a device belongs to its process; pass its name, for VKOPS_DEVICE")
 
-    @functools.cached_property
+    @property
     def _backend(self) -> Backend:
-        with _opening:
+        return self._opened or self._open()
+
+    def _open(self) -> Backend:
+        with opening:
             if self._adapter not in _backends:
                 _backends[self._adapter] = Backend(self._adapter, self.limits)
-            return _backends[self._adapter]
+            backend = _backends[self._adapter]
+            backend.caches += self._launches, self._scalars
+            self._opened = backend
+        return backend
 
     def _prepare(self, key: Hashable, task: Task, inputs: Sequence[Spec]) -> Launch:
-        return self._launches.remember(key, Launch(self._backend, self._capabilities, task, inputs))
+        launch = Launch(self._backend, self._capabilities, task, inputs)
+        # Plans keep their tables on the device, so their number alone does not bound memory.
+        if self._table_bytes > _MOST_TABLE_BYTES and launch.table_bytes:
+            self._launches.clear()
+            self._table_bytes = 0
+        self._table_bytes += launch.table_bytes
+        return self._launches.remember(key, launch)
 
     def _without(self, *features: str) -> "Device":
         """The same hardware with features switched off, as VKOPS_DISABLE does."""

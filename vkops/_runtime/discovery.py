@@ -3,26 +3,25 @@
 import contextlib
 import functools
 import os
-import threading
 from collections.abc import Iterator, Sequence
 
 from vkops import _native
 from vkops._errors import DeviceError, NoDeviceError
 from vkops._runtime import software_driver
 from vkops._runtime.device import Device, capabilities_of, entered
+from vkops._runtime.forks import opening
 
 _BEST_FIRST = ("discrete", "integrated", "virtual", "cpu")
 _SYSTEM_LOADER = "libvulkan.so.1"
 _DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 _found: list[Device] = []
-_searching = threading.Lock()
 
 
 def devices() -> list[Device]:
     """The Vulkan devices, best first. Raises NoDeviceError if there is none."""
     if not _found:
-        with _searching:
+        with opening:
             _found[:] = _found or _search()
     return list(_found)
 

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 from vkops._capabilities import Capabilities
 from vkops._plan import Buffer, Dispatch, Input, Output, Scratch, Table, Task, View, Window
 from vkops._runtime.backend import Backend, Lease
+from vkops._runtime.pool import check_size
 from vkops._spec import Spec
 
 
 class Launch:
-    __slots__ = ("_pool", "_program", "_scratch", "_stream", "_tables", "output")
+    __slots__ = ("_pool", "_program", "_scratch", "_stream", "_tables", "output", "table_bytes")
 
     def __init__(
         self, backend: Backend, capabilities: Capabilities, task: Task, inputs: Sequence[Spec]
     ) -> None:
+        backend.stream.refuse_if_unusable()
+        check_size(task.output.nbytes, capabilities.limits)
         self.output = task.output
+        self.table_bytes = 0
         self._pool, self._stream = backend.pool, backend.stream
         self._program = None
         if isinstance(task, View):
@@ -30,6 +34,7 @@ class Launch:
         slots = {buffer: (slot, 0, nbytes) for slot, (buffer, nbytes) in enumerate(places)}
         self._program = backend.linker.link((each, slots.__getitem__) for each in dispatches)
         self._tables = [backend.upload(table.values) for table in tables]
+        self.table_bytes = sum(table.values.nbytes for table in tables)
         self._scratch = [buffer.nbytes for buffer in scratch]
 
     def run(self, leases: list[Lease]) -> Lease:

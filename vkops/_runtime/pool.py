@@ -2,16 +2,18 @@
 
 A slot can be leased again as soon as its last lease dies, even while the device still works on
 it, since the stream keeps all work in order.
+
+The free lists are all the state that matters, and each change to one is a single native call. So
+there is no lock, and neither another thread nor Ctrl-C can lose a slot or hand one out twice.
 """
 
+import contextlib
 import functools
-import threading
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from vkops._capabilities import Limits
 from vkops._errors import LimitError, OutOfMemoryError
-from vkops._native import Context, Lease, Region, Stream, allocate
+from vkops._native import Context, Lease, Region, Stream, allocate, drop_idle_blocks
 from vkops._plan import VECTOR_BYTES, round_up
 from vkops._spec import MAX_BYTES
 
@@ -20,102 +22,81 @@ _LARGEST_SHARED_BLOCK = 2**26
 _IDLE_ALLOWANCE = 2**28  # idle memory is kept up to this, or up to the most ever in use
 
 
-@dataclass(frozen=True)
-class MemoryStats:
-    """A device's memory, in bytes. `in_use` counts whole slots, up to an eighth above `nbytes`."""
+def check_size(nbytes: int, limits: Limits) -> None:
+    if nbytes > _largest(limits):
+        raise LimitError(
+            f"{nbytes:,} bytes are past this device's {_largest(limits):,} for one tensor; "
+            "work in pieces"
+        )
 
-    in_use: int
-    reserved: int
-    staging: int
-    allocations: int
+
+def _largest(limits: Limits) -> int:
+    return min(limits.max_allocation_bytes, MAX_BYTES) // VECTOR_BYTES * VECTOR_BYTES
 
 
 class Pool:
-    def __init__(self, context: Context, stream: Stream, limits: Limits) -> None:
+    def __init__(
+        self, context: Context, stream: Stream, limits: Limits, reclaim: Callable[[], None]
+    ) -> None:
         self._context = context
         self._stream = stream
+        self._reclaim = reclaim
         self._alignment = max(limits.offset_alignment, VECTOR_BYTES)
-        self._largest = min(limits.max_allocation_bytes, MAX_BYTES)
-        self._free: defaultdict[int, list[Region]] = defaultdict(list)
-        self._blocks: defaultdict[int, list[list[Region]]] = defaultdict(list)
+        self._limits = limits
+        self._free: dict[int, list[Region]] = {}
+        self._slot_counts: dict[int, int] = {}  # only steers the sizes of new blocks
         self._most_in_use = 0
-        self._lock = threading.RLock()
-        self._free_list = functools.lru_cache(4096)(lambda size: self._free[self._slot_size(size)])
+        self._free_list = functools.lru_cache(4096)(
+            lambda nbytes: self._free.setdefault(self._slot_size(nbytes), [])
+        )
+
+    @property
+    def in_use(self) -> int:
+        idle = sum(size * len(free) for size, free in self._free.copy().items())
+        return self._context.device_bytes - idle
 
     def lease(self, nbytes: int) -> Lease:
         """At least `nbytes` of uninitialized memory, until the lease is dropped."""
-        try:
-            return Lease(self._free_list(nbytes))
-        except IndexError:
-            return self._lease_from_new_block(self._slot_size(nbytes))
-
-    def stats(self, staging: int = 0) -> MemoryStats:
-        with self._lock:
-            sizes = [size * len(slots) for size, blocks in self._blocks.items() for slots in blocks]
-            idle = sum(size * len(self._free[size]) for size in self._blocks)
-        return MemoryStats(sum(sizes) - idle, sum(sizes), staging, len(sizes))
+        while True:
+            try:
+                return Lease(self._free_list(nbytes))
+            except IndexError:
+                pass
+            self._grow(self._slot_size(nbytes))
 
     def trim(self) -> None:
         """Give every block that has no leased slot back to the driver."""
         self._stream.synchronize()  # pending work keeps its blocks
         self._stream.forget_replays()
-        with self._lock:
-            for size, blocks in self._blocks.items():
-                idle = _drain(self._free[size])
-                for slots in blocks:
-                    if idle.issuperset(slots):
-                        idle.difference_update(slots)
-                        slots.clear()
-                self._free[size].extend(idle)
-                blocks[:] = filter(None, blocks)
+        for size, free in self._free.copy().items():
+            self._slot_counts[size] = self._slot_counts.get(size, 0) - drop_idle_blocks(free)
 
     def _slot_size(self, nbytes: int) -> int:
         """Sizes come in eight steps to each doubling, so that similar tensors share slots."""
-        if nbytes > self._largest:
-            raise LimitError(
-                f"{nbytes:,} bytes are past this device's {self._largest:,} for one tensor; "
-                "work in pieces"
-            )
+        check_size(nbytes, self._limits)
         step = max(1 << max(nbytes.bit_length() - 4, 0), self._alignment)
-        return min(round_up(max(nbytes, 1), step), self._largest)
+        return min(round_up(max(nbytes, 1), step), _largest(self._limits))
 
-    def _lease_from_new_block(self, size: int) -> Lease:
-        with self._lock:
-            stats = self.stats()
-            self._most_in_use = max(self._most_in_use, stats.in_use + size)
-            if stats.reserved - stats.in_use > max(_IDLE_ALLOWANCE, self._most_in_use):
-                self.trim()
-            # Each block doubles its size's slots, so many small tensors need few allocations.
-            held = sum(map(len, self._blocks[size]))
-            count = max(min(max(held, _SMALLEST_BLOCK // size), _LARGEST_SHARED_BLOCK // size), 1)
-            try:
-                self._add_block(size, count)
-            except OutOfMemoryError:
-                self.trim()
-                self._add_last_resort(size)
-            return self.lease(size)
+    def _grow(self, size: int) -> None:
+        self._stream.refuse_if_unusable()
+        in_use = self.in_use
+        self._most_in_use = max(self._most_in_use, in_use + size)
+        if self._context.device_bytes - in_use > max(_IDLE_ALLOWANCE, self._most_in_use):
+            self.trim()
+        # Each block doubles its size's slots, so many small tensors need few allocations.
+        count = max(self._slot_counts.get(size, 0), _SMALLEST_BLOCK // size)
+        with contextlib.suppress(OutOfMemoryError):
+            return self._add_block(size, max(min(count, _LARGEST_SHARED_BLOCK // size), 1))
+        self._reclaim()
+        try:
+            if not self._free[size]:
+                self._add_block(size, 1)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"no room for {size:,} more bytes beside the {self.in_use:,} in use: {error}"
+            ) from None
 
     def _add_block(self, size: int, count: int) -> None:
         block = allocate(self._context, size * count, False)
-        slots = [block.part(index * size, size) for index in reversed(range(count))]
-        self._blocks[size].append(slots)
-        self._free[size].extend(slots)
-
-    def _add_last_resort(self, size: int) -> None:
-        try:
-            self._add_block(size, 1)
-        except OutOfMemoryError as error:
-            raise OutOfMemoryError(
-                f"no room for {size:,} more bytes beside the {self.stats().in_use:,} in use; "
-                f"delete tensors or work in pieces ({error})"
-            ) from None
-
-
-def _drain(free: list[Region]) -> set[Region]:
-    """Empty a free list that other threads may be leasing from and returning to."""
-    taken = set()
-    try:
-        while True:
-            taken.add(free.pop())
-    except IndexError:
-        return taken
+        self._free[size] += [block.part(index * size, size) for index in reversed(range(count))]
+        self._slot_counts[size] = self._slot_counts.get(size, 0) + count

@@ -1,15 +1,16 @@
 """Turns dispatches into native programs, creating each pipeline once."""
 
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from vkops import _native
 from vkops._cache import BoundedCache
 from vkops._capabilities import Limits
-from vkops._errors import DeviceError, LimitError
+from vkops._errors import DeviceError, LimitError, OutOfMemoryError
 from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Value, Window, round_up
 from vkops._runtime.patches import patched
+from vkops._runtime.pool import check_size
 from vkops._runtime.spirv import Shader, load_shader
 
 # Where a buffer is: its place among the leases that the program runs on, an offset and a size.
@@ -19,8 +20,15 @@ _MOST_PIPELINES = 1024
 
 
 class Linker:
-    def __init__(self, context: _native.Context, adapter: _native.Adapter, limits: Limits) -> None:
-        self._placeholder = _native.allocate(context, VECTOR_BYTES, False)
+    def __init__(
+        self,
+        stream: _native.Stream,
+        build: Callable[[bytes, Sequence[int], int], _native.Pipeline],
+        adapter: _native.Adapter,
+        limits: Limits,
+    ) -> None:
+        self._stream = stream
+        self._build = build
         self._limits = limits
         self._freezes = "SwiftShader" in adapter.name
         # SwiftShader keeps IEEE values unasked, and stops optimizing a module that asks.
@@ -29,6 +37,7 @@ class Linker:
         self._pipelines = BoundedCache(_MOST_PIPELINES)
 
     def link(self, dispatches: Iterable[tuple[Dispatch, Locate]]) -> _native.Program:
+        self._stream.refuse_if_unusable()
         steps = []
         for dispatch, locate in dispatches:
             shader = load_shader(dispatch.shader)
@@ -47,11 +56,10 @@ class Linker:
             raise LimitError(f"{grid} workgroups are past this device's {most}; work in pieces")
 
     def _range(self, buffer: Buffer | Window, locate: Locate) -> tuple[int, int, int]:
+        slot, offset, nbytes = locate(buffer.buffer if isinstance(buffer, Window) else buffer)
+        check_size(offset + nbytes, self._limits)
         if isinstance(buffer, Window):
-            slot, start, _ = locate(buffer.buffer)
-            offset, nbytes = start + buffer.offset, buffer.nbytes
-        else:
-            slot, offset, nbytes = locate(buffer)
+            offset, nbytes = offset + buffer.offset, buffer.nbytes
         bound = round_up(max(nbytes, 1), VECTOR_BYTES)
         if bound > self._limits.max_buffer_range:
             raise LimitError(
@@ -69,8 +77,8 @@ class Linker:
             return pipeline
         spirv = patched(shader, constants, preserve_nan=self._preserves_nan, freeze=self._freezes)
         try:
-            pipeline = _native.Pipeline(self._placeholder, spirv, constants, len(shader.written))
-        except DeviceError as error:
+            pipeline = self._build(spirv, constants, len(shader.written))
+        except (DeviceError, OutOfMemoryError) as error:
             raise type(error)(f"could not build the kernel {dispatch.shader}: {error}") from None
         return self._pipelines.remember(key, pipeline)
 

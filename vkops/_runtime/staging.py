@@ -18,63 +18,73 @@ _CACHE_LINE = 64
 class _Chunk:
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.memory = np.frombuffer(region.mapped(), np.uint8)
+        self.memory = region.mapped()
         self.used = 0
         self.ticket = 0  # of the last copy that reads it
 
 
 class Staging:
+    """A transfer takes the chunks away, and puts them back only if it succeeds.
+
+    So one that fails or is interrupted leaves nothing half done, and one that starts inside
+    another, from a signal handler or a finalizer, works in chunks of its own.
+    """
+
     def __init__(self, stream: Stream, allocate: Callable[[int], Region]) -> None:
         self._stream = stream
         self._allocate = allocate
         self._uploads: deque[_Chunk] = deque()
         self._downloads: list[_Chunk] = []
-        self._upload_lock = threading.Lock()
-        self._download_lock = threading.Lock()
+        self._upload_lock = threading.RLock()
+        self._download_lock = threading.RLock()
 
-    @property
-    def nbytes(self) -> int:
-        return CHUNK_BYTES * (len(self._uploads) + len(self._downloads))
+    def release(self) -> None:
+        """Free the chunks, once the copies that use them have finished."""
+        self._uploads, self._downloads = deque(), []
 
     def upload(self, array: Array, target: Region) -> None:
         """Record the copy of `array`, whatever its strides. The caller may change it at once."""
+        self._stream.refuse_if_unusable()  # a forked child may share the chunks with its parent
         offset = 0
         with self._upload_lock:
+            chunks, self._uploads = self._uploads, deque()
             for piece in _pieces(array):
-                chunk, nbytes = self._chunk_with_room(piece.nbytes), piece.nbytes
+                chunk, nbytes = self._chunk_with_room(chunks, piece.nbytes), piece.nbytes
                 start, chunk.used = chunk.used, chunk.used + round_up(nbytes, _CACHE_LINE)
                 np.ndarray(piece.shape, piece.dtype, chunk.memory, start)[...] = piece
-                chunk.ticket = self._stream.submissions + 1  # in case the copy is interrupted
                 source = chunk.region.part(start, nbytes)
                 chunk.ticket = self._stream.copy(source, target.part(offset, nbytes), False)
                 offset += nbytes
                 if nbytes > CHUNK_BYTES // 2:
                     self._stream.flush()
+            self._uploads = chunks
 
     def download(self, source: Region, array: Array) -> None:
         """Fill the contiguous `array`, waiting for the work that it depends on."""
+        self._stream.refuse_if_unusable()
         target = array.reshape(-1).view(np.uint8)
         pending: deque[tuple[int, Array, Array]] = deque()
         with self._download_lock:
+            chunks, self._downloads = self._downloads, []
             for index, offset in enumerate(range(0, target.size, CHUNK_BYTES)):
                 if len(pending) == _CHUNKS:
                     self._collect(*pending.popleft())
-                if index == len(self._downloads) < _CHUNKS:
-                    self._downloads.append(_Chunk(self._allocate(CHUNK_BYTES)))
-                chunk, part = self._downloads[index % _CHUNKS], target[offset:][:CHUNK_BYTES]
+                if index == len(chunks) < _CHUNKS:
+                    chunks.append(_Chunk(self._allocate(CHUNK_BYTES)))
+                chunk, part = chunks[index % _CHUNKS], target[offset:][:CHUNK_BYTES]
                 staged = chunk.region.part(0, part.size)
                 ticket = self._stream.copy(source.part(offset, part.size), staged, True)
                 self._stream.flush()
                 pending.append((ticket, chunk.memory[: part.size], part))
             for copy in pending:
                 self._collect(*copy)
+            self._downloads = chunks
 
     def _collect(self, ticket: int, staged: Array, part: Array) -> None:
         self._stream.wait(ticket)
         part[:] = staged
 
-    def _chunk_with_room(self, nbytes: int) -> _Chunk:
-        chunks = self._uploads
+    def _chunk_with_room(self, chunks: deque[_Chunk], nbytes: int) -> _Chunk:
         if not chunks or chunks[-1].used + nbytes > CHUNK_BYTES:
             if len(chunks) < _CHUNKS:
                 chunks.append(_Chunk(self._allocate(CHUNK_BYTES)))

@@ -1,0 +1,20 @@
+"""Keeps a forked child from inheriting a lock that is held by a thread it does not have.
+
+Only the locks that a child can reach need this. An open device refuses it before taking any.
+"""
+
+import os
+import threading
+
+from vkops._spec import _interning
+
+
+def _hold_across_forks(lock: "threading.RLock") -> None:
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+
+
+opening = threading.RLock()  # held while devices are found, and while one is opened
+_hold_across_forks(_interning)
+_hold_across_forks(opening)
