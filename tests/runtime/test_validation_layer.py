@@ -1,0 +1,66 @@
+"""Software drivers hide missing barriers and misuse of Vulkan. The validation layer does not."""
+
+import pytest
+import random_program
+import workloads
+from isolation import LONG
+from validation_layer import validated
+
+import vkops as vk
+from vkops.testing._cases import families, family_cases
+
+
+def sampled_cases(family):
+    """Every op, and every kind of value. Each pipeline is slow to build, so not every pair."""
+    ops, kinds = set(), set()
+    cases = family_cases(family)
+    for case in cases[::-7] + cases:  # the stride mixes the kinds among the ops
+        if LONG or case.op not in ops or case.kind not in kinds:
+            ops.add(case.op)
+            kinds.add(case.kind)
+            yield case
+
+
+def run_family(family):
+    device = vk.default_device()
+    portable = device._without("all")
+    for case in sampled_cases(family):
+        case.check(device)
+        case.check(portable)
+
+
+def run_workloads(names, omit_barriers=False):
+    vk.default_device()._backend.stream.omit_barriers = omit_barriers
+    for name in names:
+        getattr(workloads, name)()
+
+
+def run_family_without_barriers(family):
+    vk.default_device()._backend.stream.omit_barriers = True
+    next(sampled_cases(family)).check(vk.default_device())
+
+
+@pytest.mark.parametrize("family", families())
+def test_ops_draw_no_message(lavapipe, family):
+    assert validated(run_family, device=lavapipe, family=family) == ""
+
+
+def test_chains_transfers_and_replays_draw_no_message(driver):
+    names = ["chain", "transfers", "replays", "profile"]
+    assert validated(run_workloads, device=driver, names=names) == ""
+
+
+def test_a_random_program_draws_no_message(lavapipe):
+    length = 200_000 if LONG else 1500
+    assert validated(random_program.run, device=lavapipe, seed=1, length=length) == ""
+
+
+@pytest.mark.parametrize("name", ["chain", "transfers", "replays"])
+def test_the_layer_notices_missing_barriers(lavapipe, name):
+    messages = validated(run_workloads, device=lavapipe, names=[name], omit_barriers=True)
+    assert "SYNC-HAZARD-READ-AFTER-WRITE" in messages
+    assert name == "transfers" or "vkCmdDispatch" in messages
+
+
+def test_the_run_of_ops_fails_without_barriers(lavapipe):
+    assert "SYNC-HAZARD" in validated(run_family_without_barriers, device=lavapipe, family="layout")
