@@ -53,3 +53,8 @@ class OutOfMemoryError(VkopsError, MemoryError):
 
 class IndexRangeError(ArgumentError, IndexError):
     """An index is out of range. Also an IndexError, as in NumPy."""
+
+
+# Tracebacks and pickles should name these as users do.
+for _error in (VkopsError, *VkopsError.__subclasses__(), *DeviceError.__subclasses__()):
+    _error.__module__ = "vkops"

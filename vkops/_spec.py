@@ -1,6 +1,7 @@
 """A tensor without data, and the limits on its size."""
 
 import math
+import sys
 import threading
 from typing import NoReturn, final
 from weakref import WeakValueDictionary
@@ -62,7 +63,9 @@ def check_limits(spec: Spec) -> Spec:
     """`spec`, if a tensor can be that large on any device."""
     if spec.ndim > MAX_RANK:
         raise LimitError(f"rank {spec.ndim} is past the limit of {MAX_RANK}; merge some axes")
-    if max((spec.size, *spec.shape)) > MAX_ELEMENTS:
+    # NumPy refuses an empty array whose other sizes multiply past its own range.
+    beyond_numpy = math.prod(filter(None, spec.shape)) * spec.dtype.itemsize > sys.maxsize
+    if max((spec.size, *spec.shape)) > MAX_ELEMENTS or beyond_numpy:
         raise LimitError(
             f"shape {spec.shape} is past the limit of {MAX_ELEMENTS:,} elements; work in pieces"
         )

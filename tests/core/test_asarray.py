@@ -103,6 +103,17 @@ def test_refused(error, pattern, data, options):
         vk.asarray(data, **options)
 
 
+def test_a_list_of_tensors_is_not_read_back_silently(lavapipe):
+    x = vk.asarray([1], "int8", quant=vk.Quant(2))
+    for data in ([x, x], ([[1], x],)):
+        with pytest.raises(vk.DTypeError, match=r"vk\.stack"):
+            vk.add(data, 1)
+
+
+def test_an_empty_shape_that_numpy_cannot_hold_is_refused():
+    assert "past the limit" in vk.validate(vk.zeros, (0, *[2**31 - 1] * 3)).reason
+
+
 def test_arrays_and_tensors_share_nothing(lavapipe):
     source = np.float32([1, 2])
     x = vk.asarray(source)

@@ -102,6 +102,14 @@ def test_bad_specs(error, arguments):
         vk.Spec(*arguments)
 
 
+def test_errors_pickle_under_their_public_names():
+    with pytest.raises(vk.ShapeError) as raised:
+        vk.add([1, 2], [1, 2, 3])
+    pickled = pickle.dumps(raised.value)
+    assert b"_errors" not in pickled
+    assert str(pickle.loads(pickled)) == str(raised.value)
+
+
 def test_errors_are_also_the_builtin_kinds():
     kinds = {
         ValueError: (vk.ShapeError, vk.QuantError, vk.LimitError, vk.ModelError, vk.ArgumentError),

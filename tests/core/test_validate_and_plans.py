@@ -39,6 +39,14 @@ def test_validate_takes_tensors_and_reports_limits(lavapipe):
         vk.add(vk.Spec(1, "int8"), 1)
 
 
+def test_validate_takes_any_function_of_ops():
+    spec = vk.Spec(4, "int8")
+    status = vk.validate(lambda x: {"halves": vk.split(x, 2), "rank": x.ndim}, spec)
+    assert status.output == {"halves": (vk.Spec(2, "int8"),) * 2, "rank": 1}
+    with pytest.raises(vk.ArgumentError, match="needs an op"):
+        vk.validate("add", spec, spec)
+
+
 def test_a_repeated_op_is_checked_once(lavapipe, monkeypatch):
     calls, check = [], binary._check_binary
     monkeypatch.setattr(binary, "_check_binary", lambda *args: calls.append(args) or check(*args))

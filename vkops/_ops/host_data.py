@@ -7,7 +7,8 @@ import numpy as np
 
 from vkops._dtypes import NARROWED, Array, DType, as_dtype, integer_range
 from vkops._errors import DTypeError, QuantError, ShapeError
-from vkops._spec import Spec, check_limits
+from vkops._spec import MAX_RANK, Spec, check_limits
+from vkops._tensor import Tensor
 
 
 def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -> Array:
@@ -36,6 +37,8 @@ def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -
 
 
 def _numeric(data: Any) -> Array:
+    if _holds_tensors(data):
+        raise DTypeError("a list of tensors would pass through the host; join them with vk.stack")
     if isinstance(data, np.ndarray) and np.any(getattr(data, "_mask", False)):
         raise DTypeError("a masked array would lose its mask; pass array.filled(value)")
     if hasattr(data, "detach"):
@@ -54,6 +57,14 @@ def _numeric(data: Any) -> Array:
             "pass real numbers of up to 64 bits, or bools"
         )
     return array
+
+
+def _holds_tensors(data: Any, depth: int = 0) -> bool:
+    if not isinstance(data, list | tuple) or depth > MAX_RANK:
+        return False
+    kinds = set(map(type, data))
+    nested = list in kinds or tuple in kinds
+    return Tensor in kinds or (nested and any(_holds_tensors(item, depth + 1) for item in data))
 
 
 def _natural_dtype(array: Array) -> DType:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vkops._errors import VkopsError
+from vkops._errors import ArgumentError, VkopsError
 from vkops._ops.core import checker
 from vkops._plan import Task
 from vkops._spec import Spec, check_limits
@@ -43,6 +43,8 @@ def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
 
     The op's own code does the checking, so `reason` is the message that the call would raise.
     """
+    if not callable(op):
+        raise ArgumentError(f"validate needs an op, such as vk.add, not {op!r}")
     recorder = _Checker()
     token = checker.set(recorder)
     try:
@@ -53,4 +55,12 @@ def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
         return Status(reason=str(error))
     finally:
         checker.reset(token)
-    return Status(result.spec if isinstance(result, Tensor) else tuple(x.spec for x in result))
+    return Status(_specs(result))
+
+
+def _specs(result: Any) -> Any:
+    if isinstance(result, Tensor):
+        return result.spec
+    if isinstance(result, dict):
+        return {name: _specs(value) for name, value in result.items()}
+    return tuple(map(_specs, result)) if isinstance(result, list | tuple) else result
