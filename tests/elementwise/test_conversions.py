@@ -83,3 +83,8 @@ def test_requantize_saturates_at_any_ratio(device, source):
 def test_two_roundings(driver):
     accumulator = vk.asarray([7984], quant=vk.Quant(1583594044 * 2.0**-40))
     assert vk.requantize(accumulator, vk.Quant(1), "int8").tolist() == [12]
+
+
+def test_large_uint32_rounds_once_to_float32(driver):
+    x = np.random.default_rng(0).integers(2**31, 2**32, 5000, dtype=np.uint32)
+    check(driver, "astype", x, "float32")
