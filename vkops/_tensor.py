@@ -317,6 +317,12 @@ class Tensor:
     def __abs__(self) -> Tensor:
         return vkops.abs(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._real_item()) if ndigits is None else vkops.round(self, ndigits)
+
+    def __divmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
+        return vkops.floor_divide(self, other), vkops.remainder(self, other)
+
     def __invert__(self) -> Tensor:
         return vkops.invert(self)
 

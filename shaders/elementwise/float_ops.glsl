@@ -91,7 +91,7 @@ uvec4 float_to_integer(vec4 x, uint type) {
 
 uvec4 float_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
     uvec3 types = step.source_types;
-    vec4 result = float_op(step.op, as_float(a, types.x), as_float(b, types.y), as_float(c, types.z));
+    vec4 result = float_op(step.op, to_float(a, types.x), to_float(b, types.y), to_float(c, types.z));
     // Which NaN arithmetic passes on depends on the compiler's operand order, and fusing changes that.
     if (step.op != OP_CONVERT && step.op != OP_ABS && step.op != OP_NEGATIVE) {
         result = mix(result, NOT_A_NUMBER, is_nan(result));

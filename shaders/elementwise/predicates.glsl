@@ -18,7 +18,7 @@ uvec4 float_order(vec4 a, vec4 b) {
 
 // uint32 never meets a signed type.
 uvec4 order(uvec4 a, uvec4 b, uvec2 types) {
-    if (IS_FLOAT(types.x) || IS_FLOAT(types.y)) return float_order(as_float(a, types.x), as_float(b, types.y));
+    if (IS_FLOAT(types.x) || IS_FLOAT(types.y)) return float_order(to_float(a, types.x), to_float(b, types.y));
     if (types.x == TYPE_UINT32 || types.y == TYPE_UINT32) return order(lessThan(a, b), greaterThan(a, b));
     return order(lessThan(ivec4(a), ivec4(b)), greaterThan(ivec4(a), ivec4(b)));
 }
@@ -33,9 +33,9 @@ uvec4 predicate_step(Step step, uvec4 a, uvec4 b) {
     uvec2 types = step.source_types.xy;
     ON(COMPARE) return verdict(parameter(step, 0), order(a, b, types));
     ON(LOGICAL) return verdict(parameter(step, 0), 2u * uvec4(truth(a, types.x)) + uvec4(truth(b, types.y)));
-    ON(IS_NAN) return uvec4(is_nan(as_float(a, types.x)));
-    ON(IS_INFINITE) return uvec4(equal(magnitude_bits(as_float(a, types.x)), uvec4(INFINITY_BITS)));
-    ON(IS_FINITE) return uvec4(is_finite(as_float(a, types.x)));
+    ON(IS_NAN) return uvec4(is_nan(to_float(a, types.x)));
+    ON(IS_INFINITE) return uvec4(equal(magnitude_bits(to_float(a, types.x)), uvec4(INFINITY_BITS)));
+    ON(IS_FINITE) return uvec4(is_finite(to_float(a, types.x)));
     return a;
 }
 

@@ -92,7 +92,7 @@ uvec4 quantized_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
     int low = parameter(step, QUANTIZED_LOW), high = parameter(step, QUANTIZED_HIGH);
     uint op = step.op;
     ON(QUANTIZE) {
-        ivec4 steps = quantize(as_float(a, step.source_types.x), uintBitsToFloat(b));
+        ivec4 steps = quantize(to_float(a, step.source_types.x), uintBitsToFloat(b));
         return uvec4(clamp(steps + ivec4(c), low, high));
     }
     ivec4 steps = quantized_op(step, ivec4(a) - parameter(step, QUANTIZED_A_ZERO),

@@ -33,13 +33,6 @@ struct Step {
 
 uint bits_at(uint word, uint start, uint size) { return (word >> start) & ((1u << size) - 1u); }
 
-// to_float, rounded once: SwiftShader rounds a uint past 2^31 twice. Each half converts exactly.
-vec4 as_float(uvec4 lanes, uint type) {
-    if (type != TYPE_UINT32) return to_float(lanes, type);
-    precise vec4 value = vec4(ivec4(lanes >> 16)) * 65536.0 + vec4(ivec4(lanes & 0xffffu));
-    return value;
-}
-
 int parameter(Step step, uint index) { return int(words[step.start + index]); }
 
 // Two parameters as one number, the high half first.

@@ -42,7 +42,10 @@ uvec2 pack_shorts(uvec4 lanes) { return (lanes.xz & 0xffffu) | (lanes.yw << 16);
 vec4 to_float(uvec4 lanes, uint type) {
     if (type == TYPE_FLOAT32) return uintBitsToFloat(lanes);
     if (type == TYPE_FLOAT16) return from_half(lanes);
-    return type == TYPE_UINT32 ? vec4(lanes) : vec4(ivec4(lanes));
+    if (type != TYPE_UINT32) return vec4(ivec4(lanes));
+    // SwiftShader rounds a uint past 2^31 twice. Each half converts exactly.
+    precise vec4 value = vec4(ivec4(lanes >> 16)) * 65536.0 + vec4(ivec4(lanes & 0xffffu));
+    return value;
 }
 
 // For the two float types.

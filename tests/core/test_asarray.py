@@ -141,3 +141,9 @@ def test_ops_run_where_their_operands_are(lavapipe, swiftshader):
     assert_matches(moved, x)
     with pytest.raises(vk.ArgumentError, match=r"^maximum: .*llvmpipe.*SwiftShader.*to_device"):
         vk.maximum(x, moved)
+
+
+def test_round_and_divmod(lavapipe):
+    assert round(vk.asarray(2.5)) == 2
+    assert_matches(round(vk.asarray([0.26]), 1), np.float32([0.3]))
+    assert_matches(divmod(vk.asarray([7, -7]), 2), divmod(np.int32([7, -7]), 2))

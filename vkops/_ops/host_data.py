@@ -49,7 +49,7 @@ def _numeric(data: Any) -> Array:
         array = np.asarray(data)
     except ValueError as error:
         raise ShapeError(f"the data is not rectangular: {error}") from error
-    except TypeError as error:
+    except (TypeError, RuntimeError) as error:  # PyTorch raises both
         raise DTypeError(f"cannot read {type(data).__name__} as an array: {error}") from error
     if array.dtype.kind not in "biuf":
         raise DTypeError(
