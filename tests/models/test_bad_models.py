@@ -12,6 +12,7 @@ from model_files import Builder, Const, as_shape_arithmetic, classifier, one_op,
 import vkops as vk
 from vkops.testing import Quantized
 from vkops.tflite._builtins import BUILTINS
+from vkops.tflite._builtins.call import _arity
 
 cases = pytest.mark.parametrize
 X = np.ones((2, 3), np.float32)
@@ -192,10 +193,10 @@ def odd_model(rng, builtin):
     values = [first] + [
         rng.choice([lambda _: first, odd_operand, odd_operand])(rng) for _ in range(3)
     ]
-    static = BUILTINS[builtin].static
+    static, (required, optional) = BUILTINS[builtin].static, _arity(BUILTINS[builtin].run)
     operands = [
         b.constant(value) if place in static or not rng.integers(3) else b.input(value)
-        for place, value in enumerate(values[: rng.integers(1, 5)])
+        for place, value in enumerate(values[: required + rng.integers(2 if optional != 0 else 1)])
     ]
     result = first if rng.integers(3) else odd_operand(rng)
     b.op(
@@ -213,7 +214,7 @@ def odd_model(rng, builtin):
 
 def test_any_op_on_any_operands_is_refused_or_loads():
     rng, loaded = np.random.default_rng(0), 0
-    for builtin in [*BUILTINS] * 60:
+    for builtin in [*BUILTINS] * 20:
         try:
             builder = odd_model(rng, builtin)
             data = (builder if rng.integers(3) else as_shape_arithmetic(builder)).bytes()

@@ -54,13 +54,13 @@ def read_bytes(source: Source) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
         _check_start(data[:_HEADER_BYTES], len(data))
-        return data
+        return _StrictBytes(data)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     with open(source, "rb") as file:
         header = file.read(_HEADER_BYTES)
         _check_start(header, os.fstat(file.fileno()).st_size)
-        return header + file.read()
+        return _StrictBytes(header + file.read())
 
 
 def _check_start(header: bytes, size: int) -> None:
@@ -104,7 +104,7 @@ class File:
     """
 
     def __init__(self, data: bytes) -> None:
-        self.data = _StrictBytes(data)
+        self.data = data  # from `read_bytes`
         self._budget = self._left = 64 * len(data) + 2**26
 
     def spend(self, nbytes: int) -> None:

@@ -86,7 +86,7 @@ class Model:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._data,)  # a device belongs to one process
+        return Model, (bytes(self._data),)  # a device belongs to one process
 
     def _through(self, function: Any, arrays: tuple[TensorLike, ...]) -> Any:
         if len(arrays) != len(self._inputs):
