@@ -22,7 +22,10 @@ from vkops._kernels.products.tiles import Kernel, Problem, Tile
 
 
 def candidates(problem: Problem, kernel: Kernel) -> Iterator[Tile]:
-    """The tiles of `kernel` that the device can run and the problem can fill."""
+    """The tiles of `kernel` that the device can run and the problem can fill.
+
+    On a CPU, only those whose lanes share their weights, if there are rows enough for that.
+    """
     device, geometry, fragment = problem.device, problem.geometry, problem.fragment
     cell, downs, acrosses = (1, 4), (1, 4, 8, 16, 32, 128), (1, 4, 8, 16, 32)
     if kernel is Kernel.COOPERATIVE and fragment is not None:
@@ -40,10 +43,15 @@ def candidates(problem: Problem, kernel: Kernel) -> Iterator[Tile]:
         if (
             problem.fits(tile)
             and device.limits.subgroup_size <= workgroup <= 32 * device.limits.subgroup_size
+            and (device.kind != "cpu" or across == 1 or geometry.rows < device.limits.subgroup_size)
             and tile.rows < 2 * geometry.rows
             and tile.columns < 2 * geometry.columns + 4
         ):
             yield tile
+
+
+def described(tile: Tile) -> str:
+    return " ".join(f"{name}={value}" for name, value in vars(tile).items() if value != 1)
 
 
 def search(runner: Runner, case: BenchCase, kernels: list[Kernel], most: int, top: int) -> None:
@@ -72,14 +80,14 @@ def search(runner: Runner, case: BenchCase, kernels: list[Kernel], most: int, to
     print(f"{case.name}: {len(sample)} of {len(found)} other tiles")
     for tile, result in results.items():
         if result.error:
-            print(f"  FAILED {tile}: {result.error}")
+            print(f"  FAILED {described(tile)}: {result.error}")
     ranked = sorted(
         (tile for tile in results if results[tile].rate), key=lambda t: -results[t].rate
     )
     for tile in dict.fromkeys([*ranked[:top], *{chosen}.intersection(ranked)]):
         result = results[tile]
-        today = "  <- today" if tile == chosen else ""
-        print(f"  {result.rate:9.4g} {result.unit} +-{result.timing.spread:4.0%}  {tile}{today}")
+        label = described(tile) + "  <- today" * (tile == chosen)
+        print(f"  {result.rate:9.4g} {result.unit} +-{result.timing.spread:4.0%}  {label}")
 
 
 def main() -> None:

@@ -71,8 +71,9 @@ void main() {
     [[dont_unroll]] for (uint i = 0; i < ROWS * QUADS; i++) {
         Quad whole = total(finished[i], along);
         uint first = column + i % QUADS * 4u;
-        if (along != 0u || first >= columns || index >= batches) continue;
-        whole -= column_term(batch, first, tile.split);
-        emit(whole, batch, tile.split, row + i / QUADS * DOWN, first);
+        if (along == 0u && first < columns && index < batches) {
+            whole -= column_term(batch, first, tile.split);
+            emit(whole, batch, tile.split, row + i / QUADS * DOWN, first);
+        }
     }
 }
