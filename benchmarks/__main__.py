@@ -12,6 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 import vkops as vk
 from benchmarks import chart, growth, models, startup
 from benchmarks.comparison import Row, compare_case, compare_overhead
@@ -22,7 +24,7 @@ from benchmarks.peers.torch_peer import TorchPeer
 from vkops._bench.runner import Runner, select
 from vkops._cli.bench import HEADER, add_case_options, cells, chosen_runner, duration, figure
 from vkops._cli.devices import describe
-from vkops._cli.output import plain, print_table, progress
+from vkops._cli.output import plain, print_table
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -68,7 +70,8 @@ def compare(runner: Runner, peers: dict[str, Peer], arguments: argparse.Namespac
     steps = [functools.partial(compare_case, runner, peers, *each) for each in cases]
     steps += [functools.partial(models.compare_model, runner, path) for path in arguments.model]
     steps += [functools.partial(compare_overhead, runner, peers, name) for name in overheads]
-    return [Row(runner.copy), *(step() for step in progress(steps, "timing"))]
+    # Also in a log, as the run takes minutes.
+    return [Row(runner.copy), *(step() for step in tqdm(steps, "timing", unit="case"))]
 
 
 def print_rows(rows: Sequence[Row]) -> None:

@@ -7,6 +7,7 @@ copy of the work adds to a network, which leaves upload and readback out, as for
 import importlib.metadata
 import multiprocessing
 import os
+import signal
 import statistics
 import sys
 import tempfile
@@ -27,7 +28,9 @@ from vkops._bench.timing import Timing
 from vkops._dtypes import Array
 
 _SAMPLES = 3
-_MOST_COPIES = 1024
+_MOST_COPIES = 512
+_SLOW_SECONDS = 2  # a run this long is its own one sample, with no warm-up
+_PATIENCE_SECONDS = 60  # for one case, beyond what --seconds asks for
 _IN_PLACE = {"BinaryOp", "UnaryOp", "ReLU", "Sigmoid", "GELU", "Softmax"}  # given one operand
 
 _Line = tuple[str, list[str], list[str], str]  # a layer's kind, inputs, outputs and parameters
@@ -47,8 +50,14 @@ class NcnnPeer:
 
     def time(self, program: Program, budget: float) -> tuple[Timing, Array]:
         _layers(program)  # refuses what it lacks before the data is sent
+        process = self._worker.submit(os.getpid).result()
+        patience = _PATIENCE_SECONDS + 10 * budget
         try:
-            return self._worker.submit(_time, program, self._device, budget).result()
+            return self._worker.submit(_time, program, self._device, budget).result(patience)
+        except TimeoutError:
+            os.kill(process, signal.SIGKILL)
+            self._worker = _new_worker()
+            raise RuntimeError(f"ncnn did not finish in {patience:.0f} s") from None
         except BrokenProcessPool:
             self._worker = _new_worker()
             raise RuntimeError("ncnn crashed") from None
@@ -82,9 +91,9 @@ def _time(program: Program, device: int, budget: float) -> tuple[Timing, Array]:
     once, result = _seconds(_network(program, 1, device))
     base, copies = statistics.median(once), 1
     while True:
-        copies *= 3
+        copies *= 2 if copies == 1 else 4
         totals, _ = _seconds(_network(program, copies, device))
-        if min(totals) - base > max(base / 2, budget / 10) or copies * 3 > _MOST_COPIES:
+        if min(totals) - base > max(base / 2, budget / 10) or copies >= _MOST_COPIES:
             break
     if min(totals) <= base:
         raise RuntimeError("its time is lost in the noise of upload and readback")
@@ -93,7 +102,10 @@ def _time(program: Program, device: int, budget: float) -> tuple[Timing, Array]:
 
 
 def _seconds(run: Callable[[], Array]) -> tuple[list[float], Array]:
+    start = perf_counter()
     result, samples = run(), []
+    if (first := perf_counter() - start) > _SLOW_SECONDS:
+        return [first], result
     for _ in range(_SAMPLES):
         start = perf_counter()
         run()

@@ -21,6 +21,8 @@ class Timing:
 
     @classmethod
     def of(cls, samples: Sequence[float]) -> "Timing":
+        if len(samples) == 1:
+            return cls(samples[0], 0.0, 1)
         low, median, high = statistics.quantiles(samples, method="inclusive")
         return cls(median, (high - low) / median, len(samples))
 
