@@ -26,6 +26,7 @@ class Variant:
     source: str
     defines: Mapping[str, int] = field(default_factory=dict)
     target: str = "vulkan1.1"
+    twin: bool = True  # also build it with LONGS, if it includes vector.glsl
 
 
 def product_variants() -> Iterator[tuple[str, Variant]]:
@@ -38,7 +39,7 @@ def product_variants() -> Iterator[tuple[str, Variant]]:
     }
     for window, geometry in enumerate(("matrix", "window")):
         packing = {"WINDOW": window, **arithmetics["bytes"]}
-        yield f"products/pack-{geometry}", Variant("products/pack", packing)
+        yield f"products/pack-{geometry}", Variant("products/pack", packing, twin=False)
         for arithmetic, macros in arithmetics.items():
             targets = dict.fromkeys(("direct", "tiled", "finish"), "vulkan1.1")
             if window:
@@ -46,7 +47,12 @@ def product_variants() -> Iterator[tuple[str, Variant]]:
             if arithmetic in ("float", "dot"):
                 targets["cooperative"] = "vulkan1.2"  # from 1.3 on, subgroups may vary in size
             for kernel, target in targets.items():
-                variant = Variant(f"products/{kernel}", {"WINDOW": window, **macros}, target)
+                variant = Variant(
+                    f"products/{kernel}",
+                    {"WINDOW": window, **macros},
+                    target,
+                    twin=arithmetic == "float",
+                )
                 yield f"{variant.source}-{geometry}-{arithmetic}", variant
 
 
@@ -66,7 +72,8 @@ def all_variants() -> dict[str, Variant]:
     return variants | {
         f"{name}-longs": replace(variant, defines={**variant.defines, "LONGS": 1})
         for name, variant in variants.items()
-        if any("#ifdef LONGS" in text for text in texts(SHADERS / f"{variant.source}.comp", set()))
+        if variant.twin
+        and any("#ifdef LONGS" in text for text in texts(SHADERS / f"{variant.source}.comp", set()))
     }
 
 

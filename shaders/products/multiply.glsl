@@ -26,8 +26,8 @@ uvec4 x_vector(Batch batch, Row row, uint k) { return as_int8(load_x(batch, row,
 uvec4 w_vector(Batch batch, uint column, uint k) {
     uint vectors = ceil_div(depth, LANES);
     uint start = (batch.w * columns + min(column, columns - 1u)) * vectors;
-    if (!OVERRUNS) return w_vectors[start + k / LANES];
-    return mix(uvec4(0), w_vectors[start + min(k / LANES, vectors - 1u)], bvec4(k < depth));
+    if (!OVERRUNS) return to_words(w_vectors[start + k / LANES]);
+    return mix(uvec4(0), to_words(w_vectors[start + min(k / LANES, vectors - 1u)]), bvec4(k < depth));
 }
 
 // The sum of (x - its zero point) over a vector.
@@ -39,7 +39,7 @@ int row_sum(uvec4 x) {
 Quad row_term(int row_sum) { return Quad(int8_zero_point(W, W_TYPE) * row_sum); }
 
 Quad column_term(Batch batch, uint column, uint split) {
-    ivec4 w_sums = ivec4(w_vectors[sums_start + batch.w * ceil_div(columns, 4u) + column / 4u]);
+    ivec4 w_sums = ivec4(to_words(w_vectors[sums_start + batch.w * ceil_div(columns, 4u) + column / 4u]));
     return int(split == 0u) * int8_zero_point(X, X_TYPE) * w_sums;
 }
 

@@ -1,12 +1,13 @@
 // Loads vectors of LANES elements from x and w, by the widest access that their layout allows.
 // What lies outside an operand reads as real zero.
+#include "vector.glsl"
 
 layout(binding = 0) readonly buffer XWords { uint x_words[]; };
 layout(binding = 0) readonly buffer XPairs { uvec2 x_pairs[]; };
-layout(binding = 0) readonly buffer XVectors { uvec4 x_vectors[]; };
+layout(binding = 0) readonly buffer XVectors { Vector x_vectors[]; };
 layout(binding = 1) readonly buffer WWords { uint w_words[]; };
 layout(binding = 1) readonly buffer WPairs { uvec2 w_pairs[]; };
-layout(binding = 1) readonly buffer WVectors { uvec4 w_vectors[]; };
+layout(binding = 1) readonly buffer WVectors { Vector w_vectors[]; };
 
 const uint X = 0u, W = 1u;
 const uint EVERY_BYTE = 0x01010101u;
@@ -21,7 +22,7 @@ uint word_at(uint operand, uint index) { return operand == X ? x_words[index] : 
 uvec4 whole_vector(uint operand, uint index, uint bytes) {
     if (bytes == 4u) return uvec4(word_at(operand, index));
     if (bytes == 8u) return (operand == X ? x_pairs[index] : w_pairs[index]).xyxy;
-    return operand == X ? x_vectors[index] : w_vectors[index];
+    return operand == X ? to_words(x_vectors[index]) : to_words(w_vectors[index]);
 }
 
 // Puts the run's first piece in `vector` at `lane`. It selects with mix(), never with ?:, so that

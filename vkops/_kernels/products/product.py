@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vkops._capabilities import Capabilities, Fragment
 from vkops._dtypes import FLOAT16, UINT8
-from vkops._kernels.common import ceil_div, flat_grid, type_code, workgroup_size
+from vkops._kernels.common import ceil_div, flat_grid, type_code, with_vectors, workgroup_size
 from vkops._kernels.products import tiles
 from vkops._kernels.products.epilogue import Epilogue, zero_point
 from vkops._kernels.products.geometry import Geometry, sizes
@@ -66,8 +66,10 @@ class Product:
         def dispatch(
             kernel: str, source: Buffer, target: Buffer, workgroups: int, constants: dict[str, int]
         ) -> Dispatch:
+            shader = f"products/{kernel}-{geometry.name}-{self._arithmetic(device)}"
             return Dispatch(
-                f"products/{kernel}-{geometry.name}-{self._arithmetic(device)}",
+                # Bytes are bound by arithmetic, and gain nothing from wider loads.
+                with_vectors(shader, device) if self.output.dtype.kind == "f" else shader,
                 (source, w, target, *terms.buffers),
                 flat_grid(workgroups, device),
                 geometry.constants() | constants,
