@@ -58,6 +58,7 @@ ASTRONOMIC = {
     "matmul": lambda x: x.reshape(-1, 1) @ x.reshape(1, -1),
     "resize": lambda x: vk.resize(x.reshape(1, 256, 256, 1), (2**15, 2**16)),
     "empty": lambda x: x[:0].reshape(0, 2**31),
+    "empty, with other axes too long for NumPy": lambda x: x[:0].reshape(0, *[MAX_ELEMENTS] * 3),
     "float64 data": lambda x: vk.asarray(phantom((2**20, 2**20), np.float64)),
     "bool data": lambda x: vk.asarray(phantom(2**32, bool)),
     "compiled": lambda x: vk.compile(lambda x: (x.reshape(-1, 1) * x)[0])(x),
@@ -68,11 +69,6 @@ ASTRONOMIC = {
 def test_astronomic_sizes(lavapipe, name):
     x = vk.asarray(np.ones(2**16, np.float32))
     assert_refused_at_once(lavapipe, "past the limit", lambda: ASTRONOMIC[name](x))
-
-
-def test_an_empty_tensor_that_numpy_cannot_hold(lavapipe):
-    x = vk.asarray(np.ones(0)).reshape(0, *[MAX_ELEMENTS] * 3)
-    assert_refused_at_once(lavapipe, "NumPy has no arrays", x.numpy)
 
 
 def test_the_range_of_a_binding(lavapipe):

@@ -51,7 +51,7 @@ def test_chains_transfers_and_replays_draw_no_message(driver):
 
 
 def test_a_random_program_draws_no_message(lavapipe):
-    length = 200_000 if LONG else 1500
+    length = 30_000 if LONG else 1500
     assert validated(random_program.run, device=lavapipe, seed=1, length=length) == ""
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from vkops import _native
 from vkops._capabilities import Limits
 from vkops._dtypes import Array
-from vkops._errors import DeviceError, LimitError, OutOfMemoryError
+from vkops._errors import DeviceError, OutOfMemoryError
 from vkops._native import Lease, Program
 from vkops._plan import VECTOR_BYTES
 from vkops._runtime.pool import Pool
@@ -69,8 +69,6 @@ class Backend:
             array = np.empty(spec.shape, spec.dtype)
         except MemoryError:
             raise OutOfMemoryError(f"the host has no room for {spec.nbytes:,} bytes") from None
-        except ValueError:  # an empty tensor, whose other axes NumPy still multiplies
-            raise LimitError(f"NumPy has no arrays of shape {spec.shape}; reshape it") from None
         self.staging.download(lease.region, array)
         return array
 
