@@ -67,9 +67,10 @@ class Product:
             kernel: str, source: Buffer, target: Buffer, workgroups: int, constants: dict[str, int]
         ) -> Dispatch:
             shader = f"products/{kernel}-{geometry.name}-{self._arithmetic(device)}"
+            # Bytes are bound by arithmetic, and gain nothing from wider loads.
+            loads_floats = kernel != "finish" and self.output.dtype.kind == "f"
             return Dispatch(
-                # Bytes are bound by arithmetic, and gain nothing from wider loads.
-                with_vectors(shader, device) if self.output.dtype.kind == "f" else shader,
+                with_vectors(shader, device) if loads_floats else shader,
                 (source, w, target, *terms.buffers),
                 flat_grid(workgroups, device),
                 geometry.constants() | constants,
