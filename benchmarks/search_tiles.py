@@ -18,6 +18,7 @@ import vkops as vk
 from vkops._bench.case import BenchCase
 from vkops._bench.runner import Measurement, Prepared, Runner, default_size, select
 from vkops._kernels.products import tiles
+from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.tiles import Kernel, Problem, Tile
 
 
@@ -27,10 +28,10 @@ def candidates(problem: Problem, kernel: Kernel) -> Iterator[Tile]:
     On a CPU, only those whose lanes share their weights, if there are rows enough for that.
     """
     device, geometry, fragment = problem.device, problem.geometry, problem.fragment
-    cell, downs, acrosses = (1, 4), (1, 4, 8, 16, 32, 128), (1, 4, 8, 16, 32)
+    cell, downs, acrosses = (1, 4), [1, 4, 8, 16, 32, 128], [1, 4, 8, 16, 32]
     if kernel is Kernel.COOPERATIVE and fragment is not None:
-        cell, downs, acrosses = (fragment.m, fragment.n), (1, 2, 4), (1, 2, 4)
-    if kernel is Kernel.DEPTHWISE:
+        cell, downs, acrosses = (fragment.m, fragment.n), [1, 2, 4], [1, 2, 4]
+    if kernel is Kernel.DEPTHWISE and isinstance(geometry, Windows):
         depths = [{"taps": taps} for taps in sorted({1, geometry.window[1]})]
     elif kernel is Kernel.DIRECT:
         depths = [{"along": along} for along in (1, 8, 32, 128)]
@@ -81,13 +82,12 @@ def search(runner: Runner, case: BenchCase, kernels: list[Kernel], most: int, to
     for tile, result in results.items():
         if result.error:
             print(f"  FAILED {described(tile)}: {result.error}")
-    ranked = sorted(
-        (tile for tile in results if results[tile].rate), key=lambda t: -results[t].rate
-    )
+    timings = {tile: result.timing for tile, result in results.items() if result.timing}
+    ranked = sorted(timings, key=lambda tile: timings[tile].seconds)
     for tile in dict.fromkeys([*ranked[:top], *{chosen}.intersection(ranked)]):
         result = results[tile]
         label = described(tile) + "  <- today" * (tile == chosen)
-        print(f"  {result.rate:9.4g} {result.unit} +-{result.timing.spread:4.0%}  {label}")
+        print(f"  {result.rate:9.4g} {result.unit} +-{timings[tile].spread:4.0%}  {label}")
 
 
 def main() -> None:
