@@ -31,9 +31,13 @@ def missing(what):
 
 @functools.cache
 def named_device(name):
-    hardware, _, portable = name.partition("-")
-    if portable:
+    hardware, _, kernels = name.partition("-")
+    if kernels == "portable":
         return named_device(hardware)._without("all")
+    if kernels == "as-gpu":
+        from harness import as_gpu  # once its asserts are registered for rewriting
+
+        return as_gpu(named_device(hardware))
     for device in vk.devices():
         text = {"lavapipe": "llvmpipe", "swiftshader": "SwiftShader"}.get(hardware)
         if text in device.name if text else device.kind != "cpu":
@@ -55,7 +59,7 @@ def device(request):
         yield device
 
 
-@pytest.fixture(params=[name for name in device_names() if "-" not in name])
+@pytest.fixture(params=[name for name in device_names() if "portable" not in name])
 def driver(request):
     """Each driver once, for tests in which features make no difference."""
     with named_device(request.param) as device:

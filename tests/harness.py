@@ -1,6 +1,7 @@
 """Runs ops as the tests need them: in dirty memory, between guards, beside their references."""
 
 import contextlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +49,11 @@ def guarded(device):
             guard = np.empty((GUARD_BYTES // 4, 4), np.uint8)
             backend.staging.download(whole.region.part(offset, GUARD_BYTES), guard)
             assert (guard == JUNK).all(), f"a stray write beside a buffer of {inner} bytes"
+
+
+def as_gpu(device):
+    """The same hardware, with kernels chosen by the rules for GPUs."""
+    return vk.Device(device._adapter, replace(device._capabilities, kind="discrete"))
 
 
 def specs(value):

@@ -41,6 +41,14 @@ uvec4 gather(uint operand, uvec4 index, uint type) {
     return extend(loaded >> ((index * 8u * BYTES_OF(type)) & 31u), type);
 }
 
+// As gather, from the first vector alone: one load, as for a value per channel of an RGB image.
+uvec4 pick(uint operand, uvec4 index, uint type) {
+    uvec4 vector = vector_at(operand, 0u), bit = index * 8u * BYTES_OF(type);
+    bvec4 odd = bvec4(bit & 32u);
+    uvec4 lower = mix(vector.xxxx, vector.yyyy, odd), upper = mix(vector.zzzz, vector.wwww, odd);
+    return extend(mix(lower, upper, bvec4(bit & 64u)) >> (bit & 31u), type);
+}
+
 // Where the output's elements come from in a dense operand that has only the given axes.
 uvec4 source_index(uvec4 index, uint axes) {
     uvec4 offset = uvec4(0);
@@ -70,10 +78,9 @@ uvec4 quad_from(uint operand, uint index, uint last, uint quad, uint type) {
 uvec4 load(uint operand, uint code, uint start, uint quad) {
     uint access = bits_at(code, OPERAND_FIELD_ACCESS, 4u), axes = code >> OPERAND_FIELD_AXES;
     uint type = bits_at(code, OPERAND_FIELD_TYPE, 4u);
-    BY(GATHER) {
-        uvec4 index = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
-        return gather(operand, source_index(index, axes), type);
-    }
+    uvec4 each = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
+    BY(GATHER) return gather(operand, source_index(each, axes), type);
+    BY(PICK) return pick(operand, source_index(each, axes), type);
     BY(REPEATED) {
         uint index = source_index(uvec4(first + start), axes).x;
         return uvec4(lane_of(word_at(operand, word_of(index, type)), index, type));

@@ -3,22 +3,23 @@
 import itertools
 
 import pytest
+from harness import as_gpu
 from layout_inputs import check, noise
 
 import vkops as vk
-from vkops._kernels.layout import remap, transpose
+from vkops._kernels.layout import transpose
 from vkops._kernels.layout.codes import Walk
 from vkops._ops.validation import _Checker
 from vkops.testing import Quantized
 
 
 @pytest.fixture
-def planned(device, monkeypatch):
+def planned(monkeypatch):
     """The dispatches of every op that has been validated, as `check` does."""
     dispatches, record = [], _Checker.record
 
     def recording(self, task, operands):
-        dispatches.extend(task.dispatches(device._capabilities))
+        dispatches.extend(task.dispatches(vk.default_device()._capabilities))
         return record(self, task, operands)
 
     monkeypatch.setattr(_Checker, "record", recording)
@@ -46,9 +47,9 @@ def assert_planned(planned, shader, **constants):
         ("uint16", (7, 5, 67), (2, 1, 0), 2, 1, True),
     ],
 )
-def test_tiled_transpose(device, planned, monkeypatch, dtype, shape, axes, element, load, ragged):
-    monkeypatch.setattr(remap, "deinterleave", lambda *_: None)  # as on a GPU
-    check(device, "transpose", noise(shape, dtype), axes)
+def test_tiled_transpose(device, planned, dtype, shape, axes, element, load, ragged):
+    with as_gpu(device) as gpu:
+        check(gpu, "transpose", noise(shape, dtype), axes)
     assert_planned(planned, "transpose", BYTES=element, LOAD_BYTES=load, RAGGED=ragged)
 
 

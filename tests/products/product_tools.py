@@ -56,11 +56,6 @@ def forced(device, kernel, split_steps=None):
         yield device._without(*kernel.without)
 
 
-def as_gpu(device):
-    """The same hardware, with tiles chosen by the rules for GPUs."""
-    return vk.Device(device._adapter, replace(device._capabilities, kind="discrete"))
-
-
 def check(device, case):
     return harness.check(device, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
 

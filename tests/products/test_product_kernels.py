@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from product_tools import KERNELS, Forced, as_gpu, check, clamped, forced, with_options
+from harness import as_gpu
+from product_tools import KERNELS, Forced, check, clamped, forced, with_options
 
 from vkops._kernels.products.tiles import Kernel, Tile
 from vkops.testing._products import KINDS, random_case

@@ -1,10 +1,8 @@
 """softmax, in one pass and in several."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from harness import check, refused, run
+from harness import as_gpu, check, refused, run
 
 import vkops as vk
 from vkops.testing import Quantized, assert_matches, reference
@@ -29,7 +27,7 @@ def test_float32_at_each_kernel_edge(device, rng, shape):
 
 
 def test_the_constant_loops_that_gpus_get(swiftshader, rng):
-    gpu = vk.Device(swiftshader._adapter, replace(swiftshader._capabilities, kind="discrete"))
+    gpu = as_gpu(swiftshader)
     for shape in [(9, 1024, 1), (3, 1025, 1), (3, 21, 44), (2, 100, 7)]:
         check(gpu, "softmax", random_array(rng, shape, "float32"), 1, tolerance=ACCURATE)
 

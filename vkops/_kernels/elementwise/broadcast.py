@@ -16,7 +16,7 @@ class Broadcast:
     sizes: tuple[int, ...]
     axes: tuple[int, ...]
 
-    def access(self, operand: int, lanes: int) -> Access:
+    def access(self, operand: int, lanes: int, *, one_vector: bool = False) -> Access:
         """How to read an operand when each invocation covers `lanes` elements."""
         axes = self.axes[operand]
         if axes == 2 ** len(self.sizes) - 1:
@@ -24,7 +24,7 @@ class Broadcast:
         # The innermost axes that the operand has, or lacks, one after another.
         alike = itertools.takewhile(lambda a: axes >> a & 1 == axes & 1, range(len(self.sizes)))
         if axes and math.prod(self.sizes[axis] for axis in alike) % lanes:
-            return Access.GATHER
+            return Access.PICK if one_vector else Access.GATHER
         return Access.RUN if axes & 1 else Access.REPEATED
 
 

@@ -87,6 +87,7 @@ class Access(IntEnum):
     RUN = auto()  # vectors, at a position computed once
     REPEATED = auto()  # one element, at a position computed once
     GATHER = auto()  # each element at its own position
+    PICK = auto()  # likewise, from an operand that is all in one vector
 
 
 class Source(IntEnum):

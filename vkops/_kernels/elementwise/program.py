@@ -1,6 +1,7 @@
 """Encodes a tree of steps for shaders/elementwise/map.comp, and plans its dispatches."""
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -136,7 +137,13 @@ class Elementwise:
     def _accesses(self, streamed: Sequence[Operand]) -> tuple[list[Access], int]:
         lanes = VECTOR_BYTES // min(self._itemsizes(streamed))
         accesses = [
-            Access.NONE if operand.shape is None else self._broadcast.access(number, lanes)
+            Access.NONE
+            if operand.shape is None
+            else self._broadcast.access(
+                number,
+                lanes,
+                one_vector=math.prod(operand.shape) * operand.dtype.itemsize <= VECTOR_BYTES,
+            )
             for number, operand in enumerate(self.operands)
         ]
         return accesses, lanes

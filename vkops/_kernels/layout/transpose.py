@@ -39,6 +39,8 @@ def tiled_transpose(
         return None
     if element % 3 == 0 and rows * element <= 2 * VECTOR_BYTES:
         return None  # triples.comp reads these nearly in order, and is faster
+    if device.kind == "cpu" and element == 4:
+        return None  # gathering whole words costs a CPU less than a barrier does
 
     tiling = _tiling(element, rows, columns)
     ragged = columns * element % VECTOR_BYTES != 0

@@ -107,6 +107,7 @@ SHARED_TILES = (
 )
 # Tuned on lavapipe, where a load costs far more than a multiplication unless all lanes share it.
 CPU_TILE = Tile(Kernel.DIRECT, rows=16, columns=16, down=8)
+CPU_LARGE_TILE = Tile(Kernel.DIRECT, rows=32, columns=16, down=8)
 CPU_NARROW_TILE = Tile(Kernel.DIRECT, rows=32, columns=4, down=8)
 CPU_VECTOR_TILE = Tile(Kernel.DIRECT, rows=1, columns=64, down=1, across=16)
 CPU_BRIEF_TILE = Tile(Kernel.DIRECT, rows=8, columns=4, down=8)
@@ -117,6 +118,7 @@ _GPU_WORKGROUP = 128
 # Workgroups that keep a device busy. Vulkan has no portable way to count its cores.
 _BUSY_CPU, _BUSY_GPU, _BUSY_MEMORY = 8, 128, 1024
 _BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it saves
+_LENGTHY = 2**26  # likewise, for the largest tile
 _THIN = 4  # rows or columns up to which an operand counts as a few vectors
 _SMALL = 256  # outputs of a matrix that would leave most of a shared tile empty
 _LEAST_CPU_STEPS, _LEAST_GPU_STEPS = 512, 16  # for a split to be worth a second dispatch
@@ -137,13 +139,16 @@ def choose(problem: Problem) -> Tile:
 
 def on_cpu(geometry: Geometry) -> Tile:
     """Each lane takes its own rows, so that loads of the weights are scalar. Barriers are dear."""
-    brief = geometry.batches * geometry.rows * geometry.columns * geometry.depth < _BRIEF
+    work = geometry.batches * geometry.rows * geometry.columns * geometry.depth
+    brief = work < _BRIEF
     if geometry.depthwise:
         return CPU_BRIEF_DEPTHWISE_TILE if brief else CPU_DEPTHWISE_TILE
     if brief:
         return CPU_BRIEF_TILE
     if geometry.columns <= _THIN:
         return CPU_NARROW_TILE
+    if work >= _LENGTHY and geometry.rows >= CPU_LARGE_TILE.rows:
+        return CPU_LARGE_TILE
     return CPU_VECTOR_TILE if geometry.rows < _THIN else CPU_TILE
 
 
