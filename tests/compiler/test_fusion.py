@@ -97,3 +97,37 @@ def random_graph(seed):
 def test_random_graphs(driver, seed):
     args = inputs((11, 11), (11,), seed=seed) + inputs((11, 1), dtype="float16", seed=seed)
     assert dispatches(random_graph(seed), *args) >= 1
+
+
+def on_int8(op, *operands, **attributes):
+    return vk.dequantize(op(*(vk.quantize(x, QUANT, "int8") for x in operands), **attributes))
+
+
+# Each takes two 8 by 8 values and constant weights, and gives another.
+EVERY_FAMILY = [
+    lambda a, b, w: vk.tanh(a),
+    lambda a, b, w: vk.where(a > b, a, 0.5),
+    lambda a, b, w: a + vk.arange(8),
+    lambda a, b, w: a[:, :1] * b[:1],
+    lambda a, b, w: (a.reshape(-1) * 2).reshape(8, 8).T,
+    lambda a, b, w: vk.concatenate([a[:3], b[3:]]),
+    lambda a, b, w: vk.take(a, vk.argmax(b, 1), 0),
+    lambda a, b, w: vk.softmax(a) - a.mean(1, keepdims=True),
+    lambda a, b, w: a @ w,
+    lambda a, b, w: on_int8(vk.sigmoid, a),
+    lambda a, b, w: on_int8(vk.matmul, a, w, out_quant=vk.Quant(0.5)),
+]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_graphs_of_every_family(lavapipe, seed):
+    x, weights = inputs((8, 8), (8, 8), seed=seed)
+
+    def function(x):
+        choose, values = random.Random(seed), [x]
+        for _ in range(9):
+            a, b = choose.choice(values[-3:]), choose.choice(values)
+            values.append(choose.choice(EVERY_FAMILY)(a, b, weights))
+        return values[-1], choose.choice(values)
+
+    assert dispatches(function, x) >= 1
