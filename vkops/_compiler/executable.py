@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from vkops._compiler.graph import Argument, Computed, Constant, Node
 from vkops._compiler.memory import Lifetime, lay_out
 from vkops._kernels.elementwise.program import Elementwise
-from vkops._plan import VECTOR_BYTES, Buffer, Input, Output, Task
+from vkops._plan import Buffer, Input, Output, Task
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
 from vkops._runtime.launch import private_buffers
 from vkops._runtime.programs import Locate
-from vkops._spec import MAX_BYTES, Spec
+from vkops._spec import Spec
 
 _REPLAY_FROM = 4  # dispatches; fewer are cheaper to add to the open sequence than to submit alone
 
@@ -65,19 +65,17 @@ class Executable:
             for source in node.inputs:
                 if source in lifetimes:
                     lifetimes[source].last = step
-                self._keep_if_constant(source)
+                elif isinstance(source, Constant):
+                    self._keep(source, source.tensor._data, source.tensor.nbytes)
             if node not in returned:
                 lifetimes[node] = Lifetime(node.task.output.nbytes, step, step)
-        for result in results:
-            self._keep_if_constant(result)
 
         self._fresh: list[int] = []
         for node in filter(returned.__contains__, nodes):
             self._places[node] = len(self._places), 0, node.task.output.nbytes
             self._fresh.append(node.task.output.nbytes)
-        limits, first_arena = device.limits, len(self._places)
-        alignment = max(limits.offset_alignment, VECTOR_BYTES)
-        layout = lay_out(lifetimes, alignment, min(limits.max_allocation_bytes, MAX_BYTES))
+        pool, first_arena = self._backend.pool, len(self._places)
+        layout = lay_out(lifetimes, pool.alignment, pool.largest)
         for key, (arena, offset) in layout.places.items():
             self._places[key] = first_arena + arena, offset, lifetimes[key].nbytes
         self._fresh += layout.arenas
@@ -116,10 +114,6 @@ class Executable:
         if key not in self._places:
             self._places[key] = len(self._places), 0, nbytes
             self._constants.append(lease)
-
-    def _keep_if_constant(self, node: Node) -> None:
-        if isinstance(node, Constant):
-            self._keep(node, node.tensor._data, node.tensor.nbytes)
 
     def _locator(self, node: Computed) -> Locate:
         places = self._places

@@ -41,7 +41,8 @@ class Pool:
         self._context = context
         self._stream = stream
         self._reclaim = reclaim
-        self._alignment = max(limits.offset_alignment, VECTOR_BYTES)
+        self.alignment = max(limits.offset_alignment, VECTOR_BYTES)
+        self.largest = _largest(limits)
         self._limits = limits
         self._free: dict[int, list[Region]] = {}
         self._slot_counts: dict[int, int] = {}  # only steers the sizes of new blocks
@@ -74,8 +75,8 @@ class Pool:
     def _slot_size(self, nbytes: int) -> int:
         """Sizes come in eight steps to each doubling, so that similar tensors share slots."""
         check_size(nbytes, self._limits)
-        step = max(1 << max(nbytes.bit_length() - 4, 0), self._alignment)
-        return min(round_up(max(nbytes, 1), step), _largest(self._limits))
+        step = max(1 << max(nbytes.bit_length() - 4, 0), self.alignment)
+        return min(round_up(max(nbytes, 1), step), self.largest)
 
     def _grow(self, size: int) -> None:
         self._stream.refuse_if_unusable()
