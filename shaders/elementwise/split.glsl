@@ -2,13 +2,13 @@
 #ifndef SPLIT_GLSL
 #define SPLIT_GLSL
 
+#include "exponential.glsl"
+
 // A value as high + low, where high has 12 bits: so a product of two highs is exact.
 struct Split {
     vec4 high;
     vec4 low;
 };
-
-vec4 leading_bits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 
 Split split(vec4 x) {
     precise vec4 high = leading_bits(x), low = x - high;

@@ -7,6 +7,9 @@
 const float LN2 = 0.6931471805599453, LOG2_E = 1.4426950408889634;
 const float LN2_HIGH = 0.693359375, LN2_LOW = -2.1219444005469057e-4;  // n * LN2_HIGH is exact
 
+// The first 12 bits, so that a product of two such values is exact.
+vec4 leading_bits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
+
 // e^r - 1 for |r| <= ln(2) / 2.
 vec4 small_expm1(vec4 r) {
     precise vec4 series = 1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5040.0));

@@ -27,8 +27,6 @@ ivec4 on_curve(int start, ivec4 x) {
     return base + (((look_up(at + 1) - base) * (x & 127) + 64) >> 7);
 }
 
-vec4 leading_bits(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
-
 // exp multiplies its argument's rounding error by up to 87, so that error is carried beside it.
 vec4 float_weights(vec4 x, vec4 peak, float beta) {
     precise vec4 gap = x - peak, back = gap - x;
