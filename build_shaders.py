@@ -1,12 +1,18 @@
-"""Compiles shaders/ to SPIR-V in vkops/_spirv/, in parallel, rebuilding only what changed."""
+"""Compiles shaders/ to SPIR-V in vkops/_spirv/, in parallel, rebuilding only what changed.
+
+It also copies the headers that users' kernels are compiled with to vkops/_glsl/.
+"""
 
 import argparse
+import ast
 import hashlib
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
+from array import array
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -18,6 +24,7 @@ import toolchain
 ROOT = Path(__file__).resolve().parent
 SHADERS = ROOT / "shaders"
 SPIRV = ROOT / "vkops" / "_spirv"
+GLSL = ROOT / "vkops" / "_glsl"
 WORK = ROOT / "build" / "shaders"  # generated headers, and a digest of each shader's inputs
 
 
@@ -26,41 +33,38 @@ class Variant:
     source: str
     defines: Mapping[str, int] = field(default_factory=dict)
     target: str = "vulkan1.1"
-    twin: bool = True  # also build it with LONGS, if it includes vector.glsl
+    longs: bool = True  # whether it is worth a twin with LONGS
 
 
 def product_variants() -> Iterator[tuple[str, Variant]]:
-    """Each product kernel by geometry and arithmetic; products/parameters.glsl has the macros."""
-    arithmetics = {
-        "float": {"FLOATS": 1, "PACKED": 0, "DOT_PRODUCT": 0},
-        "int": {"FLOATS": 0, "PACKED": 0, "DOT_PRODUCT": 0},
-        "bytes": {"FLOATS": 0, "PACKED": 1, "DOT_PRODUCT": 0},
-        "dot": {"FLOATS": 0, "PACKED": 1, "DOT_PRODUCT": 1},
-    }
-    for window, geometry in enumerate(("matrix", "window")):
-        packing = {"WINDOW": window, **arithmetics["bytes"]}
-        yield f"products/pack-{geometry}", Variant("products/pack", packing, twin=False)
-        for arithmetic, macros in arithmetics.items():
-            targets = dict.fromkeys(("direct", "tiled", "finish"), "vulkan1.1")
-            if window:
-                targets["depthwise"] = "vulkan1.1"
-            if arithmetic in ("float", "dot"):
-                targets["cooperative"] = "vulkan1.2"  # from 1.3 on, subgroups may vary in size
-            for kernel, target in targets.items():
-                variant = Variant(
-                    f"products/{kernel}",
-                    {"WINDOW": window, **macros},
-                    target,
-                    twin=arithmetic == "float",
-                )
-                yield f"{variant.source}-{geometry}-{arithmetic}", variant
+    listing = runpy.run_path(str(ROOT / "vkops" / "_kernels" / "products" / "shaders.py"))
+    for each in listing["every_shader"]():
+        yield each.name, Variant(f"products/{each.kernel}", each.macros, each.target, each.longs)
 
 
 # Shaders by name. A source that no row names is built once, as it is, under its own name.
 VARIANTS: dict[str, Variant] = {
-    "elementwise/single": Variant("elementwise/map", {"STEPS": 1, "OPERANDS": 3}),
-    "elementwise/chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 3}),
-    "elementwise/wide_chain": Variant("elementwise/map", {"STEPS": 8, "OPERANDS": 7}),
+    **{
+        f"elementwise/{name}{suffix}": Variant(
+            "elementwise/map", {"STEPS": steps, "OPERANDS": operands, **macros}
+        )
+        for name, steps, operands in (("single", 1, 3), ("chain", 16, 3), ("wide_chain", 16, 10))
+        for suffix, macros in (("", {}), ("-64", {"HIGH_WORDS": 1}))
+    },
+    "layout/scatter": Variant("layout/scatter"),
+    "layout/scatter-bytes": Variant("layout/scatter", {"BYTE_STORES": 1}),
+    "layout/accumulate": Variant("layout/accumulate", longs=False),
+    "reduce/rows": Variant("reduce/rows"),
+    "reduce/rows-chained": Variant("reduce/rows", {"CHAINED": 1}),
+    "reduce/columns": Variant("reduce/columns"),
+    "reduce/columns-chained": Variant("reduce/columns", {"CHAINED": 1}),
+    "attention/direct": Variant("attention/direct", {"SPLICED": 0}),
+    "attention/direct-spliced": Variant("attention/direct", {"SPLICED": 1}, longs=False),
+    "attention/tiled": Variant("attention/tiled", {"SPLICED": 0}, longs=False),
+    "attention/tiled-spliced": Variant("attention/tiled", {"SPLICED": 1}, longs=False),
+    "attention/cooperative": Variant(
+        "attention/tiled", {"SPLICED": 0, "COOPERATIVE": 1}, "vulkan1.2", longs=False
+    ),
     **dict(product_variants()),
 }
 
@@ -70,10 +74,12 @@ def all_variants() -> dict[str, Variant]:
     plain = sources - {variant.source for variant in VARIANTS.values()}
     variants = {name: Variant(name) for name in sorted(plain)} | VARIANTS
     return variants | {
-        f"{name}-longs": replace(variant, defines={**variant.defines, "LONGS": 1})
+        f"{name}-{macro.lower()}": replace(variant, defines={**variant.defines, macro: 1})
         for name, variant in variants.items()
-        if variant.twin
-        and any("#ifdef LONGS" in text for text in texts(SHADERS / f"{variant.source}.comp", set()))
+        for macro in ("SUBGROUPS", "LONGS")[: 1 + variant.longs]
+        if any(
+            f"#ifdef {macro}" in text for text in texts(SHADERS / f"{variant.source}.comp", set())
+        )
     }
 
 
@@ -90,15 +96,65 @@ def write_code_headers() -> None:
         (WORK / f"{path.parent.name.strip('_')}_codes.glsl").write_text("".join(lines))
 
 
+def write_dtype_header() -> None:
+    """Give the shaders the table of dtypes. It is parsed, as vkops cannot be imported yet."""
+    module = ast.parse((ROOT / "vkops" / "_dtypes.py").read_text(encoding="utf-8"))
+    assignments = (each for each in module.body if isinstance(each, ast.Assign))
+    table = next(each.value for each in assignments if ast.unparse(each.targets[0]) == "TABLE")
+    names, kinds, bits = zip(*ast.literal_eval(table), strict=True)
+    lines = [f"TYPE_{name.upper()} {code}u" for code, name in enumerate(names)]
+    for kind in dict.fromkeys(kinds):
+        members = sum(1 << code for code, each in enumerate(kinds) if each == kind)
+        lines.append(f"IS_{kind.upper()}(type) (({members:#x}u >> (type) & 1u) != 0u)")
+    # Two bits for each dtype: the logarithm of its bytes, where less than a byte counts as one.
+    sizes = sum((max(each, 8).bit_length() - 4) << 2 * code for code, each in enumerate(bits))
+    lines.append(f"BYTES_OF(type) (1u << ({sizes:#x}u >> 2u * (type) & 3u))")
+    (WORK / "dtype_codes.glsl").write_text("".join(f"#define {line}\n" for line in lines))
+
+
+def write_function_header() -> None:
+    """Give each row of the table of functions the code that it gets when it is imported."""
+    path = ROOT / "vkops" / "_ops" / "elementwise" / "functions.py"
+    names = re.findall(r"^(\w+) = _smooth\(", path.read_text(encoding="utf-8"), re.MULTILINE)
+    lines = (f"#define OP_{name.upper()} (OP_FIRST_ROW + {n}u)\n" for n, name in enumerate(names))
+    (WORK / "function_codes.glsl").write_text("".join(lines))
+
+
 def texts(source: Path, seen: set[Path]) -> Iterator[str]:
     """The text of `source` and of all that it includes."""
     seen.add(source)
     text = source.read_text(encoding="utf-8")
     yield text
     for name in re.findall(r'^\s*#include "(.+)"', text, re.MULTILINE):
-        for folder in (source.parent, SHADERS / "include", WORK):
+        for folder in (source.parent, SHADERS / "include", WORK, SHADERS / "elementwise"):
             if (folder / name).exists() and folder / name not in seen:
                 yield from texts(folder / name, seen)
+
+
+def copy_headers() -> None:
+    """Those of shaders/custom/ and all that they include, side by side."""
+    headers: set[Path] = set()
+    for source in (SHADERS / "custom").glob("*.glsl"):
+        list(texts(source, headers))
+    shutil.rmtree(GLSL, ignore_errors=True)
+    GLSL.mkdir()
+    for header in headers:
+        shutil.copy(header, GLSL)
+
+
+def mark_fma_precise(path: Path) -> None:
+    """glslang's `precise` skips fma, which leaves a driver free to regroup the sums in it."""
+    ext_inst, fma, decorate, no_contraction = 12, 50, 71, 42
+    words = array("I", path.read_bytes())
+    start, first_decoration, marks = 5, 0, array("I")
+    while start < len(words):
+        opcode = words[start] & 0xFFFF
+        if opcode == decorate:
+            first_decoration = first_decoration or start
+        elif opcode == ext_inst and words[start + 4] == fma:
+            marks.extend((3 << 16 | decorate, words[start + 2], no_contraction))
+        start += words[start] >> 16
+    path.write_bytes(words[:first_decoration] + marks + words[first_decoration:])
 
 
 def build(glslang: Path, name: str, variant: Variant) -> str:
@@ -119,6 +175,7 @@ def build(glslang: Path, name: str, variant: Variant) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         return f"{name}:\n{result.stdout}{result.stderr}"
+    mark_fma_precise(output)
     stamp.write_text(digest)
     return ""
 
@@ -127,6 +184,9 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     glslang = toolchain.prefix() / "bin" / "glslang"
     write_code_headers()
+    write_dtype_header()
+    write_function_header()
+    copy_headers()
     variants = all_variants()
     for stale in set(SPIRV.rglob("*.spv")) - {SPIRV / f"{name}.spv" for name in variants}:
         stale.unlink()

@@ -7,7 +7,6 @@ VKOPS_TOOLCHAIN and VKOPS_KOMPUTE_SOURCE point at the builder's own copies inste
 """
 
 import argparse
-import asyncio
 import hashlib
 import os
 import subprocess
@@ -22,6 +21,7 @@ PACKAGES = ("glslang ==16.6.0", "libvulkan-headers ==1.4.341.0", "fmt ==12.2.0")
 KOMPUTE_VERSION = "0.9.0"
 KOMPUTE_SHA256 = "98e583dc6e9731ff6d7a3e3317817e4d93f7b2945929619e29a56325db279949"
 CACHE = platformdirs.user_cache_path("vkops") / "build"
+CONDA_FETCH = Path(__file__).parent / "vkops" / "_conda_fetch.py"
 
 
 def prefix() -> Path:
@@ -35,17 +35,12 @@ def conda_prefix(name: str, packages: tuple[str, ...]) -> Path:
     folder = CACHE / f"{name}-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
     complete = folder / "complete"
     if not complete.exists():
-        asyncio.run(_install(folder, packages))
+        command = [sys.executable, "-P", str(CONDA_FETCH), str(folder), *packages]
+        fetch = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        if fetch.returncode:
+            raise OSError(f"could not fetch {', '.join(packages)}: {fetch.stdout.strip()}")
         complete.touch()
     return folder
-
-
-async def _install(folder: Path, packages: tuple[str, ...]) -> None:
-    import rattler
-
-    virtual = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=virtual)
-    await rattler.install(records, folder, show_progress=False)
 
 
 def kompute() -> Path:

@@ -2,29 +2,31 @@
 Prints tables, and writes results.json and chart.png."""
 
 import argparse
-import functools
+import importlib.metadata
 import json
 import os
 import platform
+import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tqdm import tqdm
 
 import vkops as vk
-from benchmarks import chart, growth, models, startup
-from benchmarks.comparison import Row, compare_case, compare_overhead
-from benchmarks.peers import MissingError, Peer
-from benchmarks.peers.ncnn_peer import NcnnPeer
-from benchmarks.peers.numpy_peer import NumpyPeer
-from benchmarks.peers.torch_peer import TorchPeer
+from benchmarks import chart, growth, models, startup, workers
+from benchmarks.comparison import Row, compare_overhead
+from benchmarks.peers import Peer
 from vkops._bench.runner import Runner, select
+from vkops._bench.timing import Verdict
 from vkops._cli.bench import HEADER, add_case_options, cells, chosen_runner, duration, figure
 from vkops._cli.devices import describe
 from vkops._cli.output import plain, print_table
+
+_PEERS = (*workers.PEERS, *models.PEERS)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -35,43 +37,51 @@ def parse_arguments() -> argparse.Namespace:
         type=Path,
         action="append",
         default=[],
-        help="a .tflite file to time; repeatable (default: the MobileNets of VKOPS_TEST_DATA)",
+        help="a .tflite or .onnx file; repeatable (default: the MobileNets of VKOPS_TEST_DATA)",
+    )
+    parser.add_argument(
+        "--peers",
+        type=lambda text: text.split(","),
+        default=_PEERS,
+        help=f"which to time, separated by commas (default: {','.join(_PEERS)})",
+    )
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        default=1,
+        help="processes that compute references while one uses the device; for a GPU only",
     )
     parser.add_argument("--torch-device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks"), help="a folder")
     arguments = parser.parse_args()
     if not (arguments.model or arguments.filters) and (data := os.environ.get("VKOPS_TEST_DATA")):
         arguments.model = sorted(Path(data, "models").glob("*mobilenet*.tflite"))
+    if unknown := set(arguments.peers) - {*_PEERS, ""}:
+        parser.error(f"no peer is named {plain(', '.join(unknown))}")
     for path in arguments.model:
         if not path.is_file():
             parser.error(f"{plain(str(path))} is not a file")
     return arguments
 
 
-def find_peers(runner: Runner, torch_device: str) -> tuple[dict[str, Peer], dict[str, str]]:
-    """The peers that can run ops, and the version of every peer or why it is missing."""
-    makers: dict[str, Callable[[], Peer]] = {
-        "NumPy": NumpyPeer,
-        "PyTorch": lambda: TorchPeer(torch_device),
-        "ncnn": lambda: NcnnPeer(runner.device.name),
-    }
-    peers, versions = {}, {"LiteRT": models.litert_version()}
-    for name, make in makers.items():
-        try:
-            peers[name] = make()
-            versions[name] = peers[name].version
-        except MissingError as why:
-            versions[name] = f"missing: {why}"
-    return peers, versions
-
-
 def compare(runner: Runner, peers: dict[str, Peer], arguments: argparse.Namespace) -> list[Row]:
     cases, overheads = select(arguments.filters)
-    steps = [functools.partial(compare_case, runner, peers, *each) for each in cases]
-    steps += [functools.partial(models.compare_model, runner, path) for path in arguments.model]
-    steps += [functools.partial(compare_overhead, runner, peers, name) for name in overheads]
+    rows = [Row(runner.copy)]
     # Also in a log, as the run takes minutes.
-    return [Row(runner.copy), *(step() for step in tqdm(steps, "timing", unit="case"))]
+    rows += tqdm(workers.rows(runner, peers, arguments), "cases", len(cases))
+    for path in tqdm(arguments.model, "models"):
+        rows += models.compare_model(runner, arguments.peers, path)
+    return rows + [compare_overhead(runner, peers, name) for name in overheads]
+
+
+def standings(rows: Sequence[Row]) -> list[list[str]]:
+    """For each peer, in how many cases vkops is ahead, level and behind."""
+    table = [["vkops beside", *get_args(Verdict), "median"]]
+    for peer in dict.fromkeys(peer for row in rows for peer in row.verdicts()):
+        counts = Counter(row.verdicts().get(peer) for row in rows)
+        median = statistics.median(row.speedups()[peer] for row in rows if peer in row.speedups())
+        table.append([peer, *(str(counts[each]) for each in get_args(Verdict)), f"{median:.2f}x"])
+    return table
 
 
 def print_rows(rows: Sequence[Row]) -> None:
@@ -86,6 +96,8 @@ def print_rows(rows: Sequence[Row]) -> None:
         failures += [f"{row.vkops.name}, {peer}: {why}" for peer, why in failed.items()]
     print("\nUnder a peer: its time over that of vkops, or nothing where it has no such op.\n")
     print_table(table)
+    print()
+    print_table(standings(rows))
     print(*map(plain, ["", *failures]), sep="\n", flush=True)
 
 
@@ -113,7 +125,8 @@ def main() -> int:
     runner = chosen_runner(arguments)
     arguments.output.mkdir(parents=True, exist_ok=True)
     title = f"{runner.device.name}, operands of {runner.nbytes / 2**20:.4g} MiB"
-    peers, versions = find_peers(runner, arguments.torch_device)
+    peers, versions = workers.find_peers(runner, arguments.peers, arguments.torch_device)
+    versions["LiteRT"] = f"{importlib.metadata.version('ai-edge-litert')}, {os.cpu_count()} cores"
     print_table([["vkops", title], *map(list, versions.items())], left=2)
     rows = compare(runner, peers, arguments)
     print_rows(rows)
@@ -123,7 +136,9 @@ def main() -> int:
         "device": describe(runner.device),
         "size": runner.nbytes,
         "peers": versions,
-        "cases": [asdict(row) | {"speedups": row.speedups()} for row in rows],
+        "cases": [
+            asdict(row) | {"speedups": row.speedups(), "verdicts": row.verdicts()} for row in rows
+        ],
     }
     try:
         report |= {} if arguments.filters else startup_and_growth(runner)

@@ -17,6 +17,9 @@ _STYLES = {  # colours that stay apart for colour-blind readers, and a shape eac
     "PyTorch": ("#d55e00", "^"),
     "ncnn": ("#009e73", "s"),
     "LiteRT": ("#cc79a7", "D"),
+    "LiteRT GPU": ("#56b4e9", "P"),
+    "ONNX Runtime": ("#cc79a7", "X"),
+    "ONNX Runtime WebGPU": ("#56b4e9", "*"),
     HOST_PEER: ("#e69f00", "v"),
 }
 _MOST_ROWS = 40  # in one column
@@ -41,13 +44,13 @@ def draw(rows: Sequence[Row], title: str, path: Path) -> None:
         axes.set_yticks(range(len(shown)), shown, fontsize=8, parse_math=False)
         axes.set_ylim(height - 0.5, -0.5)
         axes.grid(color="#e5e5e5")
-        axes.set_xlabel("peer's time / vkops's time; right of 1, vkops is faster", fontsize=9)
+        axes.set_xlabel("peer's time / vkops's time\nright of 1, vkops is faster", fontsize=9)
     legend = [
         Line2D([], [], color=colour, marker=marker, linestyle="", label=peer)
         for peer, (colour, marker) in _STYLES.items()
         if any(peer in found for found in ratios.values())
     ]
-    figure.legend(handles=legend, loc="outside lower center", ncols=len(_STYLES), frameon=False)
+    figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False)
     figure.suptitle(title, parse_math=False)
     figure.savefig(path, dpi=100)
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,12 +12,12 @@ import vkops as vk
 from benchmarks.peers import Peer, UnsupportedError, require
 from benchmarks.peers.arrays import ArrayPeer
 from benchmarks.peers.torch_peer import TorchPeer
-from benchmarks.program import Program, program_of
+from benchmarks.series import Series, series_of
 from vkops._bench import overheads
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench.case import BenchCase
 from vkops._bench.runner import Measurement, Prepared, Runner
-from vkops._bench.timing import Timing, measure
-from vkops._dtypes import Array
+from vkops._bench.timing import Timing, Verdict, measure
+from vkops._dtypes import Array, is_float
 from vkops.testing import Quantized
 
 HOST_PEER = "PyTorch CPU, 8 elements"
@@ -43,6 +44,12 @@ class Row:
             name: each.seconds / ours.seconds for name, each in timings.items() if each and ours
         }
 
+    def verdicts(self) -> dict[str, Verdict]:
+        """Where vkops stands beside each peer."""
+        ours = self.vkops.timing
+        timings = {name: result.timing for name, result in self.peers.items()}
+        return {name: ours.beside(each) for name, each in timings.items() if each and ours}
+
 
 def attempt(timed: Callable[[], Timing]) -> PeerResult:
     try:
@@ -60,28 +67,45 @@ def assert_same_work(actual: Array, expected: Any) -> None:
     if actual.shape != wanted.shape:
         raise AssertionError(f"wrong result: shape {actual.shape}, expected {wanted.shape}")
     slack = float(is_quantized)
-    if wanted.dtype.kind == "f":
+    if is_float(wanted.dtype):
         slack = _FLOAT_SLACK * float(np.abs(wanted).max(initial=0, where=np.isfinite(wanted)))
     close = np.isclose(actual, wanted, rtol=0, atol=slack, equal_nan=True)
     if not close.all():
         raise AssertionError(f"wrong result: {np.mean(~close):.2%} of the elements differ")
 
 
-def compare_case(runner: Runner, peers: Mapping[str, Peer], family: str, case: BenchCase) -> Row:
-    with runner.device:
-        prepared = Prepared.of(case, runner.nbytes)
-    ours = runner.case(family, case, prepared)
-    if ours.error is not None:
+def compare_case(
+    runner: Runner,
+    peers: Mapping[str, Peer],
+    family: str,
+    case: BenchCase,
+    prepared: Prepared,
+    turn: AbstractContextManager[Any],
+) -> Row:
+    ours = runner.case(family, case, prepared, turn)
+    if ours.error is not None or prepared.workload.transfers or not peers:
         return Row(ours)
-    program = program_of(prepared.workload, runner.device)
-    timed = functools.partial(_time_program, program, prepared.expected, runner.budget)
+    series = series_of(prepared.workload.function, prepared.operands)
+    timed = functools.partial(_time_series, series, prepared.expected, runner.budget, turn)
     return Row(ours, {name: attempt(functools.partial(timed, peers[name])) for name in peers})
 
 
-def _time_program(program: Program | None, expected: Any, budget: float, peer: Peer) -> Timing:
-    if program is None:
+def _time_series(
+    series: Series | None,
+    expected: Any,
+    budget: float,
+    turn: AbstractContextManager[Any],
+    peer: Peer,
+) -> Timing:
+    if series is None:
         raise UnsupportedError("work that is not a series of ops")
-    timing, result = peer.time(program, budget)
+    with turn:
+        timing, result = peer.time(series, budget)
+    last = series.steps[-1]
+    if last.args and isinstance(last.args[0], vk.random.Generator):  # each has its own stream
+        result, expected = (np.quantile(each, [0.1, 0.5, 0.9]) for each in (result, expected))
+    elif last.op == "histogram":  # PyTorch puts a few values beside an edge in the other bin
+        expected = expected.astype(np.float32)
     assert_same_work(result, expected)
     return timing
 
@@ -92,9 +116,9 @@ def compare_overhead(runner: Runner, peers: Mapping[str, Peer], name: str) -> Ro
         results[HOST_PEER] = attempt(lambda: _small_add(TorchPeer("cpu"), 8, runner.budget))
     elif name == overheads.IN_GRAPH and "ncnn" in peers:
         a, b = overheads.small_operands()
-        program = program_of(Workload(vk.add, np.add, (a, b)), runner.device)
+        series = series_of(vk.add, (a, b))
         results["ncnn"] = attempt(
-            lambda: _time_program(program, a + b, runner.budget, peers["ncnn"])
+            lambda: _time_series(series, a + b, runner.budget, nullcontext(), peers["ncnn"])
         )
     elif isinstance(torch := peers.get("PyTorch"), TorchPeer):
         results["PyTorch"] = attempt(lambda: _overhead(torch, name, runner))

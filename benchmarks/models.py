@@ -1,70 +1,80 @@
-"""Times .tflite models, NumPy in to NumPy out, beside LiteRT on the CPU."""
+"""Times models beside LiteRT or ONNX Runtime: their CPU kernels, and their GPU back ends."""
 
-import importlib.metadata
 import os
-from collections.abc import Callable, Sequence
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from benchmarks.comparison import Row, attempt
-from vkops import tflite
+import vkops as vk
+from benchmarks.comparison import PeerResult, Row
+from benchmarks.model_process import Found, inputs_of, is_onnx, on_litert
+from benchmarks.onnx_peer import WEBGPU_FOLDER, on_provider
+from benchmarks.startup import NO_DISK_CACHE
 from vkops._bench.runner import Measurement, Runner
-from vkops._bench.timing import Timing, measure
-from vkops._dtypes import Array
+from vkops._bench.timing import Timing
+from vkops._dtypes import Array, is_float
 from vkops.testing import assert_matches
-from vkops.testing._case import random_array
 
-_MISSING = "missing: ai-edge-litert is not installed, so no model can be checked"
+_TFLITE_PEERS = ("LiteRT", "LiteRT GPU")
+_ONNX_PEERS = ("ONNX Runtime", "ONNX Runtime WebGPU")
+PEERS = (*_TFLITE_PEERS, *_ONNX_PEERS)
 _FLOAT_SLACK = 1e-4  # of an output's range
+_PEER_SLACK = 0.05  # likewise, on average: the GPU back end runs even int8 models in floats
 
 
-def litert_version() -> str:
+def compare_model(runner: Runner, peers: Collection[str], path: Path) -> list[Row]:
+    """A row for later calls and one for the first. The format's own runtime checks them."""
+    if is_onnx(path):
+        expected, rivals = on_provider("CPU", path, inputs_of(path))(), _ONNX_PEERS
+    else:
+        expected, rivals = on_litert(path, inputs_of(path), "BUILTIN_REF")(), _TFLITE_PEERS
     try:
-        return f"{importlib.metadata.version('ai-edge-litert')} on {os.cpu_count()} CPU threads"
-    except importlib.metadata.PackageNotFoundError:
-        return _MISSING
-
-
-def compare_model(runner: Runner, path: Path) -> Row:
-    """LiteRT's reference kernels give the expected result; its fast ones are what is timed."""
-    rng, name = np.random.default_rng(0), path.stem
-    inputs: list[Array] = []
-    if litert_version() == _MISSING:
-        return Row(Measurement("models", name, error=_MISSING))
-
-    def ours() -> Measurement:
-        model = tflite.load(path, device=runner.device)
-        inputs.extend(random_array(rng, spec.shape, spec.dtype) for spec in model.inputs.values())
-        timing, outputs = measure(lambda: [each.numpy() for each in model(*inputs)], runner.budget)
-        expected = _litert(path, inputs, "BUILTIN_REF")()
-        for output, wanted in zip(outputs, expected, strict=True):
-            slack = _FLOAT_SLACK * np.ptp(wanted) if wanted.dtype.kind == "f" else 0
+        ours = _timed("vkops", runner, path)
+        for output, wanted in zip(ours.outputs, expected, strict=True):
+            slack = _FLOAT_SLACK * np.ptp(wanted) if is_float(wanted.dtype) else 0
             assert_matches(output, wanted.astype(output.dtype), atol=slack)
-        return Measurement("models", name, timing)
+    except (AssertionError, RuntimeError) as error:
+        return [Row(Measurement("models", path.stem, error=str(error)))]
+    later = Row(Measurement("models", path.stem, ours.timing))
+    first = Row(Measurement("models", f"{path.stem}, first call", Timing.of([ours.first_call])))
+    for peer in filter(peers.__contains__, rivals):
+        try:
+            theirs = _timed(peer, runner, path)
+            if not all(map(_is_near, theirs.outputs, expected)):
+                raise RuntimeError("wrong result")
+        except RuntimeError as error:
+            later.peers[peer] = PeerResult("failed", detail=str(error))
+        else:
+            later.peers[peer] = PeerResult("ok", theirs.timing)
+            first.peers[peer] = PeerResult("ok", Timing.of([theirs.first_call]))
+    return [later, first]
 
-    def theirs() -> Timing:
-        return measure(_litert(path, inputs, "AUTO"), runner.budget)[0]
 
-    measured = runner.reporting_errors("models", name, ours)
-    return Row(measured) if measured.error else Row(measured, {"LiteRT": attempt(theirs)})
+def _is_near(output: Array, wanted: Array) -> bool:
+    real = wanted.astype(np.float64)
+    return bool(np.abs(output - real).mean() <= _PEER_SLACK * np.ptp(real))
 
 
-def _litert(path: Path, inputs: Sequence[Array], kernels: str) -> Callable[[], list[Any]]:
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-    interpreter = Interpreter(
-        str(path), num_threads=os.cpu_count(), experimental_op_resolver_type=OpResolverType[kernels]
-    )
-    interpreter.allocate_tensors()
-    sources = [each["index"] for each in interpreter.get_input_details()]
-    results = [each["index"] for each in interpreter.get_output_details()]
-
-    def run() -> list[Any]:
-        for index, array in zip(sources, inputs, strict=True):
-            interpreter.set_tensor(index, array)
-        interpreter.invoke()
-        return [interpreter.get_tensor(index) for index in results]
-
-    return run
+def _timed(runtime: str, runner: Runner, path: Path) -> Found:
+    device = runner.device
+    variables = os.environ | NO_DISK_CACHE | {"VKOPS_DEVICE": str(vk.devices().index(device))}
+    if runtime != "vkops" and "SwiftShader" not in device.name:
+        variables["VK_LOADER_DRIVERS_DISABLE"] = "*swiftshader*"  # peers prefer it to lavapipe
+    if runtime == "ONNX Runtime WebGPU":
+        variables["PYTHONPATH"] = str(WEBGPU_FOLDER)
+    python = [sys.executable, "-c", "from benchmarks.model_process import main; main()"]
+    with tempfile.NamedTemporaryFile() as report:
+        command = [*python, runtime, str(path), str(runner.budget), report.name]
+        ran = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+        if not Path(report.name).stat().st_size:
+            raise RuntimeError(ran.stderr.strip().rpartition("\n")[2][:200] or "it crashed")
+        found: Found = pickle.load(report)
+    # It chooses a device by itself, and logs its name.
+    if runtime == "LiteRT GPU" and device.name not in ran.stderr:
+        raise RuntimeError("it chose another device; leave one driver in VK_DRIVER_FILES")
+    return found

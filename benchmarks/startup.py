@@ -20,7 +20,7 @@ start = time.perf_counter()
 import vkops
 print(time.perf_counter() - start)
 """
-_NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
 _IMPORTS = 7
 _STARTS = 3
 
@@ -30,7 +30,7 @@ def startup_timings(device: vk.Device) -> dict[str, Timing]:
     _python(chosen, "-m", __name__)  # fills Python's and the driver's caches
     imports = [float(_python({}, "-c", _IMPORT)) for _ in range(_IMPORTS)]
     timings = {"import vkops, after NumPy": Timing.of(imports)}
-    for label, variables in (("with", chosen), ("without", chosen | _NO_DISK_CACHE)):
+    for label, variables in (("with", chosen), ("without", chosen | NO_DISK_CACHE)):
         starts = [json.loads(_python(variables, "-m", __name__)) for _ in range(_STARTS)]
         for name in starts[0]:
             timing = Timing.of([start[name] for start in starts])

@@ -58,7 +58,10 @@ def check_contents(wheel: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         packed = {Path(name).name for name in archive.namelist()}
     notices = {path.name for path in (ROOT / "licenses").iterdir()}
-    if absent := {"LICENSE", "NOTICE", "py.typed", *notices} - packed:
+    if (
+        absent := {"LICENSE", "NOTICE", "py.typed", "helpers.glsl", "mapping.glsl", *notices}
+        - packed
+    ):
         sys.exit(f"{wheel.name} lacks {', '.join(sorted(absent))}")
 
 
@@ -79,8 +82,10 @@ def run_example(python: Path, scratch: Path) -> None:
 def try_wheel(python: Path, wheel: Path, scratch: Path, *, also_oldest: bool) -> None:
     run(python, *PIP, "install", f"{wheel}[cpu]")
     run(python.with_name("vkops"), "driver", "install", cwd=scratch)
+    run(python.with_name("vkops"), "glslang", "install", cwd=scratch)
     run(python, *PIP, "uninstall", "--yes", "py-rattler")  # the example must need no extra
     run_example(python, scratch)
+    run(python, "-c", python_blocks(ROOT / "docs" / "kernels.md")[0], cwd=scratch)
     if also_oldest:
         run(python, *PIP, "install", "--only-binary", "numpy", oldest_numpy())
         run_example(python, scratch)

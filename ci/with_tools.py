@@ -7,13 +7,18 @@ its tests skip, unless VKOPS_TEST_REQUIRE_ALL is set. The system's own devices s
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import toolchain
+from ci.commands import run
+from ci.kernels import drivers
+from vkops import DeviceError
+from vkops._downloads import DRIVER
 from vkops._runtime import software_driver
+
+QUANTIZER = "ai-edge-quantizer==0.10.0"  # what it imports is in requirements.txt
 
 
 def prepend(variable: str, path: Path) -> None:
@@ -29,7 +34,7 @@ def add_driver(manifest: Path) -> None:
 
 def lavapipe() -> None:
     if not (software_driver.manifests() and software_driver.loader().exists()):
-        software_driver.install()
+        DRIVER.install()
     add_driver(software_driver.manifests()[0])
     # The loader gets a folder of its own, as its neighbours would replace the system's libraries.
     link = toolchain.CACHE / "loader" / software_driver.loader().name
@@ -62,28 +67,44 @@ def unpack_debian_package(name: str, scratch: Path) -> Path:
     return scratch / "unpacked"
 
 
-def run(folder: Path, *command: str) -> None:
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise OSError(f"{command[0]} failed: {result.stderr.strip()}")
-
-
 def validation_layer() -> None:
     prefix = toolchain.conda_prefix("validation", ("vulkan-validation-layers ==1.4.341.0",))
     os.environ["VKOPS_TEST_VALIDATION_LAYER"] = str(prefix)
+
+
+def glslang() -> None:
+    prepend("PATH", toolchain.prefix() / "bin")
 
 
 def actionlint() -> None:
     prepend("PATH", toolchain.conda_prefix("actionlint", ("actionlint ==1.7.12",)) / "bin")
 
 
+def quantizer() -> None:
+    """It pins an older LiteRT than the tests', so pip cannot put the two in one environment."""
+    folder = toolchain.CACHE / QUANTIZER.replace("==", "-")
+    if not folder.exists():
+        toolchain.CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=toolchain.CACHE) as scratch:
+            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site"]
+            run(Path(scratch), *pip, QUANTIZER)
+            Path(scratch, "site").rename(folder)
+    prepend("PYTHONPATH", folder)
+
+
+def gpu_compilers() -> None:
+    drivers.fetch()
+    os.environ["VKOPS_TEST_GPU_COMPILERS"] = "1"
+
+
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    for provide in (swiftshader, lavapipe, validation_layer, actionlint):
+    drivers_and_layer = swiftshader, lavapipe, validation_layer
+    for provide in (*drivers_and_layer, glslang, actionlint, quantizer, gpu_compilers):
         try:
             provide()
-        except Exception as error:  # rattler's exceptions have no base class of their own
+        except (OSError, DeviceError) as error:
             if os.environ.get("VKOPS_TEST_REQUIRE_ALL"):
                 sys.exit(f"{provide.__name__} is required, but could not be fetched: {error}")
             print(f"Going on without {provide.__name__}: {error}", file=sys.stderr, flush=True)

@@ -19,7 +19,7 @@ fetch(prefix TOOLCHAIN)
 fetch(kompute KOMPUTE)
 
 nanobind_add_module(_native NOMINSIZE
-  calls.cpp adapter.cpp resources.cpp operations.cpp batch.cpp stream.cpp module.cpp
+  calls.cpp adapter.cpp resources.cpp operations.cpp batch.cpp stream.cpp eager.cpp module.cpp
   ${KOMPUTE}/src/Algorithm.cpp ${KOMPUTE}/src/Sequence.cpp ${KOMPUTE}/src/Tensor.cpp)
 # One translation unit, as parsing vulkan.hpp is most of the build's time.
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -27,6 +27,7 @@ target_include_directories(_native SYSTEM PRIVATE ${KOMPUTE}/src/include ${TOOLC
 # Kompute ignores some Vulkan results; calls.cpp sees them instead.
 target_compile_options(_native PRIVATE -O2 -Wno-unused-result)
 target_compile_definitions(_native PRIVATE
+  VKOPS_VERSION="${SKBUILD_PROJECT_VERSION_FULL}"
   FMT_HEADER_ONLY KOMPUTE_OPT_LOG_LEVEL_DISABLED=1 KOMPUTE_DISABLE_VK_DEBUG_LAYERS=1
   VK_NO_PROTOTYPES VULKAN_HPP_DISPATCH_LOADER_DYNAMIC=1)
 target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
@@ -34,4 +35,4 @@ target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_custom_target(shaders ALL COMMAND ${Python_EXECUTABLE} ${ROOT}/build_shaders.py)
 
 install(TARGETS _native LIBRARY DESTINATION vkops)
-install(DIRECTORY ${ROOT}/vkops/_spirv DESTINATION vkops)
+install(DIRECTORY ${ROOT}/vkops/_spirv ${ROOT}/vkops/_glsl DESTINATION vkops)

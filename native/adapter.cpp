@@ -1,55 +1,36 @@
 #include "adapter.hpp"
 
+#include "features.hpp"
+
 namespace vkops {
 namespace {
 
-// The features that shaders may use, as the device reports them: so also as it is opened.
-struct Features {
-    Features(vk::PhysicalDevice physical) : version(physical.getProperties().apiVersion) {
-        for (const auto& extension : physical.enumerateDeviceExtensionProperties()) {
-            offered.insert(extension.extensionName);
-        }
-        link(storage16);
-        if (enable(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, VK_API_VERSION_1_2)) link(small);
-        if (enable(VK_KHR_8BIT_STORAGE_EXTENSION_NAME, VK_API_VERSION_1_2)) link(storage8);
-        if (enable(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, VK_API_VERSION_1_3)) link(dot);
-        if (version >= VK_API_VERSION_1_3) {
-            link(memory_model), link(maintenance4), link(subgroup_size);
-            if (enable(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) link(matrix);
-            if (enable(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) link(matrix2);
-        }
-        float_controls = enable(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME, VK_API_VERSION_1_2);
-        physical.getFeatures2(&all);
-        // Robust access, among the others, would cost speed.
-        all.features = vk::PhysicalDeviceFeatures()
-                           .setShaderInt16(all.features.shaderInt16)
-                           .setShaderInt64(all.features.shaderInt64)
-                           .setShaderFloat64(all.features.shaderFloat64);
-        matrix.cooperativeMatrixRobustBufferAccess = false;
-    }
-
-    bool enable(const char* extension, uint32_t core_since = UINT32_MAX) {
-        if (version >= core_since) return true;
-        if (offered.contains(extension)) extensions.push_back(extension);
-        return offered.contains(extension);
+// What a device says of itself. A structure that it does not know stays zero.
+struct Properties {
+    Properties(vk::PhysicalDevice physical, const Features& has) {
+        link(subgroups), link(memory);
+        if (has.float_controls) link(floats);
+        if (has.dot.shaderIntegerDotProduct) link(dot);
+        if (has.subgroup.computeFullSubgroups) link(subgroup_sizes);
+        if (has.version >= VK_API_VERSION_1_2) link(driver);
+        if (has.maintenance4.maintenance4) link(buffers);
+        if (has.offered.contains(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) link(nvidia);
+        if (has.offered.contains(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) link(amd);
+        physical.getProperties2(&all);
     }
 
     void link(auto& structure) { structure.pNext = std::exchange(all.pNext, &structure); }
 
-    uint32_t version;
-    std::set<std::string> offered;
-    std::vector<const char*> extensions;
-    bool float_controls;
-    vk::PhysicalDeviceFeatures2 all;
-    vk::PhysicalDevice16BitStorageFeatures storage16;
-    vk::PhysicalDevice8BitStorageFeatures storage8;
-    vk::PhysicalDeviceShaderFloat16Int8Features small;
-    vk::PhysicalDeviceShaderIntegerDotProductFeatures dot;
-    vk::PhysicalDeviceVulkanMemoryModelFeatures memory_model;
-    vk::PhysicalDeviceMaintenance4Features maintenance4;
-    vk::PhysicalDeviceSubgroupSizeControlFeatures subgroup_size;
-    vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
-    vk::PhysicalDeviceCooperativeMatrix2FeaturesNV matrix2;
+    vk::PhysicalDeviceProperties2 all;
+    vk::PhysicalDeviceSubgroupProperties subgroups;
+    vk::PhysicalDeviceMaintenance3Properties memory;
+    vk::PhysicalDeviceFloatControlsProperties floats;
+    vk::PhysicalDeviceShaderIntegerDotProductProperties dot;
+    vk::PhysicalDeviceSubgroupSizeControlProperties subgroup_sizes;
+    vk::PhysicalDeviceDriverProperties driver;
+    vk::PhysicalDeviceMaintenance4Properties buffers;
+    vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    vk::PhysicalDeviceShaderCoreProperties2AMD amd;
 };
 
 std::vector<Adapter::Fragment> subgroup_fragments(vk::PhysicalDevice physical) {
@@ -63,30 +44,27 @@ std::vector<Adapter::Fragment> subgroup_fragments(vk::PhysicalDevice physical) {
     return found;
 }
 
-}  // namespace
-
-Adapter::Adapter(vk::PhysicalDevice physical) : physical(physical) {
-    const vk::PhysicalDeviceProperties basics = physical.getProperties();
-    name = basics.deviceName.data();
-    kind = to_string(basics.deviceType);
-    if (basics.apiVersion < VK_API_VERSION_1_1) return;
-
-    auto families = physical.getQueueFamilyProperties();
-    for (uint32_t index = 0; index < families.size() && !queue_family; index++) {
-        if (families[index].queueFlags & vk::QueueFlagBits::eCompute) queue_family = index;
-        timestamp_bits = families[index].timestampValidBits;
+// The desktop draws on the graphics queue, and would freeze behind long work there.
+std::optional<uint32_t> compute_family(const std::vector<vk::QueueFamilyProperties>& families) {
+    std::optional<uint32_t> first;
+    for (uint32_t index = 0; index < families.size(); index++) {
+        const vk::QueueFlags flags = families[index].queueFlags;
+        if (!(flags & vk::QueueFlagBits::eCompute)) continue;
+        if (!(flags & vk::QueueFlagBits::eGraphics)) return index;
+        if (!first) first = index;
     }
-    timestamp_nanoseconds = basics.limits.timestampPeriod;
+    return first;
+}
 
-    const Features has(physical);
-    vk::PhysicalDeviceFloatControlsProperties floats;
-    vk::PhysicalDeviceMaintenance3Properties memory({}, {}, has.float_controls ? &floats : nullptr);
-    vk::PhysicalDeviceSubgroupProperties subgroups({}, {}, {}, {}, &memory);
-    vk::PhysicalDeviceProperties2 properties({}, &subgroups);
-    physical.getProperties2(&properties);
-
-    bool matrices = has.matrix.cooperativeMatrix && has.memory_model.vulkanMemoryModel;
-    if (matrices) fragments = subgroup_fragments(physical);
+std::set<std::string> feature_names(const Features& has, const Properties& says) {
+    using Subgroup = vk::SubgroupFeatureFlagBits;
+    constexpr auto teamwork = Subgroup::eArithmetic | Subgroup::eShuffle;
+    const bool full_subgroups = has.subgroup.computeFullSubgroups;
+    const bool matrices =
+        has.matrix.cooperativeMatrix && has.memory_model.vulkanMemoryModel && full_subgroups;
+    const auto& floats = says.floats;
+    const auto subgroups = says.subgroups.supportedOperations;
+    std::set<std::string> names;
     for (auto [feature, present] : std::initializer_list<std::pair<const char*, bool>>{
              {"int8", has.small.shaderInt8},
              {"int16", has.all.features.shaderInt16},
@@ -95,30 +73,105 @@ Adapter::Adapter(vk::PhysicalDevice physical) : physical(physical) {
              {"float64", has.all.features.shaderFloat64},
              {"storage8", has.storage8.storageBuffer8BitAccess},
              {"storage16", has.storage16.storageBuffer16BitAccess},
-             {"subgroup_arithmetic",
-              bool(subgroups.supportedOperations & vk::SubgroupFeatureFlagBits::eArithmetic)},
+             {"subgroup_arithmetic", (subgroups & teamwork) == teamwork},
              {"integer_dot_product", has.dot.shaderIntegerDotProduct},
              {"cooperative_matrix", matrices},
              {"cooperative_matrix2", matrices && has.matrix2.cooperativeMatrixWorkgroupScope &&
-                                         has.matrix2.cooperativeMatrixTensorAddressing},
-             {"float_controls", floats.shaderSignedZeroInfNanPreserveFloat32},
+                                         has.matrix2.cooperativeMatrixFlexibleDimensions &&
+                                         has.matrix2.cooperativeMatrixConversions &&
+                                         has.matrix2.cooperativeMatrixPerElementOperations &&
+                                         has.matrix2.cooperativeMatrixTensorAddressing &&
+                                         has.storage8.storageBuffer8BitAccess &&
+                                         has.storage16.storageBuffer16BitAccess},
+             // The members of Trait, in vkops/_capabilities.py.
+             {"keeps_nan", floats.shaderSignedZeroInfNanPreserveFloat32},
+             {"rounds_to_even", floats.shaderRoundingModeRTEFloat32},
+             {"exact_halves",
+              floats.shaderRoundingModeRTEFloat16 && floats.shaderRoundingModeRTEFloat32 &&
+                  floats.shaderDenormPreserveFloat16 &&
+                  floats.shaderSignedZeroInfNanPreserveFloat16 &&
+                  floats.denormBehaviorIndependence != vk::ShaderFloatControlsIndependence::eNone},
+             {"fast_dot_product", says.dot.integerDotProduct4x8BitPackedSignedAccelerated},
+             {"fast_mixed_dot_product",
+              says.dot.integerDotProduct4x8BitPackedMixedSignednessAccelerated},
+             {"full_subgroups", full_subgroups},
+             {"addresses", has.addresses.bufferDeviceAddress},
+             {"statistics", has.statistics.pipelineExecutableInfo},
+             {"memory_budget", has.memory_budget},
+             // EXTRAS, in the same file.
+             {"vulkan1.2", has.version >= VK_API_VERSION_1_2},
+             {"vulkan1.3", has.version >= VK_API_VERSION_1_3},
+             {"subgroup_vote", bool(subgroups & Subgroup::eVote)},
+             {"subgroup_ballot", bool(subgroups & Subgroup::eBallot)},
+             {"subgroup_shuffle_relative", bool(subgroups & Subgroup::eShuffleRelative)},
+             {"subgroup_clustered", bool(subgroups & Subgroup::eClustered)},
+             {"subgroup_quad", bool(subgroups & Subgroup::eQuad)},
+             {"uniform_storage8", has.storage8.uniformAndStorageBuffer8BitAccess},
+             {"uniform_storage16", has.storage16.uniformAndStorageBuffer16BitAccess},
+             {"push8", has.storage8.storagePushConstant8},
+             {"push16", has.storage16.storagePushConstant16},
+             {"int64_atomics",
+              has.atomic64.shaderBufferInt64Atomics && has.atomic64.shaderSharedInt64Atomics},
+             {"float_atomics", has.atomic_float.shaderBufferFloat32AtomicAdd &&
+                                   has.atomic_float.shaderSharedFloat32AtomicAdd},
+             {"float_controls", has.float_controls},
+             {"memory_model", has.memory_model.vulkanMemoryModel},
+             {"memory_model_device_scope", has.memory_model.vulkanMemoryModelDeviceScope},
          }) {
-        if (present) features.insert(feature);
+        if (present) names.insert(feature);
     }
+    return names;
+}
+
+}  // namespace
+
+Adapter::Adapter(vk::PhysicalDevice physical) : physical(physical) {
+    const vk::PhysicalDeviceProperties basics = physical.getProperties();
+    name = basics.deviceName.data();
+    kind = to_string(basics.deviceType);
+    if (basics.apiVersion < VK_API_VERSION_1_1) return;
+
+    const auto families = physical.getQueueFamilyProperties();
+    queue_family = compute_family(families);
+    if (!queue_family) return;
+    queue_draws = bool(families[*queue_family].queueFlags & vk::QueueFlagBits::eGraphics);
+    timestamp_bits = families[*queue_family].timestampValidBits;
+    timestamp_nanoseconds = basics.limits.timestampPeriod;
+
+    const Features has(physical);
+    const Properties says(physical, has);
+    features = feature_names(has, says);
+    if (features.contains("cooperative_matrix")) fragments = subgroup_fragments(physical);
+
+    const uint32_t subgroup = says.subgroups.subgroupSize;
+    const bool sized =
+        has.subgroup.subgroupSizeControl &&
+        says.subgroup_sizes.requiredSubgroupSizeStages & vk::ShaderStageFlagBits::eCompute;
+    chip = {
+        {"vendor", basics.vendorID},
+        {"model", basics.deviceID},
+        {"driver", uint32_t(says.driver.driverID) * (has.version >= VK_API_VERSION_1_2)},
+        {"driver_version", basics.driverVersion},
+        {"cores", says.nvidia.shaderSMCount + says.amd.activeComputeUnitCount},
+        {"least_subgroup", sized ? says.subgroup_sizes.minSubgroupSize : subgroup},
+    };
 
     const vk::PhysicalDeviceLimits& most = basics.limits;
+    const uint64_t buffer_size =
+        says.buffers.maxBufferSize ? says.buffers.maxBufferSize : UINT64_MAX;
     limits = {
         {"max_buffer_range", most.maxStorageBufferRange},
-        {"max_allocation_bytes", memory.maxMemoryAllocationSize},
+        {"max_allocation_bytes", std::min(says.memory.maxMemoryAllocationSize, buffer_size)},
         {"max_storage_buffers", most.maxPerStageDescriptorStorageBuffers},
         {"max_invocations",
-         std::min(most.maxComputeWorkGroupInvocations, most.maxComputeWorkGroupSize[0])},
+         std::min({most.maxComputeWorkGroupInvocations, most.maxComputeWorkGroupSize[0],
+                   most.maxComputeWorkGroupSize[1]})},
         {"max_workgroups_x", most.maxComputeWorkGroupCount[0]},
         {"max_workgroups_y", most.maxComputeWorkGroupCount[1]},
         {"max_workgroups_z", most.maxComputeWorkGroupCount[2]},
         {"max_shared_bytes", most.maxComputeSharedMemorySize},
         {"offset_alignment", most.minStorageBufferOffsetAlignment},
-        {"subgroup_size", subgroups.subgroupSize},
+        {"subgroup_size", subgroup},
     };
 }
 

@@ -21,10 +21,11 @@ struct Adapter {
     vk::PhysicalDevice physical;
     std::string name, kind;
     std::optional<uint32_t> queue_family;  // none if the device cannot run our shaders
+    bool queue_draws = false;
     uint32_t timestamp_bits = 0;
     float timestamp_nanoseconds = 0;
     std::set<std::string> features;
-    std::map<std::string, uint64_t> limits;
+    std::map<std::string, uint64_t> limits, chip;
     std::vector<Fragment> fragments;
 };
 

@@ -4,11 +4,14 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <span>
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
 
 namespace vkops {
+
+thread_local Allocation allocation;
+thread_local Building building;
+
 namespace {
 
 using Table = vk::detail::DispatchLoaderDynamic;
@@ -30,8 +33,6 @@ thread_local bool checking = false;
 thread_local VkResult noted_result = VK_SUCCESS;
 thread_local const char* noted_function = "";
 thread_local VkFence lent_fence = VK_NULL_HANDLE;
-thread_local VkBuffer last_buffer = VK_NULL_HANDLE;
-thread_local VkDeviceMemory last_memory = VK_NULL_HANDLE;
 
 // An entry that notes its failure inside checked(). After one, later entries do not reach the
 // driver, for Kompute would pass them handles that were never created.
@@ -70,36 +71,52 @@ void watch_results() {
     WATCH(vkCreateQueryPool), WATCH(vkGetQueryPoolResults);
 }
 
-// Kompute takes the first memory type that is host-visible, which is often uncached and then
-// many times slower to read. Hide such types when there is a cached one.
-void prefer_cached_memory(VkPhysicalDevice device, VkPhysicalDeviceMemoryProperties* memory) {
-    driver.vkGetPhysicalDeviceMemoryProperties(device, memory);
-    constexpr auto cached =
-        VK_MEMORY_PROPERTY_HOST_CACHED_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    auto is_cached = [](VkMemoryType type) { return (type.propertyFlags & cached) == cached; };
-    std::span types(memory->memoryTypes, memory->memoryTypeCount);
-    if (std::ranges::none_of(types, is_cached)) return;
-    for (VkMemoryType& type : types) {
-        if (!is_cached(type)) type.propertyFlags &= ~VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+void adapt_allocations(Table& table) {
+    // Kompute searches these for a type, and finds one whatever it asks for. Ours then replaces it.
+    table.vkGetPhysicalDeviceMemoryProperties = [](VkPhysicalDevice,
+                                                   VkPhysicalDeviceMemoryProperties* memory) {
+        *memory = {.memoryTypeCount = VK_MAX_MEMORY_TYPES};
+        for (VkMemoryType& type : memory->memoryTypes) type.propertyFlags = ~0u;
+    };
+    table.vkCreateBuffer = [](VkDevice device, const VkBufferCreateInfo* info, auto allocator,
+                              VkBuffer* buffer) {
+        VkBufferCreateInfo usable = *info;
+        usable.usage = VkBufferUsageFlags(buffer_usage(allocation.addressable));
+        VkResult result = WATCHED(vkCreateBuffer)::call(device, &usable, allocator, buffer);
+        allocation.buffer = *buffer = result == VK_SUCCESS ? *buffer : VK_NULL_HANDLE;
+        return result;
+    };
+    table.vkAllocateMemory = [](VkDevice device, const VkMemoryAllocateInfo* info, auto allocator,
+                                VkDeviceMemory* memory) {
+        const vk::MemoryAllocateFlagsInfo addressable(vk::MemoryAllocateFlagBits::eDeviceAddress);
+        const VkMemoryAllocateInfo chosen = vk::MemoryAllocateInfo(
+            info->allocationSize, allocation.type, allocation.addressable ? &addressable : nullptr);
+        VkResult result = WATCHED(vkAllocateMemory)::call(device, &chosen, allocator, memory);
+        allocation.memory = result == VK_SUCCESS ? *memory : VK_NULL_HANDLE;
+        return result;
+    };
+}
+
+VkResult create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t,
+                         const VkComputePipelineCreateInfo* info,
+                         const VkAllocationCallbacks* allocator, VkPipeline* pipeline) {
+    VkComputePipelineCreateInfo ours = *info;
+    const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size(building.subgroup_size);
+    if (building.in_pieces) ours.flags |= VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
+    if (building.statistics) ours.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    if (building.subgroup_size) ours.stage.pNext = &size;
+    if (building.full_subgroups) {
+        ours.stage.flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
+    VkResult result =
+        WATCHED(vkCreateComputePipelines)::call(device, cache, 1, &ours, allocator, pipeline);
+    building.pipeline = *pipeline;
+    return result;
 }
 
 void adapt_to_kompute(Table& table) {
-    table.vkGetPhysicalDeviceMemoryProperties = prefer_cached_memory;
-    table.vkCreateBuffer = [](VkDevice device, const VkBufferCreateInfo* info, auto allocator,
-                              VkBuffer* buffer) {
-        VkBufferCreateInfo copyable = *info;
-        copyable.usage |= VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-        VkResult result = WATCHED(vkCreateBuffer)::call(device, &copyable, allocator, buffer);
-        last_buffer = *buffer = result == VK_SUCCESS ? *buffer : VK_NULL_HANDLE;
-        return result;
-    };
-    table.vkAllocateMemory = [](VkDevice device, auto info, auto allocator,
-                                VkDeviceMemory* memory) {
-        VkResult result = WATCHED(vkAllocateMemory)::call(device, info, allocator, memory);
-        last_memory = result == VK_SUCCESS ? *memory : VK_NULL_HANDLE;
-        return result;
-    };
+    adapt_allocations(table);
+    table.vkCreateComputePipelines = create_pipeline;
     table.vkCreateCommandPool = [](VkDevice device, const VkCommandPoolCreateInfo* info,
                                    auto... rest) {
         VkCommandPoolCreateInfo resettable = *info;
@@ -172,11 +189,20 @@ void destroy_fence(vk::Device device, vk::Fence fence) {
     driver.vkDestroyFence(device, fence, nullptr);
 }
 
-void forget_unbound() { last_buffer = VK_NULL_HANDLE, last_memory = VK_NULL_HANDLE; }
+vk::BufferUsageFlags buffer_usage(bool addressable) {
+    using Usage = vk::BufferUsageFlagBits;
+    constexpr auto always = Usage::eStorageBuffer | Usage::eTransferSrc | Usage::eTransferDst;
+    return addressable ? always | Usage::eShaderDeviceAddress : always;
+}
 
-void free_unbound(vk::Device device) {
-    device.destroyBuffer(last_buffer);
-    device.freeMemory(last_memory);
+uint32_t usable_memory_types(vk::Device device, bool addressable) {
+    const VkBufferCreateInfo info = vk::BufferCreateInfo({}, 16, buffer_usage(addressable));
+    VkBuffer probe;
+    vk::detail::resultCheck(vk::Result(driver.vkCreateBuffer(device, &info, nullptr, &probe)),
+                            "vkCreateBuffer");
+    const uint32_t types = device.getBufferMemoryRequirements(probe).memoryTypeBits;
+    device.destroyBuffer(probe);
+    return types;
 }
 
 int inject_fault(const std::string& function, int result, int count, int skip) {

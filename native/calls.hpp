@@ -28,10 +28,27 @@ bool is_out_of_memory(const vk::SystemError& error);
 void lend_fence(vk::Fence fence);
 void destroy_fence(vk::Device device, vk::Fence fence);
 
-// A kp::Tensor whose constructor throws frees nothing. These free the buffer and memory that
-// this thread has created since it last forgot them.
-void forget_unbound();
-void free_unbound(vk::Device device);
+// Kompute has no say in these, so set them before it makes a tensor or an algorithm on this thread.
+// They then hold the handles that it keeps private.
+struct Allocation {
+    uint32_t type = 0;
+    bool addressable = false;
+    vk::Buffer buffer;
+    vk::DeviceMemory memory;
+};
+struct Building {
+    bool in_pieces = false;  // its dispatches may start at any workgroup
+    bool full_subgroups = false;
+    uint32_t subgroup_size = 0;  // or 0 for the device's usual one
+    bool statistics = false;
+    vk::Pipeline pipeline;
+};
+extern thread_local Allocation allocation;
+extern thread_local Building building;
+
+// Every buffer has this usage, and so can live in the same memory types: a bit for each.
+vk::BufferUsageFlags buffer_usage(bool addressable);
+uint32_t usable_memory_types(vk::Device device, bool addressable);
 
 // For tests: after `skip` more calls of the named function, `count` of them fail with `result`.
 // Replaces the previous fault, and returns how many of its calls were still to fail.

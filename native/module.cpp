@@ -14,32 +14,11 @@
 
 #include <atomic>
 
-#include "stream.hpp"
+#include "eager.hpp"
 
-namespace nb = nanobind;
 using namespace vkops;
 
 namespace {
-
-// A region taken from one of the pool's free lists, which gets it back when the lease dies.
-// Doing both here makes them atomic, whatever other threads or Ctrl-C do.
-struct Lease {
-    explicit Lease(nb::list free) : home(free) {
-        const Py_ssize_t count = home.size();
-        if (count == 0) throw nb::index_error("the free list is empty");
-        slot = home[count - 1];
-        region = &nb::cast<Region&>(slot);
-        PyList_SetSlice(home.ptr(), count - 1, count, nullptr);
-    }
-    Lease(const Lease&) = delete;
-    ~Lease() {
-        if (PyList_Append(home.ptr(), slot.ptr()) != 0) PyErr_Clear();
-    }
-
-    nb::list home;
-    nb::object slot;
-    const Region* region;
-};
 
 // Removes the slots of each block that has all of them in this free list, as atomically as a
 // lease takes one. Returns how many.
@@ -62,18 +41,8 @@ size_t drop_idle_blocks(nb::list free) {
 std::vector<Region> regions_of(const nb::list& leases) {
     std::vector<Region> regions;
     regions.reserve(leases.size());
-    for (nb::handle lease : leases) regions.push_back(*nb::cast<const Lease&>(lease).region);
+    for (nb::handle lease : leases) regions.push_back(region_of(lease));
     return regions;
-}
-
-// Python ends a daemon thread that asks for the lock during exit by unwinding it, which aborts
-// the process when there are C++ frames on its stack. Such a thread stays here instead.
-void relock(PyThreadState* thread) {
-    try {
-        PyEval_RestoreThread(thread);
-    } catch (...) {
-        for (;;) pause();
-    }
 }
 
 std::atomic<int> unlocked_threads = 0;
@@ -82,7 +51,7 @@ void unlocked(const std::function<void()>& block) {
     unlocked_threads++;
     std::shared_ptr<PyThreadState> thread(PyEval_SaveThread(), [](PyThreadState* saved) {
         unlocked_threads--;
-        relock(saved);
+        parked_at_exit([&] { PyEval_RestoreThread(saved); });
     });
     block();
 }
@@ -130,6 +99,8 @@ void bind_devices(nb::module_& module) {
         .def_ro("timestamp_bits", &Adapter::timestamp_bits)
         .def_ro("timestamp_nanoseconds", &Adapter::timestamp_nanoseconds)
         .def_ro("features", &Adapter::features)
+        .def_ro("queue_draws", &Adapter::queue_draws)
+        .def_ro("chip", &Adapter::chip)
         .def_ro("limits", &Adapter::limits)
         .def_ro("fragments", &Adapter::fragments);
     module.def("adapters", [](const std::string& loader) {
@@ -139,6 +110,9 @@ void bind_devices(nb::module_& module) {
     });
     nb::class_<Context>(module, "Context")
         .def(nb::new_([](const Adapter& adapter) { return make_resource<Context>(adapter); }))
+        .def("memory_types", &Context::memory_types)
+        .def("room_in", &Context::room_in)
+        .def_rw("upload_type", &Context::upload_type)
         .def_ro("device_bytes", &Context::device_bytes)
         .def_ro("device_blocks", &Context::device_blocks)
         .def_ro("mapped_bytes", &Context::mapped_bytes);
@@ -149,6 +123,7 @@ void bind_memory(nb::module_& module) {
     nb::class_<Region>(module, "Region")
         .def_ro("nbytes", &Region::bytes)
         .def("part", &Region::part)
+        .def("invalidate", &Region::invalidate)
         .def(
             "mapped",
             [](const Region& region) {
@@ -157,9 +132,10 @@ void bind_memory(nb::module_& module) {
                 return nb::ndarray<nb::numpy, uint8_t>(start, {region.bytes});
             },
             nb::rv_policy::reference_internal);
-    module.def("allocate", [](std::shared_ptr<Context> context, uint32_t bytes, bool mapped) {
-        return Region{make_resource<Block>(context, bytes, mapped), 0, bytes};
-    });
+    module.def("allocate",
+               [](std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped) {
+                   return Region{make_resource<Block>(context, bytes, type, mapped), 0, bytes};
+               });
     nb::class_<Lease>(module, "Lease").def(nb::init<nb::list>()).def_ro("region", &Lease::slot);
     module.def("drop_idle_blocks", drop_idle_blocks);
 }
@@ -169,23 +145,29 @@ void bind_work(nb::module_& module) {
     module.attr("PUSH_WORDS") = kPushWords;
     nb::class_<Pipeline>(module, "Pipeline")
         .def(nb::new_([](const Region& placeholder, nb::bytes spirv,
-                         const std::vector<uint32_t>& constants, uint32_t bindings) {
+                         const std::vector<uint32_t>& constants, uint32_t bindings, bool in_pieces,
+                         bool full_subgroups, uint32_t subgroup_size, bool statistics) {
+            const Building options{in_pieces, full_subgroups, subgroup_size, statistics};
             std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
             memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
             std::shared_ptr<Pipeline> pipeline;
             unlocked([&] {
-                pipeline = make_resource<Pipeline>(placeholder.block, words, constants, bindings);
+                pipeline =
+                    make_resource<Pipeline>(placeholder.block, words, constants, bindings, options);
             });
             return pipeline;
-        }));
-    using Step = std::tuple<std::shared_ptr<Pipeline>, std::vector<Binding>,
-                            decltype(Dispatch::push), decltype(Dispatch::grid)>;
+        }))
+        .def("statistics", &Pipeline::statistics);
+    using Step =
+        std::tuple<std::shared_ptr<Pipeline>, std::vector<Binding>, decltype(Dispatch::push),
+                   decltype(Dispatch::base), decltype(Dispatch::grid), uint32_t, uint64_t>;
     nb::class_<Program>(module, "Program")
-        .def("__init__", [](Program* self, const std::vector<Step>& steps) {
-            Program program;
-            for (const auto& [pipeline, bindings, push, grid] : steps) {
-                program.dispatches.emplace_back(new Dispatch{pipeline, bindings, push, grid});
-                for (auto [slot, offset, bytes, write] : bindings) program.bytes += bytes;
+        .def("__init__", [](Program* self, const std::vector<Step>& steps, uint64_t most_work) {
+            Program program{.most_work = most_work};
+            for (const auto& [pipeline, bindings, push, base, grid, addressed, work] : steps) {
+                program.dispatches.emplace_back(
+                    new Dispatch{pipeline, bindings, push, base, grid, addressed, work});
+                program.work += work;
             }
             new (self) Program(std::move(program));
         });
@@ -212,13 +194,26 @@ void bind_work(nb::module_& module) {
         .def_ro("replays_reused", &Stream::replays_reused);
 }
 
+void bind_eager(nb::module_& module) {
+    nb::class_<Shortcut>(module, "Shortcut")
+        .def(nb::init<std::shared_ptr<Stream>, std::shared_ptr<const Program>, nb::list,
+                      std::vector<nb::object>, std::vector<nb::list>>());
+    nb::class_<Eager>(module, "Eager")
+        .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::frozenset,
+                      nb::callable>())
+        .def("key", &Eager::key)
+        .def("repeat", &Eager::repeat);
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
     nb::set_leak_warnings(false);  // tensors may outlive the interpreter's modules
     nb::register_exception_translator(translate);
     Py_AtExit(quiesce);
+    module.attr("VERSION") = VKOPS_VERSION;
     bind_devices(module);
     bind_memory(module);
     bind_work(module);
+    bind_eager(module);
 }

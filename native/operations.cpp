@@ -19,7 +19,14 @@ void OpDispatch::record(const vk::CommandBuffer& commands) {
     const vk::PipelineLayout layout = context.pipeline_layouts[count];
     commands.bindDescriptorSets(vk::PipelineBindPoint::eCompute, layout, 0, set, {});
     commands.pushConstants<uint32_t>(layout, vk::ShaderStageFlagBits::eCompute, 0, dispatch->push);
-    commands.dispatch(dispatch->grid[0], dispatch->grid[1], dispatch->grid[2]);
+    const auto [x, y] = dispatch->base;
+    const auto& grid = dispatch->grid;
+    const uint32_t columns = grid.at(0), rows = grid.at(1), layers = grid.size() > 2 ? grid[2] : 1;
+    if (x || y) {
+        commands.dispatchBase(x, y, 0, columns, rows, layers);
+    } else {
+        commands.dispatch(columns, rows, layers);
+    }
 }
 
 void OpCopy::record(const vk::CommandBuffer& commands) {

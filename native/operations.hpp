@@ -14,7 +14,10 @@ struct Dispatch {
     std::shared_ptr<Pipeline> pipeline;
     std::vector<Binding> bindings;
     std::array<uint32_t, kPushWords> push;
-    std::array<uint32_t, 3> grid;
+    std::array<uint32_t, 2> base;
+    std::vector<uint32_t> grid;  // two sizes, or three
+    uint32_t addressed;  // a bit for each binding that the shader reaches through its address
+    uint64_t work;       // see Program::most_work
 };
 
 struct Operation : kp::OpBase {
@@ -27,6 +30,7 @@ struct OpDispatch : Operation {
 
     std::shared_ptr<const Dispatch> dispatch;
     std::array<Region, kMaxBindings> regions;
+    std::vector<Region> addressed;  // those that `regions` hold only the addresses of
     vk::DescriptorSet set;
 };
 

@@ -30,6 +30,7 @@ std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes, 
 
 Context::Context(const Adapter& adapter, vk::Device opened)
     : adapter(adapter),
+      addressable(adapter.features.contains("addresses")),
       physical(std::make_shared<vk::PhysicalDevice>(adapter.physical)),
       device(std::make_shared<vk::Device>(opened)),
       queue(std::make_shared<vk::Queue>(opened.getQueue(*adapter.queue_family, 0))) {
@@ -62,16 +63,44 @@ void Context::wait_for_all() {
         VULKAN_HPP_DEFAULT_DISPATCHER.vkDeviceWaitIdle(*each->device);
 }
 
-Block::Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped)
+std::vector<Context::MemoryType> Context::memory_types() const {
+    const auto memory = physical->getMemoryProperties2().memoryProperties;
+    const uint32_t usable = usable_memory_types(*device, addressable);
+    std::vector<MemoryType> types;
+    for (uint32_t index = 0; index < memory.memoryTypeCount; index++) {
+        const vk::MemoryType& type = memory.memoryTypes[index];
+        if (usable >> index & 1)
+            types.emplace_back(index, uint32_t(type.propertyFlags), type.heapIndex);
+    }
+    return types;
+}
+
+uint64_t Context::room_in(uint32_t heap) const {
+    const bool budgeted = adapter.features.contains("memory_budget");
+    vk::PhysicalDeviceMemoryBudgetPropertiesEXT budget;
+    vk::PhysicalDeviceMemoryProperties2 memory({}, budgeted ? &budget : nullptr);
+    physical->getMemoryProperties2(&memory);
+    const uint64_t size = memory.memoryProperties.memoryHeaps[heap].size;
+    const uint64_t most = budgeted ? std::min(size, budget.heapBudget[heap]) : size;
+    const uint64_t used = std::max(device_bytes, budget.heapUsage[heap]);
+    return most - std::min(most, used);
+}
+
+Block::Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped)
     : context(context), bytes(bytes), mapped(mapped) {
-    forget_unbound();
+    allocation = {type, context->addressable};
     try {
         checked([&] { tensor = make_tensor(*context, bytes, mapped); });
+        // Kompute's zeros must not stay in a cache, to fall on the device's writes later.
+        if (mapped)
+            context->device->flushMappedMemoryRanges({{allocation.memory, 0, vk::WholeSize}});
     } catch (const std::exception&) {
-        free_unbound(*context->device);
+        // A kp::Tensor whose constructor throws frees nothing.
+        if (!tensor)
+            context->device->destroy(allocation.buffer), context->device->free(allocation.memory);
         throw;
     }
-    buffer = tensor->constructDescriptorBufferInfo().buffer;
+    buffer = allocation.buffer, memory = allocation.memory;
     (mapped ? context->mapped_bytes : context->device_bytes) += bytes;
     context->device_blocks += !mapped;
 }
@@ -87,15 +116,44 @@ Region Region::part(uint64_t start, uint64_t length) const {
     return {block, offset + start, length};
 }
 
+void Region::invalidate() const {
+    constexpr uint64_t kLargestAtom = 256;
+    const uint64_t end = (offset + bytes + kLargestAtom - 1) / kLargestAtom * kLargestAtom;
+    block->context->device->invalidateMappedMemoryRanges(
+        {{block->memory, 0, end < block->bytes ? end : vk::WholeSize}});
+}
+
+Region Region::with_address() const {
+    const uint64_t address = block->context->device->getBufferAddress({block->buffer}) + offset;
+    auto holder = make_resource<Block>(block->context, 16, block->context->upload_type, true);
+    const uint64_t contents[] = {address, bytes - 1};
+    memcpy(holder->tensor->rawData(), contents, sizeof contents);
+    return {holder, 0, holder->bytes};
+}
+
 Pipeline::Pipeline(std::shared_ptr<Block> placeholder, const std::vector<uint32_t>& spirv,
-                   const std::vector<uint32_t>& constants, uint32_t bindings)
+                   const std::vector<uint32_t>& constants, uint32_t bindings, Building options)
     : placeholder(placeholder),
       // Built empty first, so that its destructor cleans up if the build fails half way.
       algorithm(std::make_shared<kp::Algorithm>(placeholder->context->device)) {
+    building = options;
     checked([&] {
         algorithm->rebuild(std::vector(bindings, placeholder->tensor), spirv, {}, constants,
                            std::vector<uint32_t>(kPushWords));
     });
+    handle = building.pipeline;
+}
+
+std::map<std::string, double> Pipeline::statistics() const {
+    using Format = vk::PipelineExecutableStatisticFormatKHR;
+    std::map<std::string, double> found;
+    for (const auto& each :
+         placeholder->context->device->getPipelineExecutableStatisticsKHR({handle, 0})) {
+        // Some drivers leave junk in the high half of a count.
+        found[each.name] =
+            each.format == Format::eFloat64 ? each.value.f64 : uint32_t(each.value.u64);
+    }
+    return found;
 }
 
 }  // namespace vkops

@@ -8,7 +8,7 @@
 
 namespace vkops {
 
-constexpr uint32_t kMaxBindings = 8;
+constexpr uint32_t kMaxBindings = 12;
 constexpr uint32_t kPushWords = 32;  // the 128 bytes that every device offers
 
 struct Context {
@@ -17,7 +17,14 @@ struct Context {
 
     static void wait_for_all();
 
+    // A memory type that buffers can use: its index, its property flags and its heap.
+    using MemoryType = std::tuple<uint32_t, uint32_t, uint32_t>;
+    std::vector<MemoryType> memory_types() const;
+    uint64_t room_in(uint32_t heap) const;  // for the heap of the device's own blocks
+
     const Adapter adapter;
+    const bool addressable;
+    uint32_t upload_type = 0;  // of memory that the host's writes reach unaided
     std::shared_ptr<vk::PhysicalDevice> physical;
     std::shared_ptr<vk::Device> device;
     std::shared_ptr<vk::Queue> queue;
@@ -34,7 +41,7 @@ struct Context {
 
 // One allocation: device memory for the pool to divide, or mapped host memory for staging.
 struct Block {
-    Block(std::shared_ptr<Context> context, uint32_t bytes, bool mapped);
+    Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped);
     ~Block();
 
     std::shared_ptr<Context> context;
@@ -42,6 +49,7 @@ struct Block {
     const bool mapped;
     std::shared_ptr<kp::Tensor> tensor;
     vk::Buffer buffer;
+    vk::DeviceMemory memory;
 };
 
 struct Region {
@@ -49,15 +57,21 @@ struct Region {
     uint64_t offset = 0, bytes = 0;
 
     Region part(uint64_t start, uint64_t length) const;
+    void invalidate() const;      // makes the device's writes visible in mapped memory
+    Region with_address() const;  // a new region that holds this one's address and last byte
     bool operator==(const Region&) const = default;
 };
 
 struct Pipeline {
     Pipeline(std::shared_ptr<Block> placeholder, const std::vector<uint32_t>& spirv,
-             const std::vector<uint32_t>& constants, uint32_t bindings);
+             const std::vector<uint32_t>& constants, uint32_t bindings, Building options);
+
+    // What the driver's compiler says of it, if it was built with `statistics`.
+    std::map<std::string, double> statistics() const;
 
     std::shared_ptr<Block> placeholder;  // Kompute makes a pipeline only for given tensors
     std::shared_ptr<kp::Algorithm> algorithm;
+    vk::Pipeline handle;
 };
 
 }  // namespace vkops

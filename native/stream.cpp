@@ -1,5 +1,6 @@
 #include "stream.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace vkops {
@@ -27,7 +28,8 @@ void Stream::refuse_if_unusable() const {
                     ") and its tensors are gone; restart the process to use it again");
 }
 
-// Recording again from the start is harmless, as a program never writes to its inputs.
+// A program may write over its inputs, so `calls` must leave nothing to be run if it throws: it
+// records one operation last, or fills a batch of its own.
 void Stream::with_room(const auto& calls) {
     try {
         return calls();
@@ -49,8 +51,17 @@ void Stream::fatal_on_failure(const auto& calls) {
 }
 
 void Stream::run(const Program& program, const std::vector<Region>& regions) {
-    with_room([&] { record(open_batch(), program, regions); });
-    pace(program.bytes);
+    refuse_if_unusable();
+    for (const auto& dispatch : program.dispatches) {
+        // Other threads may add work while flush() waits.
+        while (open_work_ && open_work_ + dispatch->work > program.most_work) flush();
+        with_room([&] { record(open_batch(), dispatch, regions); });
+        open_work_ += dispatch->work;
+        uint64_t bound = 0;
+        for (auto [slot, offset, bytes, write] : dispatch->bindings) bound += bytes;
+        open_bytes_ += std::min(bound, dispatch->work);  // it may touch little of what it binds
+    }
+    pace(0);
 }
 
 uint64_t Stream::copy(const Region& source, const Region& target, bool to_host) {
@@ -78,6 +89,8 @@ std::shared_ptr<OpTimestamp> Stream::timestamp() {
 }
 
 void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions) {
+    const bool one_submission = !program->dispatches.empty() && program->work <= program->most_work;
+    if (!one_submission) return run(*program, regions);
     with_room([&] {
         refuse_if_unusable();
         submit_open();
@@ -110,7 +123,7 @@ std::shared_ptr<Batch> Stream::recorded(std::shared_ptr<const Program> program,
     }
     if (!batch) batch = std::make_shared<Batch>(context_);
     batch->clear();
-    record(*batch, *program, regions);
+    for (const auto& dispatch : program->dispatches) record(*batch, dispatch, regions);
     return batch;
 }
 
@@ -159,22 +172,25 @@ std::shared_ptr<Batch> Stream::idle_batch() {
                                   : batches_.emplace_back(std::make_shared<Batch>(context_));
 }
 
-void Stream::record(Batch& batch, const Program& program, const std::vector<Region>& regions) {
-    for (const auto& dispatch : program.dispatches) {
-        auto operation = std::make_shared<OpDispatch>();
-        operation->dispatch = dispatch;
-        operation->set = batch.take_set(dispatch->bindings.size());
-        bool conflict = false;
-        for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
-            const Region& region = operation->regions[i++] = regions.at(slot).part(offset, bytes);
-            conflict = conflict || hazards_.conflicts(region, write);
-        }
-        if (conflict) barrier(batch);
-        for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
-            hazards_.add(operation->regions[i++], write);
-        }
-        batch.record(operation);
+void Stream::record(Batch& batch, const std::shared_ptr<const Dispatch>& dispatch,
+                    const std::vector<Region>& regions) {
+    auto operation = std::make_shared<OpDispatch>();
+    operation->dispatch = dispatch;
+    operation->set = batch.take_set(dispatch->bindings.size());
+    bool conflict = false;
+    for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
+        const Region& region = operation->regions[i++] = regions.at(slot).part(offset, bytes);
+        conflict = conflict || hazards_.conflicts(region, write);
     }
+    if (conflict) barrier(batch);
+    for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
+        Region& region = operation->regions[i];
+        hazards_.add(region, write);
+        if (dispatch->addressed >> i++ & 1) {
+            operation->addressed.push_back(std::exchange(region, region.with_address()));
+        }
+    }
+    batch.record(operation);
 }
 
 void Stream::barrier(Batch& batch) {
@@ -186,13 +202,13 @@ void Stream::barrier(Batch& batch) {
 
 void Stream::pace(uint64_t bytes) {
     open_bytes_ += bytes;
-    if (open_->size() >= kBatchOperations || open_bytes_ >= kBatchBytes) flush();
+    if (open_ && (open_->size() >= kBatchOperations || open_bytes_ >= kBatchBytes)) flush();
 }
 
 void Stream::submit_open() {
     // An empty sequence still holds the commands from before it was cleared.
     if (!open_ || open_->size() == 0) return;
-    open_bytes_ = 0;
+    open_bytes_ = open_work_ = 0;
     submit(std::exchange(open_, nullptr));
 }
 

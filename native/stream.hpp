@@ -14,7 +14,8 @@ namespace vkops {
 
 struct Program {
     std::vector<std::shared_ptr<const Dispatch>> dispatches;
-    uint64_t bytes = 0;  // bound in all: a measure of how long it runs
+    uint64_t work = 0;       // of them all
+    uint64_t most_work = 0;  // of one submission, lest the driver take the device for hung
 };
 
 class Stream {
@@ -31,6 +32,7 @@ class Stream {
     std::shared_ptr<OpTimestamp> timestamp();
 
     // Submits the program as a sequence of its own, recorded anew only if its regions moved.
+    // One that is too long for a submission is run instead.
     void replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions);
     void forget_replays() { replays_.clear(); }
 
@@ -54,7 +56,8 @@ class Stream {
     void fatal_on_failure(const auto& calls);
     std::shared_ptr<Batch> idle_batch();
     Batch& open_batch();
-    void record(Batch& batch, const Program& program, const std::vector<Region>& regions);
+    void record(Batch& batch, const std::shared_ptr<const Dispatch>& dispatch,
+                const std::vector<Region>& regions);
     std::shared_ptr<Batch> recorded(std::shared_ptr<const Program> program,
                                     const std::vector<Region>& regions);
     void barrier(Batch& batch);
@@ -67,7 +70,7 @@ class Stream {
     Unlocked unlocked_;
     Hazards hazards_;
     std::shared_ptr<Batch> open_;
-    uint64_t open_bytes_ = 0;
+    uint64_t open_bytes_ = 0, open_work_ = 0;
     std::deque<std::shared_ptr<Batch>> running_;
     std::vector<std::shared_ptr<Batch>> batches_;  // all but those that replays keep
     std::deque<Replay> replays_;                   // the most recently used last

@@ -1,13 +1,16 @@
 """Devices and public data for the tests. docs/ci.md lists the variables."""
 
 import functools
+import importlib.util
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import vkops as vk
+from vkops._capabilities import Trait
 
 settings.register_profile(
     "seeded",
@@ -22,11 +25,38 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("harness", "nnapi")
 
 
+# For a machine with no software driver: its GPU also stands in where any one device will do.
+GPU_ONLY = bool(os.environ.get("VKOPS_TEST_GPU_ONLY"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    long = bool(os.environ.get("VKOPS_TEST_LONG"))
+    wanted = {"slow": long or config.getoption("slow"), "long": long}
+    items[:] = [
+        item for item in items if all(wanted.get(m.name, True) for m in item.iter_markers())
+    ]
+    for item in items:
+        if "public_data" in item.fixturenames:
+            item.add_marker("public_data")
+    if GPU_ONLY:
+        items[:] = [item for item in items if not _needs_software_driver(item)]
+
+
+def _needs_software_driver(item):
+    knows_its_limits = "lavapipe" in item.fixturenames and item.path.parent.name == "runtime"
+    return knows_its_limits or "swiftshader" in item.fixturenames
+
+
 def missing(what):
-    """Skip for want of a tool, unless this run must have them all."""
+    """Skip for want of a tool or of data, unless this run must have them all."""
     if os.environ.get("VKOPS_TEST_REQUIRE_ALL"):
         pytest.fail(f"{what} is required")
-    pytest.skip(f"{what} is not installed")
+    pytest.skip(f"{what} is missing")
 
 
 @functools.cache
@@ -38,6 +68,9 @@ def named_device(name):
         from harness import as_gpu  # once its asserts are registered for rewriting
 
         return as_gpu(named_device(hardware))
+    if kernels.startswith("worst"):
+        device = named_device(hardware + kernels.removeprefix("worst"))
+        return device._with(traits=device._capabilities.traits | {Trait.WORST_CASE})
     for device in vk.devices():
         text = {"lavapipe": "llvmpipe", "swiftshader": "SwiftShader"}.get(hardware)
         if text in device.name if text else device.kind != "cpu":
@@ -50,7 +83,7 @@ def device_names():
     if chosen := os.environ.get("VKOPS_TEST_DEVICES"):
         return chosen.split(",")
     gpu = ["gpu", "gpu-portable"] if vk.devices()[0].kind != "cpu" else []
-    return [*gpu, "lavapipe", "lavapipe-portable", "swiftshader"]
+    return gpu if GPU_ONLY else [*gpu, "lavapipe", "lavapipe-portable", "swiftshader"]
 
 
 @pytest.fixture(params=device_names())
@@ -66,9 +99,19 @@ def driver(request):
         yield device
 
 
+@pytest.fixture(params=[*device_names(), "cpu rules"])
+def planned(request):
+    """Each device under the rules for GPUs, and one under its own."""
+    from harness import as_gpu
+
+    own = request.param == "cpu rules"
+    with named_device(device_names()[0]) if own else as_gpu(named_device(request.param)) as device:
+        yield device
+
+
 @pytest.fixture
 def lavapipe():
-    with named_device("lavapipe") as device:
+    with named_device("gpu" if GPU_ONLY else "lavapipe") as device:
         yield device
 
 
@@ -79,7 +122,23 @@ def swiftshader():
 
 
 @pytest.fixture(scope="session")
+def needs_glslang():
+    shutil.which("glslang") or missing("glslang")
+
+
+@pytest.fixture(scope="session")
 def public_data():
-    if not os.environ.get("VKOPS_TEST_DATA"):
-        pytest.skip("VKOPS_TEST_DATA does not name the folder of public test data")
-    return Path(os.environ["VKOPS_TEST_DATA"])
+    folder = os.environ.get("VKOPS_TEST_DATA")
+    if not folder:
+        missing("the folder of public test data, which VKOPS_TEST_DATA names,")
+    if not Path(folder).is_dir():
+        pytest.fail(f"VKOPS_TEST_DATA is {folder}, which is no folder")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def google_quantizer():
+    """Google's ai-edge-quantizer package, which ci/with_tools.py provides."""
+    if importlib.util.find_spec("ai_edge_quantizer") is None:
+        missing("ai-edge-quantizer")
+    return importlib.import_module("ai_edge_quantizer")

@@ -1,66 +1,34 @@
 """Runs ops as the tests need them: in dirty memory, between guards, beside their references."""
 
-import contextlib
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import vkops as vk
-from vkops._plan import VECTOR_BYTES, round_up
-from vkops._runtime.backend import Lease
+from vkops._capabilities import Trait
+from vkops._dtypes import BFLOAT16, DTYPES
 from vkops.testing import Quantized, assert_matches, reference
-from vkops.testing._values import on_device
+from vkops.testing._guards import guarded
+from vkops.testing._values import keeps_long, on_device
 
-GUARD_BYTES = 256  # a multiple of every device's offset alignment
-JUNK = np.array([0x7F, 0xFD, 0xA5, 0xFF], np.uint8)  # NaN as float32 and as float16
-
-
-@contextlib.contextmanager
-def guarded(device):
-    """Fill every new allocation with junk, and check that the bytes around it stay as they were."""
-    backend = device._backend
-    pool, plain_lease, handed_out = backend.pool, backend.pool.lease, []
-
-    class Home(list):
-        """A free list that keeps the whole slot leased while its middle is."""
-
-    def lease(nbytes):
-        inner = round_up(max(nbytes, 1), VECTOR_BYTES)
-        total = inner + 2 * GUARD_BYTES
-        del pool.lease  # growing the pool calls it again
-        try:
-            whole = plain_lease(total)
-        finally:
-            pool.lease = lease
-        backend.staging.upload(np.full(total // 4, JUNK.view(np.uint32)[0]), whole.region)
-        handed_out.append((whole, inner))
-        home = Home([whole.region.part(GUARD_BYTES, inner)])
-        home.whole = whole
-        return Lease(home)
-
-    pool.lease = lease
-    try:
-        yield
-    finally:
-        del pool.lease
-    for whole, inner in handed_out:
-        for offset in (0, GUARD_BYTES + inner):
-            guard = np.empty((GUARD_BYTES // 4, 4), np.uint8)
-            backend.staging.download(whole.region.part(offset, GUARD_BYTES), guard)
-            assert (guard == JUNK).all(), f"a stray write beside a buffer of {inner} bytes"
+# Those that host data has by default. tests/dtypes/ covers the others.
+USUAL_DTYPES = [dtype for dtype in DTYPES if dtype.itemsize <= 4 and dtype != BFLOAT16]
 
 
 def as_gpu(device):
     """The same hardware, with kernels chosen by the rules for GPUs."""
-    return vk.Device(device._adapter, replace(device._capabilities, kind="discrete"))
+    traits = device._capabilities.traits | {Trait.FAST_DOT_PRODUCT}
+    return device._with(kind="discrete", traits=traits)
+
+
+def _is_kept(array):
+    return keeps_long.get() and array.dtype.kind in "iu"
 
 
 def specs(value):
     """`value` with a Spec in place of each array or tensor."""
     if isinstance(value, Quantized | vk.Tensor):
         return vk.Spec(value.shape, value.dtype, value.quant)
-    if isinstance(value, np.ndarray) and value.itemsize <= 4:
+    if isinstance(value, np.ndarray) and (value.itemsize <= 4 or _is_kept(value)):
         return vk.Spec(value.shape, value.dtype)
     if type(value) in (list, tuple):
         return type(value)(map(specs, value))

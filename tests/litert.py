@@ -36,7 +36,10 @@ _OPTION_TABLES = {
     "AVERAGE_POOL_2D": "Pool2DOptions",
     "MAX_POOL_2D": "Pool2DOptions",
     "L2_POOL_2D": "Pool2DOptions",
+    "CONV_3D_TRANSPOSE": "Conv3DOptions",
+    **dict.fromkeys(("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"), "RandomOptions"),
     "L2_NORMALIZATION": "L2NormOptions",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNNOptions",
     "MAXIMUM": "MaximumMinimumOptions",
     "MINIMUM": "MaximumMinimumOptions",
     "MEAN": "ReducerOptions",
@@ -109,7 +112,9 @@ def _tensor(name, dtype, shape, quant, buffer=0):
 
 def _set_options(operator, op, options):
     wanted = _OPTION_TABLES.get(op, op.replace("_", "") + "Options").lower()
-    name = next((n for n in vars(schema.BuiltinOptions) if n.lower() == wanted), None)
+    union = "2" if hasattr(schema.BuiltinOptions2, op.title().replace("_", "") + "Options") else ""
+    names = getattr(schema, f"BuiltinOptions{union}")
+    name = next((n for n in vars(names) if n.lower() == wanted), None)
     if name is None:
         if options:
             raise TypeError(f"no options table is known for {op}")
@@ -123,11 +128,11 @@ def _set_options(operator, op, options):
         field = fields.get(key.replace("_", "").lower())
         if field is None:
             raise TypeError(f"{name} has no {key!r}; it has {sorted(fields.values())}")
-        if isinstance(value, str):
+        if isinstance(value, str) and field in _ENUM_FIELDS:
             value = getattr(_ENUM_FIELDS[field], value)
         setattr(table, field, value)
-    operator.builtinOptionsType = getattr(schema.BuiltinOptions, name)
-    operator.builtinOptions = table
+    setattr(operator, f"builtinOptions{union}Type", getattr(names, name))
+    setattr(operator, f"builtinOptions{union}", table)
 
 
 def build(
@@ -160,7 +165,10 @@ def build(
     code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     code.version = version
     model.version, model.operatorCodes, model.subgraphs = 3, [code], [graph]
+    return packed(model)
 
+
+def packed(model: schema.ModelT) -> bytes:
     builder = flatbuffers.Builder(1024)
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())

@@ -4,15 +4,18 @@ import math
 import numbers
 import operator
 from collections.abc import Collection, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from vkops._errors import ArgumentError, ShapeError
+from vkops._errors import ArgumentError, AxisError, ShapeError
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = int | Sequence[int]
-Activation: TypeAlias = str | tuple[float, float] | None
+Activation: TypeAlias = Literal["none", "relu", "relu1", "relu6"] | tuple[float, float] | None
+Layout: TypeAlias = Literal["NHWC", "NCHW"]
+Overflow: TypeAlias = Literal["wrap", "saturate"]
+RoundingMode: TypeAlias = Literal["litert", "xnnpack", "onnx"]
 
 UNBOUNDED = (-math.inf, math.inf)
 _ACTIVATIONS = {
@@ -21,6 +24,20 @@ _ACTIVATIONS = {
     "relu1": (-1.0, 1.0),
     "relu6": (0.0, 6.0),
 }
+
+# What to do without these arguments of NumPy's, where an op lacks them.
+ARGUMENT_CURES = {
+    "out": "use the result, as in `a = a + t` for `a += t`",
+    "where": "choose with vk.where",
+    "dtype": "convert with astype",
+    "order": "tensors are row-major, so use vk.transpose",
+}
+
+
+def is_array(value: object) -> bool:
+    """Whether NumPy takes `value` as an array: a tensor of any library, an image, its scalars."""
+    exported = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+    return exported and not isinstance(value, type)
 
 
 def is_sequence(value: object) -> bool:
@@ -61,6 +78,8 @@ def real(name: str, value: Any) -> float:
     """`value` as a float."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
+    elif getattr(value, "ndim", None) == 0 and hasattr(value, "__float__"):  # a tensor
+        value = float(value)
     if not isinstance(value, numbers.Real):
         raise ArgumentError(f"{name} must be a real number, not {value!r}")
     try:
@@ -87,7 +106,7 @@ def axis_index(axis: object, ndim: int, name: str = "axis") -> int:
     """`axis`, counted from the front."""
     index = integer(name, axis)
     if not -ndim <= index < ndim:
-        raise ShapeError(f"{name} {index} is out of range for rank {ndim}")
+        raise AxisError(f"{name} {index} is out of range for rank {ndim}")
     return index % ndim
 
 

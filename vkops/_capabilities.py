@@ -1,9 +1,11 @@
 """What a device can do, as plain records that kernels are chosen by."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import IntEnum, StrEnum, auto
 
 from vkops._errors import ArgumentError
+from vkops._variants import Variant
 
 FEATURES = (
     "int8",
@@ -18,11 +20,68 @@ FEATURES = (
     "cooperative_matrix",
     "cooperative_matrix2",
 )
+# Optional features that only users' shaders need.
+EXTRAS = (
+    *("subgroup_vote", "subgroup_ballot", "subgroup_shuffle_relative", "subgroup_clustered"),
+    *("subgroup_quad", "uniform_storage8", "uniform_storage16", "push8", "push16"),
+    *("int64_atomics", "float_atomics", "float_controls"),
+    *("memory_model", "memory_model_device_scope", "vulkan1.2", "vulkan1.3"),
+)
+
+
+class Trait(StrEnum):
+    """What else vkops makes use of, or works around. Unlike features, these are not public."""
+
+    KEEPS_NAN = auto()
+    ROUNDS_TO_EVEN = auto()
+    EXACT_HALVES = auto()  # it can convert to and from float16 as IEEE does
+    FAST_DOT_PRODUCT = auto()  # a driver may offer the instruction and emulate it
+    FAST_MIXED_DOT_PRODUCT = auto()  # of uint8 by int8
+    FULL_SUBGROUPS = auto()
+    ADDRESSES = auto()
+    STATISTICS = auto()
+    WORST_CASE = auto()  # set by tests: see _runtime/worst_case.py
+
+
+class Vendor(IntEnum):
+    AMD = 0x1002
+    NVIDIA = 0x10DE
+    INTEL = 0x8086
+
+
+class Driver(IntEnum):
+    AMD_PROPRIETARY = 1
+    AMD_OPEN_SOURCE = 2
+    NVIDIA_PROPRIETARY = 4
+    SWIFTSHADER = 10
+
+
+@dataclass(frozen=True)
+class Chip:
+    """Which hardware and driver this is, in Vulkan's numbers; 0 where the driver does not say."""
+
+    vendor: int = 0
+    model: int = 0
+    driver: int = 0
+    driver_version: int = 0
+    cores: int = 0
+    least_subgroup: int = 0  # that a pipeline can ask for
 
 
 @dataclass(frozen=True)
 class Limits:
-    """A device's limits. The defaults are the least that Vulkan allows."""
+    """A device's limits. The defaults are the least that Vulkan allows.
+
+    Attributes:
+        max_buffer_range: the bytes of one buffer that a shader can bind.
+        max_allocation_bytes: the bytes of one allocation, and so of one tensor.
+        max_storage_buffers: the buffers that a shader can bind.
+        max_invocations: the invocations in a workgroup.
+        max_workgroups: the workgroups along each axis of one dispatch.
+        max_shared_bytes: the shared memory of a workgroup.
+        offset_alignment: a bound buffer starts at a multiple of so many bytes.
+        subgroup_size: the invocations that run in step, as in a warp.
+    """
 
     max_buffer_range: int = 2**27
     max_allocation_bytes: int = 2**30
@@ -54,6 +113,15 @@ class Capabilities:
     features: frozenset[str] = frozenset()
     limits: Limits = field(default_factory=Limits)
     fragments: tuple[Fragment, ...] = ()
+    traits: frozenset[Trait] = frozenset()
+    chip: Chip = field(default_factory=Chip)
+    extras: frozenset[str] = frozenset()
+    tuned: Mapping[str, str] = field(default_factory=dict)  # a variant's name by shape class
+    variant: Variant = field(default_factory=Variant)  # for the task being planned
+
+    @property
+    def exact_halves(self) -> bool:
+        return Trait.EXACT_HALVES in self.traits and "float16" in self.features
 
     def without(self, names: Iterable[str]) -> "Capabilities":
         """These capabilities less the named features; "all" leaves the portable kernels alone."""
@@ -73,4 +141,4 @@ class Capabilities:
             max_invocations=least.max_invocations,
             max_shared_bytes=least.max_shared_bytes,
         )
-        return replace(self, features=frozenset(), limits=limits, fragments=())
+        return replace(self, features=frozenset(), extras=frozenset(), limits=limits, fragments=())

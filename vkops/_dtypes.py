@@ -1,7 +1,11 @@
-"""The dtypes that tensors have, and how they promote."""
+"""The table of the dtypes that tensors have, questions about them, and how they promote.
 
-from typing import Any, TypeAlias
+Ask `is_float` and its kin, never NumPy's `dtype.kind`, which is "V" for the dtypes of ml_dtypes.
+"""
 
+from typing import Any, NamedTuple, TypeAlias
+
+import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -10,53 +14,139 @@ from vkops._errors import DTypeError
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = NDArray[Any]
 
+# Name, kind, and bits on the device. build_shaders.py reads this literal and writes the shaders'
+# TYPE_ codes, IS_ tests and sizes from it. Order means nothing; there is room for 16 rows.
+TABLE = (
+    ("bool", "bool", 8),
+    ("int8", "signed", 8),
+    ("uint8", "unsigned", 8),
+    ("int16", "signed", 16),
+    ("uint16", "unsigned", 16),
+    ("int32", "signed", 32),
+    ("uint32", "unsigned", 32),
+    ("float16", "float", 16),
+    ("float32", "float", 32),
+    ("int64", "signed", 64),
+    ("uint64", "unsigned", 64),
+    ("bfloat16", "float", 16),
+    ("int4", "signed", 4),
+    ("uint4", "unsigned", 4),
+)
+
+
+class Row(NamedTuple):
+    code: int  # its TYPE_ in the shaders
+    kind: str
+    bits: int
+
+
+ROWS = {np.dtype(name): Row(code, kind, bits) for code, (name, kind, bits) in enumerate(TABLE)}
+
 BOOL: DType = np.dtype("bool")
+INT4: DType = np.dtype(ml_dtypes.int4)
+UINT4: DType = np.dtype(ml_dtypes.uint4)
 INT8: DType = np.dtype("int8")
 UINT8: DType = np.dtype("uint8")
 INT16: DType = np.dtype("int16")
 UINT16: DType = np.dtype("uint16")
 INT32: DType = np.dtype("int32")
 UINT32: DType = np.dtype("uint32")
+INT64: DType = np.dtype("int64")
+UINT64: DType = np.dtype("uint64")
 FLOAT16: DType = np.dtype("float16")
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype("float32")
 
-DTYPES = (BOOL, INT8, UINT8, INT16, UINT16, INT32, UINT32, FLOAT16, FLOAT32)
+DTYPES = tuple(dtype for dtype, row in ROWS.items() if row.bits >= 8)  # those that ops compute in
 QUANTIZED_DTYPES = (UINT8, INT8, INT16)
-NARROWED = {"f": FLOAT32, "i": INT32, "u": UINT32}  # what 64-bit data becomes, by kind
+FOUR_BIT_DTYPES = {INT4: INT8, UINT4: UINT8}  # each with the byte that it unpacks to
 
-_BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
+_HOST_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
+_USUAL = {"float": FLOAT32, "signed": INT32, "unsigned": UINT32}
+_PYTHON_TYPES = {float: FLOAT32, int: INT32}
+_CANONICAL = {dtype: dtype for dtype in ROWS}  # equal dtypes need not be one object
+
+
+def kind_of(dtype: DType) -> str | None:
+    """The table's kind, for a host dtype such as float64 too. None if it holds no real numbers."""
+    row = ROWS.get(dtype)
+    return row.kind if row else _HOST_KINDS.get(dtype.kind)
+
+
+def is_float(dtype: DType) -> bool:
+    return kind_of(dtype) == "float"
+
+
+def is_signed(dtype: DType) -> bool:
+    """Whether it is a signed integer."""
+    return kind_of(dtype) == "signed"
+
+
+def is_unsigned(dtype: DType) -> bool:
+    return kind_of(dtype) == "unsigned"
+
+
+def is_integer(dtype: DType) -> bool:
+    """Whether it is a signed or an unsigned integer. bool is neither."""
+    return kind_of(dtype) in ("signed", "unsigned")
+
+
+def is_long(dtype: DType) -> bool:
+    """Whether it is int64 or uint64."""
+    return dtype.itemsize == 8 and is_integer(dtype)
+
+
+def byte_count(dtype: DType, elements: int) -> int:
+    """What that many elements take on the device."""
+    return -(-elements * ROWS[dtype].bits // 8)
+
+
+def narrowed(dtype: DType) -> DType:
+    """The dtype that host data takes unless another is asked for: at most 32 bits."""
+    usual = _USUAL.get(kind_of(dtype) or "")
+    return usual if usual is not None and dtype.itemsize > 4 else as_dtype(dtype)
 
 
 def as_dtype(dtype: DTypeLike | None) -> DType:
     """The supported dtype that `dtype` names, in native byte order."""
-    names = ", ".join
+    if dtype is float or dtype is int:
+        return _PYTHON_TYPES[dtype]
     try:
         if dtype is None:
             raise TypeError  # NumPy would read it as float64
         asked = np.dtype(dtype)
     except (TypeError, ValueError):
-        raise DTypeError(f"{dtype!r} is not a dtype; use {names(map(str, DTYPES))}") from None
-    found = _BY_KIND_AND_SIZE.get((asked.kind, asked.itemsize))
+        raise DTypeError(f"{dtype!r} is not a dtype; use {_names()}") from None
+    found = _CANONICAL.get(asked if asked.isnative else asked.newbyteorder())
     if found is None:
-        cure = NARROWED.get(asked.kind) or f"one of {names(map(str, DTYPES))}"
+        cure = _USUAL.get(kind_of(asked) or "") or f"one of {_names()}"
+        if asked.kind == "c":
+            cure = "a float32 tensor for the real parts and another for the imaginary ones"
         raise DTypeError(f"dtype {asked} is not supported; use {cure}")
     return found
 
 
+def _names() -> str:
+    return ", ".join(map(str, ROWS))
+
+
 def promote(*dtypes: DType) -> DType:
-    """NumPy's common dtype, with float32 in place of float64."""
-    common = np.result_type(*dtypes)
-    if common.itemsize <= 4:
-        return as_dtype(common)
-    if common.kind == "f":
-        return FLOAT32
-    mix = " and ".join(map(str, dict.fromkeys(dtypes)))
-    raise DTypeError(f"no 32-bit dtype holds both {mix}; convert one with astype")
+    """NumPy's common dtype, with float32 in place of float64. bfloat16 mixes as float16 does."""
+    common = np.result_type(*(FLOAT16 if each == BFLOAT16 else each for each in dtypes))
+    if common == FLOAT16 and BFLOAT16 in dtypes:
+        return FLOAT32 if FLOAT16 in dtypes else BFLOAT16
+    return FLOAT32 if is_float(common) and common.itemsize > 4 else as_dtype(common)
+
+
+def as_float(dtype: DType) -> DType:
+    """A float as it is, and for integers NumPy's choice: the narrowest float that holds them."""
+    return dtype if is_float(dtype) else promote(dtype, FLOAT16)
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:
     """The lowest and highest value of an integer or bool dtype."""
     if dtype == BOOL:
         return 0, 1
-    info = np.iinfo(dtype)
-    return int(info.min), int(info.max)
+    count: int = 2 ** (ROWS[dtype].bits if dtype in ROWS else 8 * dtype.itemsize)
+    lowest = -count // 2 if is_signed(dtype) else 0
+    return lowest, lowest + count - 1

@@ -1,4 +1,4 @@
-"""Every exception that vkops raises."""
+"""Every exception and warning that vkops raises."""
 
 
 class VkopsError(Exception):
@@ -9,6 +9,9 @@ class VkopsError(Exception):
     def __str__(self) -> str:
         message = super().__str__()
         return f"{self._op}: {message}" if self._op else message
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})" if self._op else super().__repr__()
 
 
 class ShapeError(VkopsError, ValueError):
@@ -25,6 +28,10 @@ class LimitError(VkopsError, ValueError):
 
 class ModelError(VkopsError, ValueError):
     """A model file is corrupt or needs something that vkops lacks."""
+
+
+class KernelError(VkopsError, ValueError):
+    """A kernel of the user's does not compile, or needs what vkops or the device lacks."""
 
 
 class ArgumentError(VkopsError, ValueError):
@@ -51,8 +58,22 @@ class OutOfMemoryError(VkopsError, MemoryError):
     """Memory ran out, even after the pool was emptied."""
 
 
+class AxisError(ShapeError, IndexError):
+    """An axis is out of range. Also an IndexError, as in NumPy."""
+
+
 class IndexRangeError(ArgumentError, IndexError):
     """An index is out of range. Also an IndexError, as in NumPy."""
+
+
+class LostAssignmentWarning(UserWarning):
+    """An assignment changes only a copy that nothing keeps, as in `x[i][j] = v`."""
+
+    __module__ = "vkops"
+
+
+class NoValuesError(ArgumentError):
+    """Values are needed of a tensor that is only being traced. A model then waits for them."""
 
 
 # Tracebacks and pickles should name these as users do.

@@ -1,24 +1,31 @@
 """The binding to Kompute, built from native/."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+VERSION: str
 MAX_BINDINGS: int
 PUSH_WORDS: int
 
+_Tensor = TypeVar("_Tensor")
 _Binding: TypeAlias = tuple[int, int, int, bool]  # slot, offset, bytes, written
-_Step: TypeAlias = tuple[Pipeline, Sequence[_Binding], Sequence[int], Sequence[int]]  # push, grid
+_Pair: TypeAlias = tuple[int, int]
+_Grid: TypeAlias = tuple[int, ...]  # two sizes, or three
+# After the bindings: push constants, first workgroup, grid, a bit per addressed binding, and work.
+_Step: TypeAlias = tuple[Pipeline, Sequence[_Binding], Sequence[int], _Pair, _Grid, int, int]
 
 class Adapter:
     name: str
     kind: str
     queue_family: int | None
+    queue_draws: bool
     timestamp_bits: int
     timestamp_nanoseconds: float
     features: set[str]
+    chip: dict[str, int]
     limits: dict[str, int]
     fragments: list[tuple[int, int, int, str, str, str]]
 
@@ -26,11 +33,15 @@ class Context:
     device_bytes: int
     device_blocks: int
     mapped_bytes: int
+    upload_type: int
     def __init__(self, adapter: Adapter) -> None: ...
+    def memory_types(self) -> list[tuple[int, int, int]]: ...
+    def room_in(self, heap: int, /) -> int: ...
 
 class Region:
     nbytes: int
     def part(self, offset: int, nbytes: int, /) -> Region: ...
+    def invalidate(self) -> None: ...
     def mapped(self) -> NDArray[np.uint8]: ...
 
 class Lease:
@@ -39,11 +50,21 @@ class Lease:
 
 class Pipeline:
     def __init__(
-        self, placeholder: Region, spirv: bytes, constants: Sequence[int], bindings: int, /
+        self,
+        placeholder: Region,
+        spirv: bytes,
+        constants: Sequence[int],
+        bindings: int,
+        in_pieces: bool,
+        full_subgroups: bool,
+        subgroup_size: int,
+        statistics: bool,
+        /,
     ) -> None: ...
+    def statistics(self) -> dict[str, float]: ...
 
 class Program:
-    def __init__(self, steps: Sequence[_Step], /) -> None: ...
+    def __init__(self, steps: Sequence[_Step], most_work: int, /) -> None: ...
 
 class Timestamp:
     def ticks(self) -> int: ...
@@ -65,7 +86,35 @@ class Stream:
     def wait(self, ticket: int, /) -> None: ...
     def synchronize(self) -> None: ...
 
+class Shortcut:
+    def __init__(
+        self,
+        stream: Stream,
+        program: Program,
+        output: list[Region],
+        tables: Sequence[Lease],
+        scratch: Sequence[list[Region]],
+        /,
+    ) -> None: ...
+
+class Eager(Generic[_Tensor]):
+    def __init__(
+        self,
+        tensor: type[_Tensor],
+        device: type,
+        launch: type,
+        own_keys: frozenset[type],
+        value_key: Callable[[Any], Hashable],
+        /,
+    ) -> None: ...
+    def key(
+        self, check: object, operands: tuple[_Tensor, ...], attributes: tuple[Any, ...], /
+    ) -> Hashable | None: ...
+    def repeat(
+        self, check: object, operands: tuple[_Tensor, ...], attributes: tuple[Any, ...], /
+    ) -> _Tensor | None: ...
+
 def adapters(loader: str, /) -> list[Adapter]: ...
-def allocate(context: Context, nbytes: int, mapped: bool, /) -> Region: ...
+def allocate(context: Context, nbytes: int, memory_type: int, mapped: bool, /) -> Region: ...
 def drop_idle_blocks(free: list[Region], /) -> int: ...
 def inject_fault(function: str, result: int, count: int, /, skip: int = 0) -> int: ...

@@ -1,5 +1,7 @@
 """A tensor without data, and the limits on its size."""
 
+from __future__ import annotations
+
 import math
 import sys
 import threading
@@ -9,7 +11,7 @@ from weakref import WeakValueDictionary
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Shape, ShapeLike, integers
-from vkops._dtypes import DType, as_dtype
+from vkops._dtypes import FOUR_BIT_DTYPES, DType, as_dtype, byte_count
 from vkops._errors import LimitError, ShapeError
 from vkops._quant import Quant, as_quant, fitted
 
@@ -17,13 +19,20 @@ MAX_RANK = 10
 MAX_ELEMENTS = 2**31 - 1  # shaders index with 32-bit integers
 MAX_BYTES = 2**32 - 2**16  # Kompute holds a buffer's size in 32 bits
 
-_interned: "WeakValueDictionary[tuple[Shape, DType, Quant | None], Spec]" = WeakValueDictionary()
+_interned: WeakValueDictionary[tuple[Shape, DType, Quant | None], Spec] = WeakValueDictionary()
 _interning = threading.RLock()
 
 
 @final
 class Spec:
-    """The shape, dtype and quantization of a tensor. Frozen and hashable."""
+    """A tensor without its data: what `vk.validate` takes, and `Tensor.spec` gives.
+
+    It is made as `Spec(shape, dtype, quant=None)`, cannot be changed, and is hashable. Its
+    attributes mean what a tensor's do.
+
+    >>> vk.Spec((2, 3), "float16").nbytes
+    12
+    """
 
     # Equal specs are one object, so looking a plan up hashes and compares only addresses.
     __slots__ = ("__weakref__", "dtype", "nbytes", "ndim", "quant", "shape", "size")
@@ -35,7 +44,7 @@ class Spec:
     size: int
     nbytes: int
 
-    def __new__(cls, shape: ShapeLike, dtype: DTypeLike, quant: Quant | None = None) -> "Spec":
+    def __new__(cls, shape: ShapeLike, dtype: DTypeLike, quant: Quant | None = None) -> Spec:
         shape, dtype = integers("shape", shape), as_dtype(dtype)
         if any(size < 0 for size in shape):
             raise ShapeError(f"shape {shape} has a negative size")
@@ -44,7 +53,7 @@ class Spec:
         spec = object.__new__(cls)
         size = math.prod(shape)
         fields = {"shape": shape, "dtype": dtype, "quant": quant, "ndim": len(shape), "size": size}
-        for name, value in {**fields, "nbytes": size * dtype.itemsize}.items():
+        for name, value in {**fields, "nbytes": byte_count(dtype, size)}.items():
             object.__setattr__(spec, name, value)
         with _interning:
             return _interned.setdefault((shape, dtype, quant), spec)
@@ -57,6 +66,11 @@ class Spec:
     def __repr__(self) -> str:
         quant = "" if self.quant is None else f", {self.quant}"
         return f"Spec({self.shape}, '{self.dtype}'{quant})"
+
+
+def is_compressed(spec: Spec) -> bool:
+    """Whether it has 4-bit elements or scales in blocks, which only a few ops take."""
+    return spec.dtype in FOUR_BIT_DTYPES or bool(spec.quant and spec.quant.block_size)
 
 
 def check_limits(spec: Spec) -> Spec:

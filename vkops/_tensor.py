@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from numbers import Number
-from typing import Any, NoReturn, TypeAlias, final
+from typing import Any, Literal, NoReturn, TypeAlias, final
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,9 +14,16 @@ from numpy.typing import ArrayLike, DTypeLike
 # Methods need the ops, and the ops need Tensor. This import closes that loop: its names are
 # looked up only when a method runs.
 import vkops
-from vkops._arguments import Shape, ShapeLike
-from vkops._dtypes import Array, DType
-from vkops._errors import ArgumentError, DTypeError, ShapeError
+from vkops._arguments import ARGUMENT_CURES, Overflow, Shape, ShapeLike, choice, integer, is_array
+from vkops._dtypes import BFLOAT16, Array, DType, is_integer
+from vkops._errors import ArgumentError, DTypeError, NoValuesError, ShapeError, VkopsError
+from vkops._lost_assignments import (
+    TEMPORARY_IN_CALL,
+    TEMPORARY_IN_FUNCTION,
+    TEMPORARY_IN_SETITEM,
+    TEMPORARY_IN_UFUNC,
+    warn_if_lost,
+)
 from vkops._plan import Task
 from vkops._quant import Quant
 from vkops._runtime.device import Device
@@ -24,6 +32,10 @@ from vkops._spec import Spec
 _Axes: TypeAlias = int | Sequence[int] | None
 
 _REPR_ELEMENTS = 2**20  # printing a larger tensor would read it all back for six values a row
+_ASSIGNING = (np.fill_diagonal, np.put_along_axis)
+DLPACK_HOST = (1, 0)  # where an exported copy is
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_EXPORTED_AT = "exported at"
 
 
 class Recorder(ABC):
@@ -34,6 +46,21 @@ class Recorder(ABC):
     @abstractmethod
     def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
         """A tensor without values that stands for the task's output."""
+
+    def further(self, first: Tensor, task: Task, index: int) -> Tensor:
+        """Likewise for another output of the task that was recorded as `first`."""
+        return Tensor(task.outputs[index], self, None)
+
+    def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
+        """The task of a call. A recorder may give that of an equal call before it."""
+        return check()
+
+    def no_values(self) -> VkopsError:
+        """The error for reading one of its tensors."""
+        return NoValuesError(
+            "a tensor from tracing in vk.compile, or from checking in vk.validate, has no values; "
+            "return it and read it afterwards, or choose with vk.where"
+        )
 
 
 def _operator(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
@@ -63,22 +90,40 @@ def _equality(op: str) -> Callable[[Tensor, Any], Tensor]:
 
 
 def _is_data(value: Any) -> bool:
-    if isinstance(value, str | bytes | type):
-        return False
-    exported = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
-    return exported or isinstance(value, Number | Sequence)
+    is_text = isinstance(value, str | bytes)
+    return not is_text and (is_array(value) or isinstance(value, Number | Sequence))
+
+
+def _not_row_major(order: object) -> DTypeError:
+    return DTypeError(f"order must be 'C', not {order!r}; {ARGUMENT_CURES['order']}")
+
+
+def _call_site() -> Hashable:
+    """The instruction that the caller of a special method is at."""
+    frame = sys._getframe(1).f_back
+    return frame and (frame.f_code, frame.f_lasti)
 
 
 @final
 class Tensor:
-    """A dense, row-major, immutable array on a device. Make one with `vk.asarray`."""
+    """A dense, row-major array on a device. Make one with `vk.asarray`.
 
-    __slots__ = ("__weakref__", "_data", "_derived", "_owner", "_spec")
+    Tensors are values: `x[index] = value` changes `x` alone, and no slice, reshape or result of it.
+    Ops return at once, and `numpy`, `item` and `tolist` wait for them.
 
-    def __init__(self, spec: Spec, owner: Device | Recorder, data: Any) -> None:
+    >>> x = vk.asarray([[1, 2], [3, 4]])
+    >>> (x[0] + x.sum(axis=1)).tolist()
+    [4, 9]
+    """
+
+    # None may be named _data or _mask, which numpy.ma reads from any object.
+    __slots__ = ("__weakref__", "_derived", "_owner", "_spec", "_storage")
+
+    def __init__(self, spec: Spec, owner: Device | Recorder, storage: Any) -> None:
+        # native/eager.cpp fills the same slots.
         self._spec = spec
         self._owner = owner
-        self._data = data  # a device's lease of memory, or whatever a recorder keeps
+        self._storage = storage  # a device's lease of memory, or whatever a recorder keeps
         self._derived: dict[Hashable, Any] | None = None
 
     @property
@@ -88,10 +133,12 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
+        """The size of each axis."""
         return self._spec.shape
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements, as a NumPy dtype."""
         return self._spec.dtype
 
     @property
@@ -101,18 +148,27 @@ class Tensor:
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return self._spec.ndim
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._spec.size
 
     @property
     def nbytes(self) -> int:
+        """The bytes that the elements take."""
         return self._spec.nbytes
 
     @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self._spec.dtype.itemsize
+
+    @property
     def device(self) -> Device:
+        """The device that holds the elements, and runs the ops on them."""
         device = self._owner if isinstance(self._owner, Device) else self._owner.device
         if device is None:
             raise ArgumentError("a tensor has no device inside vk.validate")
@@ -124,22 +180,45 @@ class Tensor:
         return vkops.transpose(self)
 
     @property
+    def mT(self) -> Tensor:  # noqa: N802
+        """The tensor with its last two axes exchanged."""
+        return vkops.matrix_transpose(self)
+
+    @property
+    def flat(self) -> Tensor:
+        """The elements as a vector, to read; it is `ravel()`."""
+        return self.ravel()
+
+    @property
+    def real(self) -> Tensor:
+        """The real parts, which are the values."""
+        return vkops.real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary parts, which are zeros."""
+        return vkops.imag(self)
+
+    @property
     def stored(self) -> Tensor:
         """The stored integers as a plain tensor, with no copy."""
         return self.with_quant(None)
 
     def with_quant(self, quant: Quant | None) -> Tensor:
-        """The same integers, declared to have this quantization, with no copy."""
+        """The same integers, declared to have the quantization `quant`, with no copy.
+
+        >>> vk.dequantize(vk.asarray([2, 4], "int8").with_quant(vk.Quant(0.5))).tolist()
+        [1.0, 2.0]
+        """
         return vkops._ops.core.with_quant(self, quant)
 
     def numpy(self) -> Array:
         """Wait for the values and return them in a new array; if quantized, the stored integers."""
         if not isinstance(self._owner, Device):
-            raise ArgumentError(
-                "a tensor has no values while vk.compile is tracing or vk.validate is checking; "
-                "return it and read it afterwards, or choose with vk.where"
-            )
-        return self._owner._backend.download(self._data, self._spec)
+            raise self._owner.no_values()
+        if folding := vkops._ops.engine.folder.get():
+            folding.will_download(self)
+        return self._owner._backend.download(self._storage, self._spec)
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -154,17 +233,33 @@ class Tensor:
         """The values as nested lists."""
         return self.numpy().tolist()
 
-    def astype(self, dtype: DTypeLike, *, overflow: str = "wrap") -> Tensor:
-        """The values in another dtype; see `vk.astype`."""
-        return vkops.astype(self, dtype, overflow=overflow)
+    def tobytes(self) -> bytes:
+        """The bytes of `numpy()`, row by row."""
+        return self.numpy().tobytes()
 
-    def reshape(self, *shape: ShapeLike) -> Tensor:
+    def astype(self, dtype: DTypeLike, *, overflow: Overflow = "wrap", copy: bool = True) -> Tensor:
+        """The values in another dtype; see `vk.astype`."""
+        return vkops.astype(self, dtype, overflow=overflow, copy=copy)
+
+    def view(self, dtype: DTypeLike) -> Tensor:
+        """The same bits read as `dtype`, with no copy. Another width changes the last axis.
+
+        >>> vk.asarray([1.0]).view("uint8").tolist()
+        [0, 0, 128, 63]
+        """
+        return vkops._ops.core.view(self, dtype)
+
+    def reshape(self, *shape: ShapeLike, order: Literal["C"] = "C") -> Tensor:
         """The same elements in another shape, with no copy; see `vk.reshape`."""
+        if order != "C":
+            raise _not_row_major(order)
         sizes: Any = shape[0] if len(shape) == 1 else shape
         return vkops.reshape(self, sizes)
 
-    def ravel(self) -> Tensor:
+    def ravel(self, order: Literal["C"] = "C") -> Tensor:
         """The elements as a vector, with no copy."""
+        if order != "C":
+            raise _not_row_major(order)
         return vkops.reshape(self, -1)
 
     flatten = ravel
@@ -181,6 +276,34 @@ class Tensor:
     def swapaxes(self, axis1: int, axis2: int) -> Tensor:
         """With two axes exchanged; see `vk.swapaxes`."""
         return vkops.swapaxes(self, axis1, axis2)
+
+    def take(self, indices: TensorLike, axis: int | None = None) -> Tensor:
+        """The slices at `indices`; see `vk.take`."""
+        return vkops.take(self, indices, axis)
+
+    def repeat(self, repeats: TensorLike, axis: int | None = None) -> Tensor:
+        """Each slice several times in a row; see `vk.repeat`."""
+        return vkops.repeat(self, repeats, axis)
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+        """The diagonal of two axes; see `vk.diagonal`."""
+        return vkops.diagonal(self, offset, axis1, axis2)
+
+    def trace(
+        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        """The sum of a diagonal; see `vk.trace`."""
+        return vkops.trace(self, offset, axis1, axis2, dtype)
+
+    def dot(self, other: TensorLike) -> Tensor:
+        """The dot product; see `vk.dot`."""
+        return vkops.dot(self, other)
+
+    def fill(self, value: TensorLike) -> None:
+        """Assign `value` to every element."""
+        if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
+            warn_if_lost(self, 1)
+        vkops._interop.setitem(self, ..., value)
 
     def copy(self) -> Tensor:
         """The same values in memory of their own; see `vk.copy`."""
@@ -206,6 +329,67 @@ class Tensor:
         """The mean over some axes, or over all; see `vk.mean`."""
         return vkops.mean(self, axis, dtype, keepdims=keepdims)
 
+    def prod(
+        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    ) -> Tensor:
+        """The product over some axes, or over all; see `vk.prod`."""
+        return vkops.prod(self, axis, dtype, keepdims=keepdims)
+
+    def var(
+        self,
+        axis: _Axes = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Tensor:
+        """The variance over some axes, or over all; see `vk.var`."""
+        return vkops.var(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+
+    def std(
+        self,
+        axis: _Axes = None,
+        dtype: DTypeLike | None = None,
+        *,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Tensor:
+        """The standard deviation over some axes, or over all; see `vk.std`."""
+        return vkops.std(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+
+    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+        """The running sum; see `vk.cumsum`."""
+        return vkops.cumsum(self, axis, dtype)
+
+    def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+        """The running product; see `vk.cumprod`."""
+        return vkops.cumprod(self, axis, dtype)
+
+    def nonzero(self) -> tuple[Tensor, ...]:
+        """The coordinates of the elements that are not zero; see `vk.nonzero`."""
+        return vkops.nonzero(self)
+
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: bool | None = True) -> None:
+        """Assign to it its elements in order along `axis`; see `vk.sort`."""
+        if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
+            warn_if_lost(self, 1)
+        self[...] = vkops.sort(self, integer("axis", axis), kind, stable=stable)
+
+    def argsort(
+        self, axis: int | None = -1, kind: Any = None, *, stable: bool | None = True
+    ) -> Tensor:
+        """The indices that would sort it; see `vk.argsort`."""
+        return vkops.argsort(self, axis, kind, stable=stable)
+
+    def searchsorted(
+        self,
+        values: TensorLike,
+        side: Literal["left", "right"] = "left",
+        sorter: TensorLike | None = None,
+    ) -> Tensor:
+        """Where `values` would go into this sorted vector; see `vk.searchsorted`."""
+        return vkops.searchsorted(self, values, side, sorter)
+
     def max(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
         """The largest values; see `vk.max`."""
         return vkops.max(self, axis, keepdims=keepdims)
@@ -230,8 +414,10 @@ class Tensor:
         """The index of the first smallest value; see `vk.argmin`."""
         return vkops.argmin(self, axis, keepdims=keepdims)
 
-    def to_device(self, device: Device) -> Tensor:
+    def to_device(self, device: Device, *, stream: None = None) -> Tensor:
         """This tensor on `device`. Between two devices, the bytes pass through the host."""
+        if stream is not None:
+            raise ArgumentError("a device keeps its own work in order; leave stream out")
         return vkops.asarray(self, device=device)
 
     def _real_item(self) -> Any:
@@ -241,14 +427,22 @@ class Tensor:
         return bool(self._real_item())
 
     def __int__(self) -> int:
+        if self._derived and self._derived.get(_EXPORTED_AT) == _call_site():
+            raise DTypeError(
+                "NumPy would mix up the stored and the real values of quantized tensors in a list; "
+                "join them with vk.stack, or pass each one's .stored"
+            )
         return int(self._real_item())
 
     def __float__(self) -> float:
         return float(self._real_item())
 
+    def __complex__(self) -> complex:
+        return complex(self._real_item())
+
     def __index__(self) -> int:
         # Rank 0 only, as in NumPy: `array[t]` would otherwise lose an axis when t has one element.
-        if self.ndim or self.dtype.kind not in "iu" or self.quant is not None:
+        if self.ndim or not is_integer(self.dtype) or self.quant is not None:
             raise DTypeError(
                 f"only a plain integer of rank 0 is an index, not {self._spec}; use int()"
             )
@@ -271,10 +465,13 @@ class Tensor:
     def __getitem__(self, index: Any) -> Tensor:
         return vkops._interop.getitem(self, index)
 
-    def __setitem__(self, index: object, value: object = None) -> NoReturn:
-        raise DTypeError("tensors are immutable; build a new one with vk.where or vk.concatenate")
+    def __setitem__(self, index: Any, value: TensorLike) -> None:
+        if sys.getrefcount(self) <= TEMPORARY_IN_SETITEM:
+            warn_if_lost(self, 1, only_in_statement=True)
+        vkops._interop.setitem(self, index, value)
 
-    __delitem__ = __setitem__
+    def __delitem__(self, index: object) -> NoReturn:
+        raise DTypeError("a tensor's shape cannot change; index the elements to keep")
 
     def __repr__(self) -> str:
         fields = [f"shape={self.shape}", f"dtype={self.dtype}"]
@@ -289,27 +486,62 @@ class Tensor:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ArgumentError("a tensor is on a device, so an array of it is always a copy")
+        if self.quant is not None and not self.ndim:
+            # In a list, NumPy takes only the dtype from here, and then the value from `__int__`.
+            self._derived = (self._derived or {}) | {_EXPORTED_AT: _call_site()}
         return np.asarray(self.numpy(), dtype)
 
+    def __array_namespace__(self, *, api_version: str | None = None) -> Any:
+        choice("api_version", api_version or _API_VERSIONS[-1], _API_VERSIONS)
+        return vkops
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False:
+            raise BufferError("a tensor is on a device, so an export of it is always a copy")
+        if self.dtype == BFLOAT16:
+            raise BufferError("bfloat16 cannot be exported; use astype, or view('uint16')")
+        given = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+        options: Any = {name: value for name, value in given.items() if value is not None}
+        return self.numpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return DLPACK_HOST
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if method == "at" and self is args[0] and sys.getrefcount(self) <= TEMPORARY_IN_UFUNC:
+            warn_if_lost(self, 1)
         return vkops._interop.call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
+        if (
+            func in _ASSIGNING
+            and args
+            and self is args[0]
+            and sys.getrefcount(self) <= TEMPORARY_IN_FUNCTION
+        ):
+            warn_if_lost(self, 1)
         return vkops._interop.call_function(self, func, types, args, kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return vkops._pickling.reduce_tensor(self)
 
     def __copy__(self) -> Tensor:
-        return self
+        return vkops._ops.core.alias(self)
 
     def __deepcopy__(self, memo: object) -> Tensor:
-        return self  # immutable, so a copy could never differ
+        return self.__copy__()
 
     def __pos__(self) -> Tensor:
-        return self
+        return self.__copy__()
 
     def __neg__(self) -> Tensor:
         return vkops.negative(self)
@@ -323,12 +555,20 @@ class Tensor:
     def __divmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
         return vkops.floor_divide(self, other), vkops.remainder(self, other)
 
+    def __rdivmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
+        return vkops.floor_divide(other, self), vkops.remainder(other, self)
+
+    def __rmul__(self, other: TensorLike) -> Tensor:
+        if type(other) is str:
+            return NotImplemented  # Python then repeats the text, as in `"#" * count`
+        return vkops.multiply(other, self)
+
     def __invert__(self) -> Tensor:
         return vkops.invert(self)
 
     __add__, __radd__ = _operator("add"), _reflected("add")
     __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")
-    __mul__, __rmul__ = _operator("multiply"), _reflected("multiply")
+    __mul__ = _operator("multiply")
     __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
     __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
     __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from benchmarks.program import Program
+from benchmarks.series import Series
 from vkops._bench.timing import Timing
 from vkops._dtypes import Array
 
@@ -20,8 +20,8 @@ class UnsupportedError(Exception):
 class Peer(Protocol):
     version: str
 
-    def time(self, program: Program, budget: float) -> tuple[Timing, Array]:
-        """The time of the program with its inputs in place, and its result."""
+    def time(self, series: Series, budget: float) -> tuple[Timing, Array]:
+        """The time of the series with its inputs in place, and its result."""
 
 
 def require(condition: object, what: str) -> None:

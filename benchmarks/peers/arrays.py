@@ -1,6 +1,7 @@
-"""What NumPy and PyTorch have in common: a program as the array calls that a user would write."""
+"""What NumPy and PyTorch have in common: a series as the array calls that a user would write."""
 
 import functools
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peers import counterpart, require
-from benchmarks.program import Program, Step, Value, mapped
+from benchmarks.series import Series, Step, Value, mapped
 from vkops import Spec
 from vkops._bench.timing import Timing, measure
 from vkops._dtypes import Array, DType
@@ -16,10 +17,16 @@ from vkops._dtypes import Array, DType
 _SAME_NAME = {
     *("add", "subtract", "multiply", "divide", "floor_divide", "maximum", "minimum", "where"),
     *("abs", "negative", "square", "sqrt", "exp", "log", "sin", "cos", "tanh", "clip"),
+    *("atan", "expm1"),
     *("less", "greater", "concatenate"),
 }
 _CONVERSIONS = {"quantize", "dequantize", "requantize", "astype"}
 _PRODUCTS = {"matmul", "linear", "conv2d", "depthwise_conv2d", "conv2d_transpose"}
+# By op and number of arguments. A user leaves these as views when a later op reads them.
+_VIEWS: dict[tuple[str, int], Callable[..., Any]] = {
+    ("getitem", 2): operator.getitem,
+    ("transpose", 1): operator.attrgetter("T"),
+}
 _ACTIVATIONS = {"relu": (0, None), "relu1": (-1, 1), "relu6": (0, 6)}
 
 
@@ -45,9 +52,9 @@ class ArrayPeer(ABC):
     def transpose(self, x: Any, axes: Any) -> Any:
         """A dense copy, as vkops makes, and not a view."""
 
-    def time(self, program: Program, budget: float) -> tuple[Timing, Array]:
-        inputs = [self.upload(array) for array in program.inputs]
-        steps = [self._prepared(step) for step in program.steps]
+    def time(self, series: Series, budget: float) -> tuple[Timing, Array]:
+        inputs = [self.upload(array) for array in series.inputs]
+        steps = [self._prepared(step, step is series.steps[-1]) for step in series.steps]
 
         def call() -> Any:
             values = list(inputs)
@@ -58,7 +65,7 @@ class ArrayPeer(ABC):
         timing, result = measure(call, budget, self.synchronize)
         return timing, self.download(result)
 
-    def _prepared(self, step: Step) -> Callable[[list[Any]], Any]:
+    def _prepared(self, step: Step, is_last: bool) -> Callable[[list[Any]], Any]:
         specs = [step.result, *(value.spec for value in step.operands())]
         quants = {spec.quant for spec in specs}
         require(all(each is None or each.axis is None for each in quants), "per-channel scales")
@@ -70,6 +77,8 @@ class ArrayPeer(ABC):
         function: Callable[..., Any]
         if step.op in _CONVERSIONS:
             function, args, kwargs = (lambda x: x), args[:1], {}
+        elif not is_last and (step.op, len(args)) in _VIEWS:
+            function = _VIEWS[step.op, len(args)]
         elif step.op in _SAME_NAME:
             require(kwargs.keys() <= {"axis"}, f"{step.op} with {', '.join(kwargs)}")
             function = getattr(self.library, step.op)
@@ -98,6 +107,13 @@ class ArrayPeer(ABC):
                 limits.min, limits.max
             )
         return self.cast(x, spec.dtype)
+
+    def getitem(self, x: Any, index: Any) -> Any:
+        return x[index]
+
+    def setitem(self, x: Any, index: Any, value: Any) -> Any:
+        x[index] = value
+        return x
 
     def relu(self, x: Any) -> Any:
         return x.clip(0, None)
@@ -129,6 +145,25 @@ class ArrayPeer(ABC):
 
     def sum(self, x: Any, axis: Any = None) -> Any:
         return x.sum(axis)
+
+    def prod(self, x: Any, axis: int) -> Any:
+        return x.prod(axis, dtype=x.dtype)
+
+    def var(self, x: Any, axis: int) -> Any:
+        return self.library.var(x, axis, correction=0)
+
+    def cumsum(self, x: Any, axis: int = 0) -> Any:
+        return x.cumsum(axis, dtype=x.dtype)
+
+    def argsort(self, x: Any) -> Any:
+        return self.library.argsort(x, stable=True)
+
+    def searchsorted(self, table: Array, values: Any) -> Any:
+        """The case gives the table on the host, so vkops uploads it for each call too."""
+        return self.library.searchsorted(self.upload(table), values)
+
+    def bincount(self, x: Any, length: int) -> Any:
+        return self.library.bincount(x, minlength=length)
 
     def mean(self, x: Any, axis: Any = None) -> Any:
         return x.mean(axis)

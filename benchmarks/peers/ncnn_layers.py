@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peers import require
-from benchmarks.program import Value
+from benchmarks.series import Value
 from vkops._dtypes import Array
 
 _BINARY = {"add": 0, "subtract": 1, "multiply": 2, "divide": 3, "maximum": 4, "minimum": 5}
@@ -35,6 +35,11 @@ class Layer:
     arrange: Callable[[Array], Array] = _unchanged
     restore: Callable[[Array], Array] = _unchanged
     batched: bool = False  # whether the operands' first axis is ncnn's batch
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether it can follow another layer with nothing rearranged between them."""
+        return self.arrange in (_unchanged, _in_rows)
 
 
 def _in_rows(x: Array) -> Array:

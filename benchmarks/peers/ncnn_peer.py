@@ -23,9 +23,9 @@ import numpy as np
 
 from benchmarks.peers import MissingError, counterpart, require
 from benchmarks.peers.ncnn_layers import Layer, Layers
-from benchmarks.program import Program
+from benchmarks.series import Series
 from vkops._bench.timing import Timing
-from vkops._dtypes import Array
+from vkops._dtypes import Array, is_float
 
 _SAMPLES = 3
 _MOST_COPIES = 512
@@ -48,12 +48,12 @@ class NcnnPeer:
             raise MissingError(f"ncnn does not see {device_name}")
         self._device = names.index(device_name)
 
-    def time(self, program: Program, budget: float) -> tuple[Timing, Array]:
-        _layers(program)  # refuses what it lacks before the data is sent
+    def time(self, series: Series, budget: float) -> tuple[Timing, Array]:
+        _layers(series)  # refuses what it lacks before the data is sent
         process = self._worker.submit(os.getpid).result()
         patience = _PATIENCE_SECONDS + 10 * budget
         try:
-            return self._worker.submit(_time, program, self._device, budget).result(patience)
+            return self._worker.submit(_time, series, self._device, budget).result(patience)
         except TimeoutError:
             os.kill(process, signal.SIGKILL)
             self._worker = _new_worker()
@@ -77,28 +77,30 @@ def _device_names() -> list[str]:
     return [ncnn.get_gpu_info(index).device_name() for index in range(ncnn.get_gpu_count())]
 
 
-def _layers(program: Program) -> list[Layer]:
-    dtypes = {program.steps[-1].result.dtype, *(each.dtype for each in program.inputs)}
-    require(all(dtype.kind == "f" for dtype in dtypes), "integer tensors")
-    layers = Layers(program.inputs)
-    return [
-        counterpart(layers, step.op, step.args, step.kwargs)(*step.args, **step.kwargs)
-        for step in program.steps
+def _layers(series: Series) -> list[Layer]:
+    dtypes = {series.steps[-1].result.dtype, *(each.dtype for each in series.inputs)}
+    require(all(is_float(dtype) for dtype in dtypes), "integer tensors")
+    makers = Layers(series.inputs)
+    layers = [
+        counterpart(makers, step.op, step.args, step.kwargs)(*step.args, **step.kwargs)
+        for step in series.steps
     ]
+    require(len(layers) == 1 or all(each.keeps_order for each in layers), "a change of layout")
+    return layers
 
 
-def _time(program: Program, device: int, budget: float) -> tuple[Timing, Array]:
-    once, result = _seconds(_network(program, 1, device))
+def _time(series: Series, device: int, budget: float) -> tuple[Timing, Array]:
+    once, result = _seconds(_network(series, 1, device))
     base, copies = statistics.median(once), 1
     while True:
         copies *= 2 if copies == 1 else 4
-        totals, _ = _seconds(_network(program, copies, device))
+        totals, _ = _seconds(_network(series, copies, device))
         if min(totals) - base > max(base / 2, budget / 10) or copies >= _MOST_COPIES:
             break
     if min(totals) <= base:
         raise RuntimeError("its time is lost in the noise of upload and readback")
     timing = Timing.of([(total - base) / (copies - 1) for total in totals])
-    return timing, result.reshape(program.steps[-1].result.shape)
+    return timing, result.reshape(series.steps[-1].result.shape)
 
 
 def _seconds(run: Callable[[], Array]) -> tuple[list[float], Array]:
@@ -113,17 +115,17 @@ def _seconds(run: Callable[[], Array]) -> tuple[list[float], Array]:
     return samples, result
 
 
-def _network(program: Program, copies: int, device: int) -> Callable[[], Array]:
+def _network(series: Series, copies: int, device: int) -> Callable[[], Array]:
     import ncnn
 
-    layers = _layers(program)
+    layers = _layers(series)
     net = ncnn.Net()
-    is_half = program.inputs[0].dtype == np.float16
+    is_half = series.inputs[0].dtype == np.float16
     net.opt.use_vulkan_compute = True
     net.opt.use_fp16_storage = net.opt.use_fp16_packed = is_half
     net.opt.use_fp16_arithmetic = net.opt.use_bf16_storage = net.opt.use_bf16_packed = False
     net.set_vulkan_device(device)
-    lines = _lines(layers, len(program.inputs), copies)
+    lines = _lines(layers, len(series.inputs), copies)
     with tempfile.TemporaryDirectory() as folder:
         weights = Path(folder, "weights.bin")
         weights.write_bytes(b"".join(layer.weights for layer in layers) * copies)
@@ -134,7 +136,7 @@ def _network(program: Program, copies: int, device: int) -> Callable[[], Array]:
     first, last = layers[0], layers[-1]
     batch: dict[str, Any] = {"batch_index": 0} if first.batched else {}
     arrays = {
-        name: np.ascontiguousarray(first.arrange(program.inputs[int(name)]), np.float32)
+        name: np.ascontiguousarray(first.arrange(series.inputs[int(name)]), np.float32)
         for name in net.input_names()
     }
     # A clone has the padding between channels that ncnn's upload counts on.

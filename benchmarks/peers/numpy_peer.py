@@ -14,7 +14,7 @@ class NumpyPeer(ArrayPeer):
     version = np.__version__
 
     def upload(self, array: Array) -> Array:
-        return array
+        return array.copy()  # a case may assign to it
 
     def download(self, x: Array) -> Array:
         return np.asarray(x)
@@ -34,12 +34,59 @@ class NumpyPeer(ArrayPeer):
     def pad(self, x: Array, pad_width: Any, mode: Any = "constant") -> Any:
         return np.pad(x, pad_width, mode)
 
+    def copy(self, x: Array) -> Array:
+        return x.copy()
+
+    def take_along_axis(self, x: Array, indices: Array, axis: int) -> Array:
+        return np.take_along_axis(x, indices, axis)
+
+    def add_at(self, x: Array, index: Array, value: Array) -> Array:
+        np.add.at(x, index, value)
+        return x
+
+    def flatnonzero(self, x: Array, size: int) -> Array:
+        return np.flatnonzero(x)[:size]
+
+    def sort(self, x: Array) -> Array:
+        return np.sort(x)
+
+    def top_k(self, x: Array, k: int) -> Array:
+        return np.sort(np.partition(x, -k)[..., -k:])[..., ::-1]
+
+    def histogram(self, x: Array, bins: int, ends: tuple[float, float]) -> Array:
+        return np.histogram(x, bins, ends)[0]
+
+    def random(self, generator: object, size: int) -> Array:
+        return np.random.default_rng(0).random(size, np.float32)
+
+    def standard_normal(self, generator: object, size: int) -> Array:
+        return np.random.default_rng(0).standard_normal(size, np.float32)
+
+    def integers(self, generator: object, low: int, high: int, size: int) -> Array:
+        return np.random.default_rng(0).integers(low, high, size, np.int32)
+
     def sigmoid(self, x: Array) -> Any:
         return 1 / (1 + np.exp(-x))
+
+    def silu(self, x: Array) -> Any:
+        return x / (1 + np.exp(-x))
 
     def softmax(self, x: Array, axis: int = -1) -> Any:
         powers = np.exp(x - x.max(axis, keepdims=True))
         return np.divide(powers, powers.sum(axis, keepdims=True), out=powers)
+
+    def log_softmax(self, x: Array, axis: int = -1) -> Any:
+        gaps = x - x.max(axis, keepdims=True)
+        return gaps - np.log(np.exp(gaps).sum(axis, keepdims=True))
+
+    def layer_norm(self, x: Array, weight: Array, bias: Array) -> Any:
+        return self.rms_norm(x - x.mean(-1, keepdims=True), weight, epsilon=1e-5) + bias
+
+    def rms_norm(self, x: Array, weight: Array, *, epsilon: float = 1e-6) -> Any:
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * weight
+
+    def attention(self, q: Array, k: Array, v: Array, *, scale: float) -> Any:
+        return self.softmax(self.matmul(q, k.swapaxes(-1, -2)) * scale) @ v
 
     def matmul(self, a: Array, b: Array) -> Any:
         require(a.dtype == np.float32, f"BLAS for {a.dtype}")

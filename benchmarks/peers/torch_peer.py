@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.peers import MissingError, require
 from benchmarks.peers.arrays import ArrayPeer
-from vkops._dtypes import Array, DType
+from vkops._dtypes import BFLOAT16, Array, DType
 
 
 class TorchPeer(ArrayPeer):
@@ -22,9 +22,13 @@ class TorchPeer(ArrayPeer):
         self.version = f"{torch.__version__} on {hardware}"
 
     def upload(self, array: Array) -> Any:
+        if array.dtype == BFLOAT16:  # PyTorch does not know NumPy's form of it
+            return self.upload(array.view("int16")).view(self.library.bfloat16)
         return self.library.from_numpy(array).to(self._device, copy=True)
 
     def download(self, x: Any) -> Array:
+        if x.dtype == self.library.bfloat16:
+            return self.download(x.view(self.library.int16)).view(BFLOAT16)
         array: Array = x.to("cpu", copy=True).numpy()
         return array
 
@@ -45,14 +49,63 @@ class TorchPeer(ArrayPeer):
         require(mode == "constant", f"{mode} padding of inner axes")
         return self._functional.pad(x, [width for pair in pad_width[::-1] for width in pair])
 
+    def copy(self, x: Any) -> Any:
+        return x.clone()
+
+    def take_along_axis(self, x: Any, indices: Any, axis: int) -> Any:
+        return x.gather(axis, indices)
+
+    def add_at(self, x: Any, index: Any, value: Any) -> Any:
+        return x.index_add_(0, index, value)
+
+    def flatnonzero(self, x: Any, size: int) -> Any:
+        return x.nonzero()[:size, 0]
+
+    def sort(self, x: Any) -> Any:
+        return x.sort().values
+
+    def top_k(self, x: Any, k: int) -> Any:
+        return x.topk(k).values
+
+    def histogram(self, x: Any, bins: int, ends: tuple[float, float]) -> Any:
+        return x.histc(bins, *ends)
+
+    def random(self, generator: object, size: int) -> Any:
+        return self.library.rand(size, device=self._device)
+
+    def standard_normal(self, generator: object, size: int) -> Any:
+        return self.library.randn(size, device=self._device)
+
+    def integers(self, generator: object, low: int, high: int, size: int) -> Any:
+        dtype = self.library.int32
+        return self.library.randint(low, high, (size,), dtype=dtype, device=self._device)
+
     def sigmoid(self, x: Any) -> Any:
         return x.sigmoid()
+
+    def silu(self, x: Any) -> Any:
+        return self._functional.silu(x)
 
     def gelu(self, x: Any) -> Any:
         return self._functional.gelu(x)
 
     def softmax(self, x: Any, axis: int = -1) -> Any:
         return x.softmax(axis)
+
+    def log_softmax(self, x: Any, axis: int = -1) -> Any:
+        return x.log_softmax(axis)
+
+    def layer_norm(self, x: Any, weight: Any, bias: Any) -> Any:
+        return self._functional.layer_norm(x, weight.shape, weight, bias)
+
+    def rms_norm(self, x: Any, weight: Any) -> Any:
+        return self._functional.rms_norm(x, weight.shape, weight, 1e-6)
+
+    def attention(self, q: Any, k: Any, v: Any, *, scale: float, causal: bool = False) -> Any:
+        batched = q[None], k[None], v[None]  # its fused kernels take nothing else
+        return self._functional.scaled_dot_product_attention(
+            *batched, is_causal=causal, scale=scale
+        )[0]
 
     def matmul(self, a: Any, b: Any) -> Any:
         if a.is_floating_point():

@@ -4,7 +4,7 @@
 #include "step.glsl"
 #include "wide.glsl"
 
-// uint32 never meets a signed type, so one 32-bit comparison serves.
+// uint32 with a signed type is for long_ops.glsl, so one 32-bit comparison serves.
 bvec4 is_less(Wide a, Wide b, bool is_signed) {
     return is_signed ? lessThan(ivec4(a.low), ivec4(b.low)) : lessThan(a.low, b.low);
 }
@@ -37,6 +37,15 @@ Wide remainder(Wide a, Wide b) {
     return negated_where(is_negative(b), widened(rest, false));
 }
 
+// floor_divide for operands of up to 16 bits. Half a step keeps each quotient clear of whole
+// numbers by more than any device's error.
+ivec4 short_floor_divide(ivec4 a, ivec4 b) {
+    precise vec4 bottom = vec4(b), top = vec4(a) + with_sign_of(vec4(0.5), bottom);
+    return mix(ivec4(0), ivec4(floor(top / bottom)), bvec4(b));
+}
+
+ivec4 short_remainder(ivec4 a, ivec4 b) { return mix(b, a - b * short_floor_divide(a, b), bvec4(b)); }
+
 // Ties go to the even multiple.
 Wide round_to_multiple(Wide a, uvec4 unit) {
     uvec4 size = magnitude(a).low, count = size / unit, rest = size - count * unit;
@@ -56,20 +65,39 @@ Wide power(Wide base, Wide exponent) {
     return choose(vanishes, widened(uvec4(0), false), result);
 }
 
+// The low half of power(), which is all that wrapping needs.
+uvec4 wrapped_power(Wide base, Wide exponent) {
+    bvec4 vanishes = both(is_negative(exponent), notEqual(magnitude(base).low, uvec4(1)));
+    uvec4 result = uvec4(not(vanishes)), square = base.low;
+    for (uvec4 bits = exponent.low; (bits.x | bits.y | bits.z | bits.w) != 0u; bits >>= 1) {
+        result = mix(result, result * square, bvec4(bits & 1u));
+        square *= square;
+    }
+    return result;
+}
+
 Wide squared_difference(Wide a, Wide b) {
     Wide gap = magnitude(difference(a, b));
     return capped_product(gap, gap);
 }
 
-Wide integer_op(uint op, Wide a, Wide b, Wide c, bool is_signed) {
+Wide integer_op(Step step, Wide a, Wide b) {
+    uint op = step.op;
+    uvec2 types = step.source_types.xy;
+    bool is_signed = IS_SIGNED(types.x) || IS_SIGNED(types.y);
+    bool is_short = BYTES_OF(types.x) <= 2u && BYTES_OF(types.y) <= 2u;
     ON(ADD) return sum(a, b);
     ON(SUBTRACT) return difference(a, b);
     ON(MULTIPLY) return multiply(a, b);
+    ON(FLOOR_DIVIDE) if (is_short) return widened(uvec4(short_floor_divide(ivec4(a.low), ivec4(b.low))), true);
     ON(FLOOR_DIVIDE) return floor_divide(a, b);
     ON(MAXIMUM) return choose(is_less(a, b, is_signed), b, a);
     ON(MINIMUM) return choose(is_less(a, b, is_signed), a, b);
     ON(SQUARED_DIFFERENCE) return squared_difference(a, b);
+    ON(POWER) if (!step.saturates) return widened(wrapped_power(a, b), false);
     ON(POWER) return power(a, b);
+    ON(CUBE) return multiply(multiply(a, a), a);
+    ON(REMAINDER) if (is_short) return widened(uvec4(short_remainder(ivec4(a.low), ivec4(b.low))), true);
     ON(REMAINDER) return remainder(a, b);
     ON(ABS) return magnitude(a);
     ON(NEGATIVE) return negated_where(bvec4(true), a);
@@ -86,10 +114,9 @@ uvec4 saturated(Wide x, uint type) {
     return mix(if_positive, IS_SIGNED(type) ? if_negative : uvec4(0), is_negative(x));
 }
 
-uvec4 integer_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
+uvec4 integer_step(Step step, uvec4 a, uvec4 b) {
     uvec3 types = step.source_types;
-    Wide exact = integer_op(step.op, widened(a, IS_SIGNED(types.x)), widened(b, IS_SIGNED(types.y)),
-                            widened(c, IS_SIGNED(types.z)), IS_SIGNED(types.x) || IS_SIGNED(types.y));
+    Wide exact = integer_op(step, widened(a, IS_SIGNED(types.x)), widened(b, IS_SIGNED(types.y)));
     uvec4 result = step.saturates ? saturated(exact, step.type) : extend(exact.low, step.type);
     if (step.type == TYPE_BOOL) result = min(exact.low, 1u);
     if (!step.clamps) return result;

@@ -16,7 +16,7 @@ uvec4 float_order(vec4 a, vec4 b) {
     return mix(order(lessThan(a, b), greaterThan(a, b)), uvec4(ORDER_NONE), either(is_nan(a), is_nan(b)));
 }
 
-// uint32 never meets a signed type.
+// uint32 with a signed type is for long_ops.glsl.
 uvec4 order(uvec4 a, uvec4 b, uvec2 types) {
     if (IS_FLOAT(types.x) || IS_FLOAT(types.y)) return float_order(to_float(a, types.x), to_float(b, types.y));
     if (types.x == TYPE_UINT32 || types.y == TYPE_UINT32) return order(lessThan(a, b), greaterThan(a, b));
@@ -25,7 +25,7 @@ uvec4 order(uvec4 a, uvec4 b, uvec2 types) {
 
 // Whether each value is not zero. NaN is true.
 bvec4 truth(uvec4 lanes, uint type) {
-    return bvec4(lanes & (type == TYPE_FLOAT32 ? ~SIGN_BIT : type == TYPE_FLOAT16 ? 0x7fffu : ~0u));
+    return bvec4(lanes & (type == TYPE_FLOAT32 ? ~SIGN_BIT : IS_FLOAT(type) ? 0x7fffu : ~0u));
 }
 
 uvec4 predicate_step(Step step, uvec4 a, uvec4 b) {
@@ -35,6 +35,7 @@ uvec4 predicate_step(Step step, uvec4 a, uvec4 b) {
     ON(LOGICAL) return verdict(parameter(step, 0), 2u * uvec4(truth(a, types.x)) + uvec4(truth(b, types.y)));
     ON(IS_NAN) return uvec4(is_nan(to_float(a, types.x)));
     ON(IS_INFINITE) return uvec4(equal(magnitude_bits(to_float(a, types.x)), uvec4(INFINITY_BITS)));
+    ON(HAS_SIGN) return IS_FLOAT(types.x) || IS_SIGNED(types.x) ? a >> 8u * BYTES_OF(types.x) - 1u & 1u : uvec4(0);
     ON(IS_FINITE) return uvec4(is_finite(to_float(a, types.x)));
     return a;
 }

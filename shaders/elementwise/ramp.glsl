@@ -11,8 +11,12 @@ vec4 nearest_float(Wide x, int exponent) {
     return with_sign_of(mix(vec4(0), result, bvec4(size.mantissa)), intBitsToFloat(x.high));
 }
 
+Wide ramp_value(Step step, uvec4 index) {
+    return sum(wide_parameter(step, 0), product(widened(index, false), wide_parameter(step, 2)));
+}
+
 uvec4 ramp_step(Step step, uvec4 index) {
-    Wide value = sum(wide_parameter(step, 0), product(widened(index, false), wide_parameter(step, 2)));
+    Wide value = ramp_value(step, index);
     if (!IS_FLOAT(step.type)) return extend(value.low, step.type);
     return from_float(nearest_float(value, parameter(step, 4)), step.type);
 }

@@ -2,7 +2,7 @@
 #ifndef SPLIT_GLSL
 #define SPLIT_GLSL
 
-#include "exponential.glsl"
+#include "polynomial.glsl"
 
 // A value as high + low, where high has 12 bits: so a product of two highs is exact.
 struct Split {
@@ -17,7 +17,7 @@ Split split(vec4 x) {
 
 Split product(Split a, Split b) {
     precise vec4 highs = a.high * b.high, high = leading_bits(highs);
-    precise vec4 low = (highs - high) + (a.high * b.low + a.low * (b.high + b.low));
+    precise vec4 low = (highs - high) + mad(a.high, b.low, a.low * (b.high + b.low));
     return Split(high, low);
 }
 

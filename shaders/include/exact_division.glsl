@@ -1,5 +1,5 @@
-// Float division and remainder with the same bits on every device. GPUs divide to 2 ulp only,
-// and SwiftShader's fma is not fused, so the last places are settled in integers.
+// Float division and remainder with the same bits on every device. The last places are settled
+// in integers. quotient.glsl is quicker, and all but as exact.
 #ifndef EXACT_DIVISION_GLSL
 #define EXACT_DIVISION_GLSL
 
@@ -28,12 +28,6 @@ vec4 repacked(Unpacked x) {
     normal = mix(normal, ivec4(INFINITY_BITS), greaterThan(x.exponent, ivec4(254)));
     ivec4 subnormal = x.mantissa >> clamp(1 - x.exponent, 0, 31);
     return intBitsToFloat(mix(normal, subnormal, lessThan(x.exponent, ivec4(1))));
-}
-
-bvec4 is_zero(vec4 x) { return equal(magnitude_bits(x), uvec4(0)); }
-
-vec4 with_sign_of(vec4 x, vec4 source) {
-    return uintBitsToFloat(magnitude_bits(x) | (floatBitsToUint(source) & SIGN_BIT));
 }
 
 // |a| / |b| rounded to nearest, for a finite a and a finite, nonzero b.

@@ -1,4 +1,4 @@
-// LiteRT's fixed-point arithmetic in 32-bit integers; docs/quantization.md has the formulas.
+// LiteRT's fixed-point arithmetic in 32-bit integers; docs/internals/formulas.md has the formulas.
 #ifndef FIXED_POINT_GLSL
 #define FIXED_POINT_GLSL
 
@@ -31,6 +31,20 @@ ivec4 rescale(ivec4 x, ivec4 mantissa, ivec4 exponent) {
 
 ivec4 rescale(ivec4 x, int mantissa, int exponent) {
     return rescale(x, ivec4(mantissa), ivec4(exponent));
+}
+
+// R(H(x, mantissa), shift) from 4 x, which must not overflow. The top 32 bits of its product are
+// twice H before its rounding, and one shift then rounds as both would.
+ivec4 rounded_twice(ivec4 quadrupled, ivec4 mantissa, ivec4 shift) {
+    ivec4 high, low;
+    imulExtended(quadrupled, mantissa, high, low);
+    shift = min(shift, 30);
+    return ((quadrupled >> 31) * min(2 * shift, 2) + high + (ivec4(1) << shift | 1)) >> shift + 1;
+}
+
+// rescale() in a third of the instructions, for |x| * 2^max(exponent, 0) < 2^29.
+ivec4 small_rescale(ivec4 x, ivec4 mantissa, ivec4 exponent) {
+    return rounded_twice(x << max(exponent, 0) + 2, mantissa, max(-exponent, 0));
 }
 
 // out: the stored value that is `steps` from the zero point. Clamping first avoids overflow.

@@ -3,7 +3,7 @@
 #ifndef GATHER_GLSL
 #define GATHER_GLSL
 
-#include "bytes.glsl"
+#include "unaligned.glsl"
 #include "layout_codes.glsl"
 #include "run.glsl"
 
@@ -35,8 +35,8 @@ void load_unit(inout uvec4 value, uint slot, uint source, uint address) {
     }
 }
 
-// A vector that holds `run` from place `slot` on, and junk elsewhere. It reads only words that the
-// run touches, so it stays inside the source.
+// A vector that holds `run` from place `slot` on, and junk elsewhere. It reads nothing past the
+// run's end, so it stays inside the source.
 uvec4 load_run(Run run, uint slot) {
     uvec4 value = uvec4(0u);
     if (WALK == WALK_STRIDED_RUNS) {
@@ -47,16 +47,15 @@ uvec4 load_run(Run run, uint slot) {
         return value;
     }
     uint start = (run.address - slot) * UNIT;  // in bytes; it may wrap below zero
-    uint last_word = ((run.address + run.count) * UNIT - 1u) / 4u;
-    uint first_word = run.address * UNIT / 4u;
-    uint low = load_word(run.source, clamp(start / 4u, first_word, last_word));
-    [[unroll]] for (uint word = 0u; word < 4u; word++) {
-        uint next = (start + 4u * word + 4u) / 4u;
-        uint high = load_word(run.source, clamp(next, first_word, last_word));
-        value[word] = shifted(low, high, start % 4u);
-        low = high;
+    uint last = (run.address + run.count) * UNIT - 1u;
+    if (WALK == WALK_CONTIGUOUS_VECTORS) {
+        uvec4 low = load_vector(run.source, min(start, last) / 16u);
+        return realigned(low, load_vector(run.source, min(start + 16u, last) / 16u), start % 16u, UNIT);
     }
-    return value;
+    [[unroll]] for (uint word = 0u; word < 4u; word++) {
+        value[word] = load_word(run.source, min(start + 4u * word, last) / 4u);
+    }
+    return shifted(value, load_word(run.source, min(start + 16u, last) / 4u), start % 4u);
 }
 
 uvec4 gather_units(uint vector, uint count) {
@@ -78,8 +77,7 @@ uvec4 gather_runs(uint vector, uint count) {
     while (slot < slots) {
         Run run = locate(first + slot);
         uvec4 loaded = run.source == NO_SOURCE ? background(vector) : load_run(run, slot);
-        ivec4 kept_bits = clamp(int(slot * UNIT * 8u) - ivec4(0, 32, 64, 96), 0, 32);
-        uvec4 replaced = uvec4(~0u) << (kept_bits / 2) << (kept_bits / 2);  // << 32 is undefined
+        uvec4 replaced = bytes_from(slot * UNIT, UNIT);
         value = value & ~replaced | loaded & replaced;
         slot += run.count;
     }

@@ -12,6 +12,7 @@ layout(constant_id = 11) const uint FRONT_RANK = 0;  // of a map that is applied
 layout(constant_id = 12) const uint BORDER = BORDER_NONE;
 layout(constant_id = 13) const bool ROWS_JOIN = false;  // the two innermost axes are contiguous
 layout(constant_id = 14) const bool MAP_IN_TABLE = false;
+layout(constant_id = 15) const bool SHALLOW = false;  // borders are narrower than what they repeat
 
 layout(binding = 2) readonly buffer LongMap { uint long_map[]; };
 
@@ -21,8 +22,10 @@ uint map_word(uint index) { return MAP_IN_TABLE ? long_map[index] : map[index]; 
 uint fold(uint at, uint extent) {
     bool low = int(at) < 0;
     if (BORDER == BORDER_EDGE) return low ? 0u : extent - 1u;
+    if (SHALLOW && BORDER == BORDER_WRAP) return low ? at + extent : at - extent;
     if (BORDER == BORDER_WRAP) return low ? extent - 1u - ~at % extent : at % extent;
     uint doubled_edge = BORDER == BORDER_SYMMETRIC ? 1u : 0u;
+    if (SHALLOW) return (low ? -doubled_edge : 2u * extent - 2u + doubled_edge) - at;
     uint period = max(2u * (extent - 1u + doubled_edge), 1u);
     uint phase = (low ? -at - doubled_edge : at) % period;
     return phase < extent ? phase : period - doubled_edge - phase;

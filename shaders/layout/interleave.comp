@@ -30,13 +30,18 @@ Run locate(uint position) {
 
 uvec4 background(uint vector) { return uvec4(0u); }
 
+void gather_plane(uint plane) {
+    plane_offset = plane * plane_stride;
+    block[plane] = gather(flat_invocation(), plane_units);
+}
+
 void main() {
     uint first = flat_invocation() * PLANES;
     if (first >= vectors) return;
-    [[unroll]] for (uint plane = 0u; plane < PLANES; plane++) {
-        plane_offset = plane * plane_stride;
-        block[plane] = gather(flat_invocation(), plane_units);
-    }
+    // No loop: a compiler may not unroll it around gather's own, and `block` then leaves the registers.
+    gather_plane(0u), gather_plane(1u);
+    if (PLANES > 2u) gather_plane(2u);
+    if (PLANES > 3u) gather_plane(3u);
     [[unroll]] for (uint part = 0u; part < PLANES; part++) {
         if (first + part < vectors) result[first + part] = to_vector(transposed(part, PLANES));
     }

@@ -13,6 +13,7 @@ layout(push_constant) uniform Push {
     uint vectors;
     uint units;
     uint fill;
+    uint fill_high;  // differs only for 64-bit elements
     uint map[PUSH_MAP_WORDS];
 };
 
@@ -20,7 +21,7 @@ layout(push_constant) uniform Push {
 
 Run locate(uint position) { return follow_map(position); }
 
-uvec4 background(uint vector) { return uvec4(fill); }
+uvec4 background(uint vector) { return uvec2(fill, fill_high).xyxy; }
 
 void main() {
     uint vector = flat_invocation();

@@ -25,7 +25,12 @@ layout(push_constant) uniform Push {
 };
 
 uint index_at(uint place, uint size) {
-    uint index = lane_of(indices[word_of(place, INDEX_TYPE)], place, INDEX_TYPE);
+    uint index;
+    if (BYTES_OF(INDEX_TYPE) == 8u) {
+        index = narrowed_index(indices[2u * place], indices[2u * place + 1u], INDEX_TYPE);
+    } else {
+        index = lane_of(indices[word_of(place, INDEX_TYPE)], place, INDEX_TYPE);
+    }
     if (IS_SIGNED(INDEX_TYPE) && int(index) < 0) return uint(max(int(index + size), 0));
     return min(index, size - 1u);
 }

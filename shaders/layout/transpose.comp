@@ -17,8 +17,10 @@ layout(constant_id = 4) const uint TILE_ROWS = 32;
 layout(constant_id = 5) const uint TILE_COLUMNS = 32;
 layout(constant_id = 6) const uint LOAD_BYTES = 16;  // the alignment of blocks: 16, 4 or 1
 layout(constant_id = 7) const bool RAGGED = false;   // rows are not a whole number of vectors
+layout(constant_id = 8) const bool WIDE_LOADS = false;  // a CPU pays for each word of a vector
+layout(constant_id = 9) const bool EVEN = false;  // a block's columns are evenly spaced in the source
 
-#include "bytes.glsl"
+#include "unaligned.glsl"
 #include "divide.glsl"
 #include "grid.glsl"
 #include "layout_codes.glsl"
@@ -51,8 +53,12 @@ uint block[BLOCK_COLUMNS * COLUMN_WORDS];
 
 void load_column(uint column, uint address) {
     uint first = column * COLUMN_WORDS;
-    if (LOAD_BYTES == 16u) {
+    if (LOAD_BYTES == 16u || WIDE_LOADS && COLUMN_WORDS == 4u) {
         uvec4 vector = to_words(source_vectors[address / 16u]);
+        if (LOAD_BYTES < 16u) {
+            uvec4 next = to_words(source_vectors[min(address / 16u + 1u, last_word / 4u)]);
+            vector = realigned(vector, next, address % 16u, LOAD_BYTES);
+        }
         [[unroll]] for (uint word = 0u; word < COLUMN_WORDS; word++) {
             block[first + word] = vector[word];
         }
@@ -79,8 +85,12 @@ uint turned_word(uint row, uint word) {
 
 // Past a row's end the map leads to the next row's start, which is what the output holds there.
 void load_block(uint position, uint slab_end, uint corner) {
+    Run first = follow_map(min(position, slab_end - 1u));
     [[unroll]] for (uint column = 0u; column < BLOCK_COLUMNS; column++) {
-        load_column(column, follow_map(min(position + column, slab_end - 1u)).address * BYTES);
+        bool follows = EVEN || column == 0u;
+        uint address = follows ? first.address + column * first.step
+                               : follow_map(min(position + column, slab_end - 1u)).address;
+        load_column(column, address * BYTES);
     }
     [[unroll]] for (uint row = 0u; row < BLOCK_ROWS; row++) {
         [[unroll]] for (uint word = 0u; word < ROW_WORDS; word++) {

@@ -7,7 +7,7 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
 layout(constant_id = 1) const uint BYTES = 3;  // of an element: 3, 6 or 12
 
-#include "bytes.glsl"
+#include "unaligned.glsl"
 #include "grid.glsl"
 #include "layout_codes.glsl"
 #include "one_source.glsl"

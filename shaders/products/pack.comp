@@ -15,11 +15,11 @@ void main() {
     if (index >= batches) return;
 
     Batch batch = batch_at(index);
-    uvec4 packed = uvec4(W_TYPE == TYPE_UINT8 ? 0x80u * EVERY_BYTE : 0u);
+    Loading loading = nothing_loaded(W);
     [[unroll]] for (uint lane = 0; lane < LANES; lane += W_PIECE) {
-        load_piece(packed, W, lane, w_run(batch, column, vector * LANES + lane));
+        load_piece(loading, W, lane, w_run(batch, column, vector * LANES + lane));
     }
-    packed = as_int8(packed, W_TYPE);
+    uvec4 packed = with_sign_flipped(settled(loading, W), W_TYPE == TYPE_UINT8);
     vectors[(index * columns + column) * count + vector] = packed;
 
     ivec4 parts = ivec4(0);

@@ -4,6 +4,7 @@
 //
 // Macros: WINDOW picks the geometry. FLOATS sums in float32, else in int32. PACKED multiplies
 // four bytes a word, with weights from pack.comp, and DOT_PRODUCT does so in one instruction.
+// CHAINED runs elementwise steps on the results.
 #extension GL_EXT_control_flow_attributes : require
 #if DOT_PRODUCT
 #extension GL_EXT_integer_dot_product : require
@@ -23,6 +24,10 @@ layout(constant_id = 4) const uint X_ACCESS = ACCESS_VECTORS;
 layout(constant_id = 5) const uint W_ACCESS = ACCESS_VECTORS;
 layout(constant_id = 6) const bool W_ACROSS = false;  // w is contiguous along columns, not along k
 layout(constant_id = 27) const bool OVERRUNS = true;  // loads may start at or past the depth
+layout(constant_id = 31) const uint X_ALIGNMENT = 1;  // in bytes, of shifted vectors
+layout(constant_id = 32) const uint W_ALIGNMENT = 1;
+layout(constant_id = 33) const bool WIDE_LOADS = false;  // a CPU pays for each word of a vector
+layout(constant_id = 34) const bool BATCHED = true;
 
 layout(push_constant) uniform Parameters {
     uint batches, rows, columns, depth;
@@ -37,13 +42,17 @@ layout(push_constant) uniform Parameters {
     uvec2 stride, padding;
     uvec2 spread;  // the dilation; for a transposed convolution, the whole window's size
     Divisor channels, taps_across, rows_down, rows_across;
+    uint window_width, strips;
 #else
+    uvec2 starts, pitches, inner_strides, outer_strides;  // x's and w's, where they are STRIDED
     uint bias_row_stride, bias_column_stride, bias_batch_stride;
-    uint x_axes, w_axes, bias_axes;  // a bit for each batch axis that the operand has
-    uint batch_rank;
+    uint batch_axes;  // a byte each for x, w and the bias, with a bit for its axes; then their count
     uint batch_sizes[8];  // innermost first
 #endif
 };
+
+#define PLAIN_INTEGERS (!FLOATS && !PACKED)
+#define TAKES_WEIGHTS (FLOATS && !WINDOW)  // whether w may be quantized while x is not
 
 #if FLOATS
 #define Quad vec4  // the sums of four neighbouring columns
@@ -66,24 +75,24 @@ uint peel(inout uint n, uint size) {
 
 int zero_point(uint byte, uint type) { return int(lane_of(zero_points, byte, type)); }
 
-// Elements that follow one another in a buffer. None, where a tap falls in the padding.
+// Elements that follow one another in a buffer from `start` on, of which those from `begin` up to
+// `end` exist. None does where a tap falls in the padding.
 struct Run {
-    uint start;
-    uint count;
+    uint start, begin, end;
 };
 
-Run run_of(uint start, uint position, uint end) { return Run(start, end - min(position, end)); }
+Run run_of(uint start, uint position, uint end) { return Run(start, 0u, end - min(position, end)); }
 
 // A count that the compiler knows spares it the masking.
 Run run_to_depth(uint start, uint k, uint access) {
-    return !OVERRUNS && access == ACCESS_VECTORS ? Run(start, LANES) : run_of(start, k, depth);
+    return !OVERRUNS && access == ACCESS_VECTORS ? Run(start, 0u, LANES) : run_of(start, k, depth);
 }
 
 // Where a row of the output starts, and its bias.
 struct Place {
     bool exists;
     uint start;
-    uint bias;
+    uint bias;  // only with BIAS_BY_ROW
 };
 
 #if WINDOW

@@ -4,12 +4,13 @@
 
 #include "fixed_point.glsl"
 #include "fold.glsl"
+#include "quotient.glsl"
 
 layout(constant_id = 6) const uint FINISH = FINISH_STATE;
 layout(constant_id = 7) const bool CLAMPED = false;
 
 struct Writing {
-    uint extras;    // where the stored states' extras start
+    uint stored;    // how many states or results
     uint low;       // the clamp: integers, or float32 bits
     uint high;
     uint inner;     // places per step along the reduced axis
@@ -29,11 +30,19 @@ ivec4 narrowed_sum(State sum, out ivec4 shift) {
 
 vec4 float_mean(State sum, uvec4 count) {
     ivec4 shift;
-    vec4 total = FOLD == FOLD_FLOAT_SUM
+    vec4 total = FOLD == FOLD_FLOAT_SUM || FOLD == FOLD_MOMENTS
         ? uintBitsToFloat(sum.value)
         : vec4(narrowed_sum(sum, shift)) * vec4(uvec4(1) << shift);
-    precise vec4 mean = total / vec4(count);
+    vec4 mean = quotient(total, vec4(count));
     return mix(mean, uintBitsToFloat(uvec4(NAN_BITS)), equal(count, uvec4(0)));
+}
+
+// The squared distances from the mean. The elements are distances from a rounded mean already, so
+// this takes off only what that rounding added.
+vec4 spread(State moments, uvec4 count) {
+    precise vec4 excess = uintBitsToFloat(moments.value) * float_mean(moments, count);
+    precise vec4 squares = uintBitsToFloat(moments.extra), rest = squares - excess;
+    return mix(squares, max(rest, 0.0), is_finite(rest));
 }
 
 // Ties go away from zero.
@@ -41,7 +50,7 @@ uvec4 rounded_mean(State sum, uvec4 count) {
     uvec4 sign = sign_words(high_words(sum)), lift = count / 2u - sign;
     uvec4 low = (sum.value ^ sign) + lift;
     uvec4 high = (sum.extra ^ sign) + uvec4(lessThan(low, lift));
-    uvec4 magnitude = FOLD == FOLD_WIDE_SUM ? short_quotient(low, high, count) : low / count;
+    uvec4 magnitude = FOLD == FOLD_WIDE_SUM ? short_quotient(low, high, count) : short_quotient(low, count);
     return (magnitude ^ sign) - sign;
 }
 
@@ -61,6 +70,10 @@ uvec4 result_of(State state, uvec4 count, uint flip, Writing writing) {
     }
     if (FINISH == FINISH_RESCALED) return rescaled(state, writing);
     if (FOLD == FOLD_FLOAT_SUM) return from_float(uintBitsToFloat(state.value), OUT_TYPE);
+    if (FOLD == FOLD_MOMENTS) return from_float(spread(state, count), OUT_TYPE);
+    if (FOLD == FOLD_FLOAT_PRODUCT) {
+        return from_float(with_exponent(uintBitsToFloat(state.value), uintBitsToFloat(state.extra)), OUT_TYPE);
+    }
     if (FOLD == FOLD_EXTREME) return from_key(state.value, flip);
     if (FOLD == FOLD_EXTREME_AT) return state.extra / writing.inner;
     return FOLD == FOLD_TRUTH ? state.value ^ (flip & 1u) : state.value;
@@ -77,7 +90,14 @@ uvec4 clamped(uvec4 lanes, uint low, uint high) {
 void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing) {
     if (FINISH == FINISH_STATE) {
         result_vectors[quad] = to_vector(state.value);
-        if (PAIRED) result_vectors[writing.extras / 4u + quad] = to_vector(state.extra);
+        if (PAIRED) result_vectors[(writing.stored + 3u) / 4u + quad] = to_vector(state.extra);
+        return;
+    }
+    if (BYTES_OF(OUT_TYPE) == 8u) {
+        if (FOLD == FOLD_WIDE_EXTREME) state = flipped(state, flip);
+        uvec4 low = state.value, high = state.extra;  // never CLAMPED
+        result_vectors[2u * quad] = to_vector(uvec4(low.x, high.x, low.y, high.y));
+        if (4u * quad + 2u < writing.stored) result_vectors[2u * quad + 1u] = to_vector(uvec4(low.z, high.z, low.w, high.w));
         return;
     }
     uvec4 lanes = result_of(state, count, flip, writing);

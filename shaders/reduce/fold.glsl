@@ -2,17 +2,29 @@
 #ifndef FOLD_GLSL
 #define FOLD_GLSL
 
+#include "float_products.glsl"
 #include "keys.glsl"
-#include "wide.glsl"
+#include "long.glsl"
+#include "wide_sums.glsl"
 
 layout(constant_id = 4) const uint FOLD = FOLD_FLOAT_SUM;
 // Whether the source holds the states of an earlier pass instead of elements.
 layout(constant_id = 5) const bool RESUMES = false;
 
-const bool PAIRED = FOLD == FOLD_WIDE_SUM || FOLD == FOLD_EXTREME_AT;
+#ifdef CHAINED  // the elements are the results of steps
+#define FIRST_BINDING 2
+#include "../elementwise/chain.glsl"
+uvec4 load_elements(uvec4 indices) { return run_chain(indices, uvec4(0)); }
+#else
+uvec4 load_elements(uvec4 indices) { return load_lanes(indices, TYPE); }
+#endif
 
-// `value` is a sum or a key. `extra` is a wide sum's high word, or where the key was found.
-// In memory, all the values come before all the extras.
+const bool OF_FLOATS = FOLD == FOLD_FLOAT_SUM || FOLD == FOLD_MOMENTS || FOLD == FOLD_FLOAT_PRODUCT;
+const bool OF_LONGS = FOLD == FOLD_WIDE_SUM || FOLD == FOLD_WIDE_PRODUCT || FOLD == FOLD_WIDE_EXTREME;
+const bool PAIRED = OF_LONGS || FOLD == FOLD_EXTREME_AT || FOLD == FOLD_FLOAT_PRODUCT || FOLD == FOLD_MOMENTS;
+
+// `value` is a sum, a product or a key. `extra` is the high word of a wide one, a sum of squares, a
+// product's exponent, or where the key was found. In memory, all the values come before all the extras.
 struct State {
     uvec4 value;
     uvec4 extra;
@@ -24,16 +36,33 @@ struct Reading {
     uint extras;  // where the source's extras start
 };
 
-State no_state() { return State(uvec4(0), uvec4(FOLD == FOLD_EXTREME_AT ? ~0u : 0u)); }
+State no_state() {
+    uint one = FOLD == FOLD_FLOAT_PRODUCT ? floatBitsToUint(1.0) : uint(FOLD == FOLD_INTEGER_PRODUCT || FOLD == FOLD_WIDE_PRODUCT);
+    return State(uvec4(one), uvec4(FOLD == FOLD_EXTREME_AT ? ~0u : 0u));
+}
+
+State of_floats(vec4 value, vec4 extra) { return State(floatBitsToUint(value), floatBitsToUint(extra)); }
 
 State only_where(bvec4 present, State state) {
     State none = no_state();
     return State(mix(none.value, state.value, present), mix(none.extra, state.extra, present));
 }
 
+State float_state(vec4 value) {
+    if (FOLD == FOLD_MOMENTS) {
+        precise vec4 square = value * value;
+        return of_floats(value, square);
+    }
+    if (FOLD == FOLD_FLOAT_PRODUCT) {
+        vec4 exponent, mantissa = mantissa_of(value, exponent);
+        return of_floats(mantissa, exponent);
+    }
+    return of_floats(value, vec4(0));
+}
+
 State state_of(uvec4 lanes, uvec4 places, Reading reading) {
-    if (FOLD == FOLD_FLOAT_SUM) return State(floatBitsToUint(to_float(lanes, TYPE)), uvec4(0));
-    if (FOLD == FOLD_INTEGER_SUM || FOLD == FOLD_WIDE_SUM) {
+    if (OF_FLOATS) return float_state(to_float(lanes, TYPE));
+    if (FOLD == FOLD_INTEGER_SUM || FOLD == FOLD_INTEGER_PRODUCT || OF_LONGS) {
         return State(lanes, IS_SIGNED(TYPE) ? sign_words(lanes) : uvec4(0));
     }
     bvec4 zero = equal(IS_FLOAT(TYPE) ? float_magnitude(lanes) : lanes, uvec4(reading.zero));
@@ -42,22 +71,46 @@ State state_of(uvec4 lanes, uvec4 places, Reading reading) {
     return State(to_key(lanes, reading.flip), places);
 }
 
+// Turns 64-bit elements into keys, and back.
+State flipped(State state, uint flip) { return State(state.value ^ flip, to_key(state.extra, flip)); }
+
+// It needs every lane's index, ALIGNED or not.
+State long_state(uvec4 at, uint flip) {
+    uvec2 a = source_pairs[at.x], b = source_pairs[at.y], c = source_pairs[at.z], d = source_pairs[at.w];
+    State state = State(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
+    if (OF_FLOATS) return float_state(to_float(long_of(state.value, state.extra, TYPE)));
+    if (FOLD == FOLD_TRUTH) return State(min(state.value | state.extra, 1u) ^ (flip & 1u), uvec4(0));
+    return FOLD == FOLD_WIDE_EXTREME ? flipped(state, flip) : state;
+}
+
 // `places` say where the elements are along the reduction; lower ones win ties.
 State load_state(uvec4 indices, uvec4 places, Reading reading) {
-    if (!RESUMES) return state_of(load_lanes(indices, TYPE), places, reading);
+    if (!RESUMES && BYTES_OF(TYPE) == 8u) return long_state(indices, reading.flip);
+    if (!RESUMES) return state_of(load_elements(indices), places, reading);
     uvec4 extra = PAIRED ? load_lanes(indices + reading.extras, TYPE_UINT32) : uvec4(0);
     return State(load_lanes(indices, TYPE_UINT32), extra);
 }
 
 State merge(State a, State b) {
-    if (FOLD == FOLD_FLOAT_SUM) {
-        precise vec4 sum = uintBitsToFloat(a.value) + uintBitsToFloat(b.value);
-        return State(floatBitsToUint(sum), a.extra);
+    if (OF_FLOATS) {
+        vec4 x = uintBitsToFloat(a.value), y = uintBitsToFloat(b.value);
+        precise vec4 value = x + y, extra = uintBitsToFloat(a.extra) + uintBitsToFloat(b.extra);
+        if (FOLD == FOLD_FLOAT_PRODUCT) value = mantissa_product(x, y, extra);
+        return State(floatBitsToUint(value), PAIRED ? floatBitsToUint(extra) : a.extra);
     }
+    if (FOLD == FOLD_INTEGER_PRODUCT) return State(a.value * b.value, a.extra);
     if (FOLD == FOLD_INTEGER_SUM) return State(a.value + b.value, a.extra);
     if (FOLD == FOLD_WIDE_SUM) {
         uvec4 low = a.value + b.value;
         return State(low, a.extra + b.extra + uvec4(lessThan(low, a.value)));
+    }
+    if (FOLD == FOLD_WIDE_PRODUCT) {
+        Long both = capped_product(Long(ivec4(0), a.extra, a.value), Long(ivec4(0), b.extra, b.value));
+        return State(both.low, both.high);
+    }
+    if (FOLD == FOLD_WIDE_EXTREME) {
+        bvec4 second = mix(greaterThan(b.extra, a.extra), greaterThan(b.value, a.value), equal(a.extra, b.extra));
+        return State(mix(a.value, b.value, second), max(a.extra, b.extra));
     }
     uvec4 place = mix(a.extra, b.extra, greaterThan(b.value, a.value));
     place = mix(place, min(a.extra, b.extra), equal(a.value, b.value));

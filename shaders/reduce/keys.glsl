@@ -6,7 +6,7 @@
 #include "nan.glsl"
 #include "quads.glsl"
 
-const uint FLOAT_SHIFT = TYPE == TYPE_FLOAT16 ? 16u : 0u;
+const uint FLOAT_SHIFT = BYTES_OF(TYPE) == 2u ? 16u : 0u;
 const uint INFINITE = TYPE == TYPE_FLOAT16 ? 0x7c000000u : INFINITY_BITS;
 
 uvec4 float_magnitude(uvec4 lanes) { return (lanes << FLOAT_SHIFT) & ~SIGN_BIT; }

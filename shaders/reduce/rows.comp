@@ -1,9 +1,10 @@
 #version 450
 // A reduction pass over the last axis. A team of neighbouring invocations reads each row, and
 // then one invocation per four rows merges their teams' states and stores the quad.
+#include "subgroups.glsl"
 #include "finish.glsl"
 
-// Whether elements are narrower than a word, and rows are whole 16-byte vectors of them.
+// Whether elements narrower than a word are read 16 bytes at a time. ALIGNED is then about those.
 layout(constant_id = 8) const bool PACKED = false;
 
 layout(push_constant) uniform Push {
@@ -25,34 +26,49 @@ State shared_states(uvec4 at) {
 
 State fold_quads(uint start, uint member, uint team) {
     State state = no_state();
-    for (uint place = 4u * member; place < row_length; place += 4u * team) {
-        uvec4 places = place + LANES;
+    // Where lanes are loaded one by one, neighbours take neighbouring elements.
+    uvec4 first = ALIGNED ? 4u * member + LANES : member + team * LANES;
+    for (uvec4 places = first; places.x < row_length; places += 4u * team) {
         State next = load_state(start + min(places, row_length - 1u), places, reading);
         state = merge(state, only_where(lessThan(places, uvec4(row_length)), next));
     }
     return state;
 }
 
+// Rows may start anywhere. Whole vectors are read all the same, and what lies outside is dropped.
 State fold_vectors(uint start, uint member, uint team) {
     const uint PER_WORD = 4u / BYTES_OF(TYPE), PER_VECTOR = 4u * PER_WORD;
+    uint lead = ALIGNED ? 0u : start % PER_VECTOR;
     State state = no_state();
-    for (uint place = PER_VECTOR * member; place < row_length; place += PER_VECTOR * team) {
+    for (uint place = PER_VECTOR * member; place < lead + row_length; place += PER_VECTOR * team) {
+#ifndef CHAINED
         uvec4 words = to_words(source_vectors[(start + place) / PER_VECTOR]);
-        for (uint i = 0u; i < PER_WORD; i++) {
-            uvec4 lanes = extend(words >> (8u * BYTES_OF(TYPE) * i), TYPE);
-            state = merge(state, state_of(lanes, place + PER_WORD * LANES + i, reading));
+#endif
+        for (uint quad = 0u; quad < PER_WORD; quad++) {
+            uvec4 places = place - lead + 4u * quad + LANES;
+#ifdef CHAINED  // only ever ALIGNED
+            State next = state_of(load_elements(start + places), places, reading);
+#else
+            State next = state_of(unpack_lanes(words, TYPE), places, reading);
+            words = BYTES_OF(TYPE) == 1u ? words.yzwx : words.zwxy;
+#endif
+            state = merge(state, ALIGNED ? next : only_where(lessThan(places, uvec4(row_length)), next));
         }
     }
     return state;
 }
 
 void main() {
-    uint local = gl_LocalInvocationID.x, team = 1u << team_bits;
+    uint local = local_index(), team = 1u << team_bits;
     uint first_row = flat_workgroup() * (WORKGROUP >> team_bits);
     uint start = min(first_row + (local >> team_bits), rows - 1u) * row_length;
     uint member = local & (team - 1u);
     State state = PACKED ? fold_vectors(start, member, team) : fold_quads(start, member, team);
     state = merge_lanes(state);
+    for (uint apart = 1u; apart < min(team, SUBGROUP); apart *= 2u) {
+        State other = State(from_neighbour(state.value.xxxx, apart), from_neighbour(state.extra.xxxx, apart));
+        state = merge(state, other);
+    }
     values[local] = state.value.x;
     if (PAIRED) extras[local] = state.extra.x;
     barrier();
@@ -60,6 +76,6 @@ void main() {
     if (4u * local * team >= WORKGROUP || first_row + 4u * local >= rows) return;
     uvec4 leaders = (4u * local + LANES) << team_bits;
     state = no_state();
-    for (uint i = 0u; i < team; i++) state = merge(state, shared_states(leaders + i));
+    for (uint i = 0u; i < team; i += SUBGROUP) state = merge(state, shared_states(leaders + i));
     store_state(first_row / 4u + local, state, uvec4(count), reading.flip, writing);
 }

@@ -18,7 +18,7 @@ void main() {
     uvec4 slabs = min(4u * quad + LANES, size - 1u);
     uvec4 places = peel(slabs, slab);
     uvec4 line = slabs * inner.value + peel(places, inner);
-    uvec4 weight = weights(load_lanes(uvec4(4u * quad), TYPE), found_at(line), weighing);
+    uvec4 lanes = load_lanes(uvec4(4u * quad), TYPE);
     State total = State(found_at(totals + line), PAIRED ? found_at(extras + line) : uvec4(0));
-    store_quad(quad, shares(weight, prepared(total)), OUT_TYPE);
+    store_quad(quad, results(lanes, found_at(line), weighing, prepared(total)), OUT_TYPE);
 }

@@ -2,11 +2,13 @@
 
 import collections
 import pickle
+import threading
 
 import numpy as np
 import pytest
 
 import vkops as vk
+from vkops._cache import BoundedCache
 from vkops.testing import assert_matches
 
 A = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -179,3 +181,12 @@ def test_temporaries_share_memory(lavapipe):
     x = np.ones((256, 256), np.float32)
     memory = vk.compile(zigzag).memory(x, 50)
     assert memory.arena_bytes == memory.peak_live_bytes == 2 * x.nbytes
+
+
+def test_pipelines_are_built_side_by_side(lavapipe, monkeypatch):
+    pipelines, both = lavapipe._backend.pipelines, threading.Barrier(2, timeout=60)
+    build = pipelines._build
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: {0, 1})
+    monkeypatch.setattr(pipelines, "_built", BoundedCache(8))
+    monkeypatch.setattr(pipelines, "_build", lambda *arguments: (both.wait(), build(*arguments))[1])
+    assert vk.compile(lambda x: x.sum() * 2)(np.int32([1, 2])).item() == 6

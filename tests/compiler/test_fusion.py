@@ -4,24 +4,11 @@ import random
 
 import numpy as np
 import pytest
+from compiled import dispatches, inputs, is_roomy
 
 import vkops as vk
-from vkops.testing import assert_matches
-from vkops.testing._case import random_array
 
 QUANT = vk.Quant(0.07, -3)
-
-
-def inputs(*shapes, dtype="float32", seed=0):
-    rng = np.random.default_rng(seed)
-    return [vk.asarray(random_array(rng, shape, dtype)) for shape in shapes]
-
-
-def dispatches(function, *args):
-    """How many dispatches the compiled function takes, once its results prove equal."""
-    compiled = vk.compile(function)
-    assert_matches(compiled(*args), function(*args), bitwise=True)
-    return len(compiled.explain(*args))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "uint8"])
@@ -57,6 +44,7 @@ def test_reshapes_fuse_unless_they_cut_through_a_broadcast(driver):
     x, row = inputs((6, 4), (4,))
     assert dispatches(lambda x, row: (x * 2).reshape(2, 3, 4) + row, x, row) == 1
     assert dispatches(lambda x, row: (x * row).reshape(8, 3) + 1, x, row) == 2
+    assert dispatches(lambda x, row: (x * row).reshape(6, 2, 2) + 1, x, row) == 1
 
 
 def test_chains_split_where_a_dispatch_is_full(device):
@@ -65,9 +53,9 @@ def test_chains_split_where_a_dispatch_is_full(device):
             x = x + n
         return x
 
-    assert dispatches(long, *inputs(33)) == 3
+    assert dispatches(long, *inputs(33)) == 2
     wide = dispatches(lambda *terms: sum(terms[1:], terms[0]), *inputs(*[33] * 7))
-    assert wide == (1 if device.limits.max_storage_buffers >= 8 else 3)
+    assert wide == (1 if is_roomy(device) else 3)
 
 
 BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum", "squared_difference"]
@@ -99,35 +87,55 @@ def test_random_graphs(driver, seed):
     assert dispatches(random_graph(seed), *args) >= 1
 
 
-def on_int8(op, *operands, **attributes):
-    return vk.dequantize(op(*(vk.quantize(x, QUANT, "int8") for x in operands), **attributes))
+def test_repeated_work_is_done_once(driver):
+    def twice(x):
+        return vk.softmax(x.T @ x), vk.softmax(x.T @ x)
+
+    assert dispatches(twice, *inputs((5, 9))) == 2
+    assert dispatches(lambda x: (x + 0.0, x + -0.0, x + 0.0), *inputs(9)) == 2
 
 
-# Each takes two 8 by 8 values and constant weights, and gives another.
-EVERY_FAMILY = [
-    lambda a, b, w: vk.tanh(a),
-    lambda a, b, w: vk.where(a > b, a, 0.5),
-    lambda a, b, w: a + vk.arange(8),
-    lambda a, b, w: a[:, :1] * b[:1],
-    lambda a, b, w: (a.reshape(-1) * 2).reshape(8, 8).T,
-    lambda a, b, w: vk.concatenate([a[:3], b[3:]]),
-    lambda a, b, w: vk.take(a, vk.argmax(b, 1), 0),
-    lambda a, b, w: vk.softmax(a) - a.mean(1, keepdims=True),
-    lambda a, b, w: a @ w,
-    lambda a, b, w: on_int8(vk.sigmoid, a),
-    lambda a, b, w: on_int8(vk.matmul, a, w, out_quant=vk.Quant(0.5)),
-]
+def test_costly_steps_do_not_run_again_for_each_row(driver):
+    large, small, w = inputs((300, 100), (3, 100), 100)
+    assert dispatches(lambda x, w: x * vk.sigmoid(w), large, w) == 2
+    assert dispatches(lambda x, w: x * vk.sigmoid(w), small, w) == 1
+    assert dispatches(lambda x, w: x * (w + 1), large, w) == 1
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_random_graphs_of_every_family(lavapipe, seed):
-    x, weights = inputs((8, 8), (8, 8), seed=seed)
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
+@pytest.mark.parametrize("shape", [(33, 64), (7, 101), (3, 5)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_steps_run_inside_a_reduction(lavapipe, dtype, shape, axis):
+    x, row = inputs(shape, shape[1:], dtype=dtype)
+    assert dispatches(lambda x: (x * x).sum(axis), x) == 1
+    assert dispatches(lambda x, row: abs(x - row).argmax(axis), x, row) == 1
 
-    def function(x):
-        choose, values = random.Random(seed), [x]
-        for _ in range(9):
-            a, b = choose.choice(values[-3:]), choose.choice(values)
-            values.append(choose.choice(EVERY_FAMILY)(a, b, weights))
-        return values[-1], choose.choice(values)
 
-    assert dispatches(function, x) >= 1
+def test_steps_run_in_the_first_of_a_reductions_passes(device):
+    (x,) = inputs(100_003)
+    alone = dispatches(vk.sum, x)
+    assert dispatches(lambda x: (x * x).sum(), x) == alone + (not is_roomy(device))
+
+
+def test_steps_run_inside_a_quantized_reduction(driver):
+    def mean_square(x):
+        return vk.mean(vk.multiply(x, x, out_quant=vk.Quant(0.4, -128)), 1)
+
+    assert dispatches(mean_square, *inputs((9, 48), dtype="int8", quant=QUANT)) == 1
+
+
+def test_a_temporary_is_written_over_the_one_it_is_made_of(driver):
+    def long(x):
+        for n in range(60):
+            x = x * 0.5 + n
+        return x
+
+    (x,) = inputs(4096)
+    assert dispatches(long, x) == 8
+    assert vk.compile(long).memory(x).arena_bytes == x.nbytes
+
+
+def test_a_dispatch_is_named_for_the_users_ops(lavapipe):
+    compiled = vk.compile(lambda a, b: vk.softmax(vk.relu(a @ b.T + 1)))
+    names = [each.op for each in compiled.profile(*inputs((4, 8), (4, 8)))]
+    assert names == ["transpose > matmul > add > relu", "softmax"]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from harness import USUAL_DTYPES
 
 import vkops as vk
-from vkops._dtypes import DTYPES
 from vkops.testing import assert_matches
 
 GRID = np.arange(60, dtype=np.int16).reshape(3, 4, 5)
@@ -14,7 +14,7 @@ def unaligned(array):
     return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", USUAL_DTYPES, ids=str)
 def test_every_bit_survives(driver, dtype):
     for size in (0, 1, 3, 1001):
         raw = np.random.default_rng(0).integers(
@@ -90,7 +90,7 @@ def test_64_bit_data_narrows(lavapipe, data, dtype):
         (vk.DTypeError, "real numbers", [2**70], {}),
         (vk.DTypeError, "real numbers", ["1"], {}),
         (vk.DTypeError, "filled", np.ma.masked_array([1, 2], [True, False]), {}),
-        (vk.DTypeError, "use int32", [1], {"dtype": "int64"}),
+        (vk.DTypeError, "use float32", [1], {"dtype": "float64"}),
         (vk.QuantError, "vk.quantize", [0.5], {"quant": vk.Quant(1)}),
         (vk.QuantError, "vk.quantize", [0.5], {"quant": vk.Quant(1), "dtype": "int8"}),
         (vk.ArgumentError, "vk.devices", [1], {"device": 0}),
@@ -103,11 +103,11 @@ def test_refused(error, pattern, data, options):
         vk.asarray(data, **options)
 
 
-def test_a_list_of_tensors_is_not_read_back_silently(lavapipe):
+def test_a_list_of_tensors_is_stacked_and_keeps_its_quantization(lavapipe):
     x = vk.asarray([1], "int8", quant=vk.Quant(2))
-    for data in ([x, x], ([[1], x],)):
-        with pytest.raises(vk.DTypeError, match=r"vk\.stack"):
-            vk.add(data, 1)
+    assert vk.dequantize([x, x]).tolist() == [[2], [2]]
+    with pytest.raises(vk.QuantError, match="quantized and plain"):
+        vk.dequantize(([[1], x],))
 
 
 def test_an_empty_shape_that_numpy_cannot_hold_is_refused():
@@ -120,8 +120,8 @@ def test_arrays_and_tensors_share_nothing(lavapipe):
     source[:] = 0
     x.numpy()[:] = 0
     assert x.tolist() == [1, 2]
-    with pytest.raises(TypeError, match="immutable"):
-        x[0] = 5
+    x[0] = 5
+    assert not source.any()
     with pytest.raises(TypeError, match="unhashable"):
         hash(x)
 
@@ -130,7 +130,7 @@ def test_declaring_a_quantization_copies_nothing(lavapipe):
     quant = vk.Quant(0.5, 1)
     x = vk.asarray([1, 5], "int8", quant=quant)
     assert (x.stored.quant, x.stored.with_quant(quant).spec) == (None, x.spec)
-    assert x.stored._data is x._data
+    assert x.stored._storage is x._storage
     assert (x.tolist(), vk.dequantize(x).tolist()) == ([1, 5], [0, 2])
 
 

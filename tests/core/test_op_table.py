@@ -12,20 +12,28 @@ from harness import specs
 
 import vkops as vk
 from vkops._dtypes import DTYPES, QUANTIZED_DTYPES
-from vkops.testing import Quantized
+from vkops._ops import algebra, arranging, namespace, numerics
+from vkops._ops.elementwise import aliases
+from vkops.testing import Quantized, long_integers
 from vkops.testing._cases import all_cases
+from vkops.testing._cases.elementwise import SAMPLED_OPS
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 TABLE = re.compile(r"(?<=<!-- op table -->\n).*(?=<!-- end of op table -->)", re.DOTALL)
 KINDS = [dtype.name for dtype in DTYPES] + [f"quantized {dtype}" for dtype in QUANTIZED_DTYPES]
 NOT_OPS = {"asarray", "compile", "default_device", "devices", "synchronize", "validate"}
+NOT_OPS |= {*namespace.__all__, *aliases.__all__, "allclose", "array_equal"}
+NOT_OPS |= set(SAMPLED_OPS)  # tests/elementwise/test_functions.py has their dtypes
+NOT_OPS |= {"elementwise", "kernel"}  # they make ops
+NOT_OPS |= {*algebra.__all__, *arranging.__all__, *numerics.__all__}  # made of other ops
+NOT_OPS |= {"fill_diagonal", "put_along_axis"}
 
 
 @functools.cache
 def cases_by_op():
     by_op = collections.defaultdict(dict)
     for case in all_cases():
-        if case.kind in KINDS:
+        if case.kind in KINDS and case.op not in SAMPLED_OPS:
             by_op[case.op].setdefault(case.kind, case)
     return dict(sorted(by_op.items()))
 
@@ -49,7 +57,10 @@ def test_the_page_shows_the_cases():
 
 def test_every_op_has_a_row():
     functions = {name for name in dir(vk) if inspect.isfunction(getattr(vk, name))}
-    assert {name for name in functions if name[0] != "_"} - NOT_OPS == set(cases_by_op())
+    assert {name for name in functions if name[0] != "_"} - NOT_OPS == set(cases_by_op()) - {
+        "getitem",
+        "setitem",
+    }
 
 
 def recast(value, old, kind):
@@ -63,8 +74,10 @@ def recast(value, old, kind):
 
 
 @pytest.mark.parametrize("op", cases_by_op())
+@long_integers()
 def test_marked_cells_validate_and_blank_ones_are_refused(op):
-    cases, function = cases_by_op()[op], getattr(vk, op)
+    cases = cases_by_op()[op]
+    function = next(iter(cases.values())).function
     for kind in KINDS:
         alike = [
             case for name, case in cases.items() if ("quantized" in name) == ("quantized" in kind)
@@ -73,7 +86,7 @@ def test_marked_cells_validate_and_blank_ones_are_refused(op):
         args, kwargs = case.args, {name: specs(value) for name, value in case.kwargs.items()}
         if kind not in cases:
             args = recast(args, case.kind.split()[-1], kind)
-            if "dtype" in kwargs and op == "arange":
+            if "dtype" in kwargs and op in ("arange", "linspace"):
                 kwargs["dtype"] = kind
             if "quantized" in kind and "out_quant" in inspect.signature(function).parameters:
                 kwargs["out_quant"] = vk.Quant(0.1)

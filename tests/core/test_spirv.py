@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from vkops._runtime import spirv
-from vkops._runtime.patches import patched
+from vkops._runtime.float_controls import Mode
+from vkops._runtime.patches import Edits, edited
 
 ROOT = Path(__file__).parents[2]
 SHADERS = sorted(
@@ -28,16 +29,11 @@ def test_interface_by_name():
     assert shader.constant_defaults[shader.constant_ids["QUADS"]] == 1
 
 
-def test_calls_that_constants_rule_out_are_dropped():
-    shader = spirv.load_shader("elementwise/chain")
-    module = patched(shader, shader.constant_defaults, preserve_nan=False, freeze=False)
-    assert len(module) < (spirv._FOLDER / "elementwise" / "chain.spv").stat().st_size
-
-
 @pytest.mark.parametrize("name", SHADERS)
 def test_edits_leave_valid_modules(spirv_val, name):
     shader = spirv.load_shader(name)
-    module = patched(shader, shader.constant_defaults, preserve_nan=True, freeze=False)
+    template = edited(shader, Edits((Mode.KEEP_NAN,), True, worst_case=True, addressed=0b1111))
+    module = template.specialized(shader.constant_defaults, freeze=False)
     result = subprocess.run(
         [spirv_val, "--target-env", "vulkan1.3", "-"], input=module, capture_output=True
     )

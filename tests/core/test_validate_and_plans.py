@@ -87,6 +87,6 @@ def test_families_are_imported_on_first_use():
         assert vk.asarray([1, 2])[1].item() == 2
         from vkops import *
         assert (conv2d, compile, Quant) == (vk.conv2d, vk.compile, vk.Quant)
-        assert not hasattr(vk, "convolve")
+        assert not hasattr(vk, "no_such_op")
     """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from harness import check, run
+from harness import USUAL_DTYPES, check, run
 from samples import FLUSHED, all_halves, every_exponent, pairs
 
 import vkops as vk
-from vkops._dtypes import DTYPES
 from vkops.testing import assert_matches
 from vkops.testing._cases.elementwise import BINARY_OPS, binary_tolerance
 
@@ -15,7 +14,7 @@ INTEGER_OPS = [op for op in BINARY_OPS if op != "divide"]
 
 @pytest.mark.parametrize("op", BINARY_OPS)
 def test_every_dtype(device, op):
-    for dtype in DTYPES:
+    for dtype in USUAL_DTYPES:
         if dtype != "bool" or op not in ("subtract", "squared_difference"):
             tolerance = binary_tolerance(op, dtype) | {"atol": FLUSHED}
             check(device, op, *pairs(dtype), tolerance=tolerance)

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import vkops as vk
+from vkops._capabilities import Trait
+from vkops._kernels.elementwise import expression
 from vkops._kernels.elementwise.broadcast import merge_axes
-from vkops._kernels.elementwise.codes import Access
+from vkops._kernels.elementwise.codes import Read
 from vkops.testing._case import random_array
 
 
@@ -67,21 +69,23 @@ def test_a_column_times_a_matrix(driver):
 @pytest.mark.parametrize(
     ("shape", "sizes", "access"),
     [
-        ((8, 5, 1, 64), (2560,), Access.CONTIGUOUS),
-        ((), (2560,), Access.REPEATED),
-        ((64,), (64, 40), Access.RUN),
-        ((8, 1, 1, 1), (320, 8), Access.REPEATED),
+        ((8, 5, 1, 64), (2560,), Read.CONTIGUOUS),
+        ((), (2560,), Read.REPEATED),
+        ((64,), (64, 40), Read.RUN),
+        ((8, 1, 1, 1), (320, 8), Read.REPEATED),
     ],
 )
 def test_axes_merge_before_dispatch(shape, sizes, access):
     output = (8, 5, 1, 64)
-    merged = merge_axes(output, [output, shape])
-    assert (merged.sizes, merged.access(1, lanes=16)) == (sizes, access)
+    merged = merge_axes(
+        output, expression.operands(vk.Spec(output, "int8"), vk.Spec(shape, "int8"))
+    )
+    assert (merged.sizes, merged.read(1, lanes=16)) == (sizes, access)
 
 
-def test_small_limits_fold_the_grid_and_split_into_windows(driver):
-    limits = replace(driver.limits, max_workgroups=(3, 65535, 65535), max_buffer_range=2**16)
-    small = vk.Device(driver._adapter, replace(driver._capabilities, limits=limits))
+def test_a_small_range_splits_into_windows(driver):
+    limits = replace(driver.limits, max_buffer_range=2**16)
+    small = driver._with(limits=limits, traits=driver._capabilities.traits - {Trait.ADDRESSES})
     for shapes in ([(100_003,)] * 2, [(20_011, 3), (3,)], [(1009, 64), (1009, 1)]):
         check(small, "add", *operands(shapes, ["float32", "int8"]))
 

@@ -2,21 +2,21 @@
 
 import numpy as np
 import pytest
-from harness import check
+from harness import USUAL_DTYPES, check
 from samples import all_halves, edge_values, every_exponent, pairs
 
 import vkops as vk
-from vkops._dtypes import DTYPES, QUANTIZED_DTYPES
+from vkops._dtypes import QUANTIZED_DTYPES
 from vkops.testing import Quantized
 from vkops.testing._case import random_array
 
 
-@pytest.mark.parametrize("source", DTYPES, ids=str)
+@pytest.mark.parametrize("source", USUAL_DTYPES, ids=str)
 def test_astype_between_all_dtypes(driver, source):
     values = pairs(source)[0]
     if source.kind == "f":
         values = all_halves() if source.itemsize == 2 else every_exponent()
-    for target in DTYPES:
+    for target in USUAL_DTYPES:
         check(driver, "astype", values, target)
 
 

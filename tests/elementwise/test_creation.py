@@ -118,7 +118,7 @@ QUANT = {"quant": vk.Quant(1)}
         (vk.ShapeError, "negative", "zeros", (-1,), {}),
         (vk.ArgumentError, "integer", "zeros", (2.5,), {}),
         (vk.LimitError, "limit", "ones", ((10**9, 10**9),), {}),
-        (vk.DTypeError, "use float32", "zeros", (2, float), {}),
+        (vk.DTypeError, "use float32", "zeros", (2, "float64"), {}),
         (vk.DTypeError, "not float32", "zeros", (2,), QUANT),
         (vk.DTypeError, "needs a dtype", "full", (2, 1), QUANT),
         (vk.ArgumentError, "vk.devices", "zeros", (2,), {"device": "gpu"}),

@@ -136,7 +136,6 @@ QUANTIZED = Quantized(PLAIN, vk.Quant(0.5))
     [
         (vk.ShapeError, "broadcast", "less", (PLAIN, [1, 2, 3])),
         (vk.ShapeError, "broadcast", "where", ([True] * 3, PLAIN, 0)),
-        (vk.DTypeError, "astype", "less", (PLAIN, PLAIN.astype("uint32"))),
         (vk.DTypeError, "NoneType", "equal", (PLAIN, None)),
         (vk.DTypeError, "parentheses", "bitwise_and", (PLAIN, 0.5)),
         (vk.DTypeError, "not float16", "invert", (PLAIN.astype("float16"),)),

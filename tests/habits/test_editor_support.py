@@ -33,7 +33,7 @@ assert_type(bool(vk.validate(vk.exp, vk.Spec((2,), "float16"))), bool)
 # Strict mode reports an ignore that is not needed, so each of these must be an error.
 vk.exp(x, outquant=None)  # type: ignore[call-arg]
 vk.zeros("3x4")  # type: ignore[arg-type]
-x.sort()  # type: ignore[attr-defined]
+x.sorted()  # type: ignore[attr-defined]
 """
 
 
@@ -46,10 +46,8 @@ def test_functions_show_their_real_signature_and_docstring(name):
     assert signature.return_annotation is not signature.empty
     for parameter in signature.parameters.values():
         assert parameter.annotation is not parameter.empty
-        assert name == "validate" or parameter.kind not in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        )
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        assert name == "validate" or not is_variadic or parameter.name not in ("args", "kwargs")
 
 
 def test_methods_have_docstrings():

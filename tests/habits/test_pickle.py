@@ -1,25 +1,31 @@
 """The stored format of tensors, specs and quantizations."""
 
 import copy
+import copyreg
 import io
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import USUAL_DTYPES
 
 import vkops as vk
-from vkops._dtypes import DTYPES
 from vkops._pickling import VERSION, load
 from vkops.testing import assert_matches
 
 # Never make this file again: it stands for users' files. A new format adds a file beside it.
 FORMAT_1 = Path(__file__).with_name("format_1.pickle")
+FORMAT_2 = Path(__file__).with_name("format_2.pickle")
 PER_CHANNEL = vk.Quant([0.1, 0.25], [1, -2], axis=0)
 
 
 def sample():
-    tensors = {dtype.name: vk.asarray(np.array([[0, 1, 258]]).astype(dtype)) for dtype in DTYPES}
+    tensors = {
+        dtype.name: vk.asarray(np.array([[0, 1, 258]]).astype(dtype)) for dtype in USUAL_DTYPES
+    }
     return tensors | {
         "nan": vk.asarray(np.array(0x7FC12345, np.uint32).view(np.float32)),
         "empty": vk.asarray(np.zeros((2, 0), np.float16)),
@@ -41,6 +47,30 @@ def assert_is_the_sample(loaded):
 
 def test_format_1_opens_for_ever(driver):
     assert_is_the_sample(pickle.loads(FORMAT_1.read_bytes()))
+
+
+def newer_sample():
+    values = {"int64": [-(2**63), 2**53 + 1], "uint64": [2**64 - 1, 1], "bfloat16": [1.5, -3e38]}
+    blocks = vk.Quant([[0.5, 2], [1, 4]], axis=1, block_size=2)
+    weights = vk.quantize([[-4.0, 3.5, 2, 6], [1, 0, -8, 28]], blocks, "int4")
+    return {name: vk.asarray(each, name) for name, each in values.items()} | {"int4": weights}
+
+
+def test_format_2_opens_for_ever(lavapipe):
+    for data in (FORMAT_2.read_bytes(), pickle.dumps(newer_sample())):
+        loaded, expected = pickle.loads(data), newer_sample()
+        assert {name: each.dtype.name for name, each in loaded.items()} == {n: n for n in expected}
+        assert_matches(list(loaded.values()), list(expected.values()), bitwise=True)
+
+
+def test_a_new_dtype_makes_an_older_vkops_say_to_upgrade():
+    assert copyreg.dispatch_table[vk.Spec](vk.Spec(1, "int64"))[1] == (
+        2,
+        "spec",
+        (1,),
+        "int64",
+        None,
+    )
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
@@ -79,3 +109,18 @@ def test_a_newer_format_says_to_upgrade():
 def test_a_damaged_record_is_refused(record):
     with pytest.raises(vk.ArgumentError, match="not a whole"):
         load(*record)
+
+
+def test_a_pools_worker_reports_that_it_has_no_device(lavapipe):
+    script = """if True:
+        import multiprocessing, operator, vkops as vk
+        x = vk.asarray([1, 2])
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            for use in (vk.Tensor.tolist, operator.neg, vk.compile(vk.negative)):
+                try:
+                    pool.map_async(use, [x]).get(60)
+                except vk.DeviceError as error:
+                    print(error)
+    """
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ["spawn" in line for line in ran.stdout.splitlines()] == [True] * 3, ran.stderr

@@ -72,7 +72,7 @@ HUGE = 10**30
         (IndexRangeError, "out of range", "take", (X, [2**40])),
         (IndexRangeError, "empty axis", "take", (EMPTY, np.int32([0]), 0)),
         (DTypeError, "not float32", "take", (X, X)),
-        (DTypeError, "vk.where", "take", (X, [True])),
+        (DTypeError, r"x\[mask\]", "take", (X, [True])),
         (DTypeError, "quantized", "take", (X, Q1)),
         (IndexRangeError, "index 3 .* size 3", "gather_nd", (X, [[1, 3]])),
         (ShapeError, "1 to 2 coordinates", "gather_nd", (X, [[0, 0, 0]])),
@@ -82,7 +82,6 @@ HUGE = 10**30
         (ShapeError, "use stack", "concatenate", ([1.0, 2.0],)),
         (ShapeError, r"\(2, 3\) and \(3, 2\)", "concatenate", ([X, BYTES.T],)),
         (ShapeError, "equal but for axis 1", "concatenate", ([X, X[:, 0]], 1)),
-        (DTypeError, "no 32-bit dtype", "concatenate", ([np.int8([1]), np.uint32([1])],)),
         (QuantError, "pass out_quant", "concatenate", ([Q1, Q2],)),
         (QuantError, "quantize the plain", "concatenate", ([Q1, BYTES],)),
         (QuantError, "quantize the plain", "concatenate", ([Q1, X],)),
@@ -116,18 +115,17 @@ def test_bad_keywords(lavapipe):
         (IndexError, "one ellipsis", np.s_[..., ...]),
         (ArgumentError, "step cannot be 0", np.s_[::0]),
         (ArgumentError, "slice must be an integer", np.s_[1.5:]),
-        (ArgumentError, "gather_nd", np.s_[[0], [0]]),
+        (IndexError, "do not broadcast", np.s_[[0, 1], [0, 1, 2]]),
         (DTypeError, "not 1.0", 1.0),
-        (DTypeError, "not True", True),
         (DTypeError, "not 'a'", "a"),
         (DTypeError, "not {}", {}),
-        (DTypeError, "vk.where", X > 0),
+        (IndexError, "mask of shape", X.T > 0),
         (LimitError, "rank 11", (None,) * 9),
     ],
 )
 def test_bad_indices(lavapipe, error, pattern, index):
     x = vk.asarray(X)
-    assert x[1].shape == (3,)  # its cached plan must not answer for 1.0 or True
+    assert x[1].shape == (3,)  # its cached plan must not answer for 1.0
     with pytest.raises(error, match=pattern) as raised:
         x[index]
     assert isinstance(raised.value, vk.VkopsError)

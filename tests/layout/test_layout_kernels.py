@@ -57,13 +57,14 @@ def test_tiled_transpose(device, planned, dtype, shape, axes, element, load, rag
     ("dtype", "shape", "walk"),
     [
         ("uint8", (2, 3, 8, 8), Walk.UNITS),
-        ("uint8", (3, 3, 7, 11), Walk.CONTIGUOUS_RUNS),
-        ("float16", (3, 4, 5, 5), Walk.CONTIGUOUS_RUNS),
+        ("uint8", (3, 3, 7, 11), Walk.CONTIGUOUS_WORDS),
+        ("float16", (3, 4, 5, 5), Walk.CONTIGUOUS_WORDS),
         ("float32", (3, 2, 7, 11), Walk.STRIDED_RUNS),
     ],
 )
 def test_interleave(device, planned, dtype, shape, walk):
-    check(device, "transpose", noise(shape, dtype), (0, 2, 3, 1))
+    with device._with(kind="cpu") as cpu:
+        check(cpu, "transpose", noise(shape, dtype), (0, 2, 3, 1))
     assert_planned(planned, "interleave", PLANES=shape[1], WALK=walk)
 
 
@@ -74,16 +75,24 @@ def test_interleave(device, planned, dtype, shape, walk):
         ("uint8", (7, 24), 0, 8, Walk.UNITS),
         ("uint8", (7, 20), 0, 4, Walk.UNITS),
         ("uint8", (7, 13), 1, 1, Walk.UNITS),
-        ("uint8", (7, 37), 0, 1, Walk.CONTIGUOUS_RUNS),
-        ("uint8", (37, 5), 0, 1, Walk.CONTIGUOUS_RUNS),
-        ("uint8", (7, 10), 0, 2, Walk.CONTIGUOUS_RUNS),
+        ("uint8", (7, 37), 0, 1, Walk.CONTIGUOUS_WORDS),
+        ("uint8", (37, 5), 0, 1, Walk.CONTIGUOUS_WORDS),
+        ("uint8", (7, 10), 0, 2, Walk.CONTIGUOUS_WORDS),
         ("uint8", (7, 37), 1, 1, Walk.STRIDED_RUNS),
         ("float32", (7, 37), 0, 4, Walk.STRIDED_RUNS),
     ],
 )
 def test_units_are_as_wide_as_the_runs_allow(device, planned, dtype, shape, axis, unit, walk):
-    check(device, "flip", noise(shape, dtype), axis)
+    with device._with(kind="cpu") as cpu:
+        check(cpu, "flip", noise(shape, dtype), axis)
     assert_planned(planned, "remap", UNIT=unit, WALK=walk)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_a_gpu_loads_odd_rows_as_vectors(device, planned, dtype):
+    with as_gpu(device) as gpu:
+        check(gpu, "flip", noise((7, 37), dtype), 0)
+    assert_planned(planned, "remap", WALK=Walk.CONTIGUOUS_VECTORS)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +123,8 @@ def test_triples(device, planned, dtype, element):
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
 def test_padding_an_rgb_image_moves_whole_rows(device, planned, mode):
     check(device, "pad", noise((5, 23, 3), "uint8"), ((7, 11), (2, 3), (0, 0)), mode)
-    assert_planned(planned, "remap", WALK=Walk.CONTIGUOUS_RUNS, ROWS_JOIN=mode != "constant")
+    walk = Walk.CONTIGUOUS_WORDS if device.kind == "cpu" else Walk.CONTIGUOUS_VECTORS
+    assert_planned(planned, "remap", WALK=walk, ROWS_JOIN=mode != "constant")
 
 
 @pytest.mark.parametrize("element", [1, 2, 3, 4, 6, 8, 12])
@@ -156,9 +166,9 @@ def test_a_contiguous_range_is_a_plain_copy(device, planned):
 )
 def test_an_op_that_moves_nothing_shares_memory(lavapipe, op, args):
     x = vk.asarray(noise((1, 3, 4, 5), "uint8"))
-    assert getattr(vk, op)(x, *args)._data is x._data
+    assert getattr(vk, op)(x, *args)._storage is x._storage
 
 
 def test_copy_has_memory_of_its_own(lavapipe):
     x = vk.asarray([1, 2])
-    assert vk.copy(x)._data is not x._data
+    assert vk.copy(x)._storage is not x._storage

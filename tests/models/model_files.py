@@ -1,12 +1,16 @@
 """Builds .tflite files of any number of ops, and compares vkops with LiteRT on them."""
 
+import io
+import zipfile
+
 import flatbuffers
 import litert
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 import vkops as vk
-from vkops.testing import Quantized, assert_matches
+from vkops.testing import Quantized, assert_matches, reference
 from vkops.tflite._builtins import BUILTINS
 
 # Builtins that share the options table of one that `litert` knows.
@@ -21,7 +25,14 @@ class Builder:
         self.model.version, self.model.subgraphs = 3, [self.graph]
         self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
         self.graph.tensors, self.graph.operators = [], []
-        self.graph.inputs, self.graph.outputs = [], []
+        self.graph.inputs, self.graph.outputs, self.index = [], [], 0
+
+    def subgraph(self):
+        """A builder for another graph of this model. Its `index` names it in options."""
+        other = Builder()
+        other.model, other.index = self.model, len(self.model.subgraphs)
+        self.model.subgraphs.append(other.graph)
+        return other
 
     def _tensor(self, dtype, shape, quant):
         name = f"t{len(self.graph.tensors)}"
@@ -44,6 +55,11 @@ class Builder:
         self.store(index, item.data)
         return index
 
+    def variable(self, shape, dtype="float32", quant=None):
+        index = self._result((dtype, quant))
+        self.graph.tensors[index].shape, self.graph.tensors[index].isVariable = shape, True
+        return index
+
     def store(self, index, data):
         self.graph.tensors[index].buffer = len(self.model.buffers)
         self.model.buffers.append(schema.BufferT())
@@ -62,7 +78,37 @@ class Builder:
         self.model.operatorCodes.append(code)
         self.graph.operators.append(operator)
         self.graph.outputs = list(operator.outputs)
+        return operator.outputs[0] if results else None
+
+    def custom(self, name, operands, *results, options=b""):
+        """`options` are bytes, or a dict for a FlexBuffers map."""
+        self.op("CUSTOM", operands, *results)
+        self.model.operatorCodes[-1].customCode = name
+        encoded = flexbuffers.Dumps(options) if isinstance(options, dict) else options
+        self.graph.operators[-1].customOptions = list(encoded)
+        return self.graph.outputs[0]
+
+    def composite(self, name, decomposition, operands, *results, **attributes):
+        self.op("STABLEHLO_COMPOSITE", operands, *results)
+        operator, table = self.graph.operators[-1], schema.StableHLOCompositeOptionsT()
+        table.name, table.decompositionSubgraphIndex = name, decomposition.index
+        table.compositeAttributes = list(flexbuffers.Dumps(attributes))
+        operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        operator.builtinOptions2 = table
         return operator.outputs[0]
+
+    def handle(self, name):
+        index = self.op("VAR_HANDLE", [], "int32", shared_name=name, container="")
+        self.graph.tensors[index].type = schema.TensorType.RESOURCE
+        return index
+
+    def sign(self, key, inputs, outputs):
+        """Make this graph a signature. `inputs` and `outputs` map names to tensors."""
+        signature = schema.SignatureDefT(signatureKey=key, subgraphIndex=self.index)
+        signature.inputs, signature.outputs = (
+            [schema.TensorMapT(*pair) for pair in end.items()] for end in (inputs, outputs)
+        )
+        self.model.signatureDefs = [*(self.model.signatureDefs or ()), signature]
 
     def _result(self, result):
         dtype, quant = result if isinstance(result, tuple) else (result, None)
@@ -70,23 +116,17 @@ class Builder:
         return self._tensor(dtype, (), litert.Output(dtype, scale, zero_point))
 
     def bytes(self):
-        builder = flatbuffers.Builder(1024)
-        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return litert.packed(self.model)
 
-    def agree(self, resolver="reference", **tolerance):
+    def agree(self, resolver="reference", *, fixed_shapes=True, **tolerance):
         """Run the model in vkops and in LiteRT's reference kernels, and compare."""
         data = self.bytes()
         expected = litert.invoke(litert.load(data, resolver), self.feeds)
         model = vk.tflite.load(data)
         results = model(*self.feeds)
-        assert [result.spec for result in results] == list(model.outputs.values())
-        assert_matches([result.numpy() for result in results], narrowed(expected), **tolerance)
+        assert not fixed_shapes or [y.spec for y in results] == list(model.outputs.values())
+        assert_matches([result.numpy() for result in results], expected, **tolerance)
         return results
-
-
-def narrowed(arrays):
-    return [array.astype(np.int32) if array.dtype == np.int64 else array for array in arrays]
 
 
 class Const:
@@ -187,3 +227,55 @@ def sparse_model(dense, block):
     sparsity.blockMap = [1] * (block > 1)
     builder.op("DENSIFY", [index], dense.dtype)
     return builder
+
+
+def detector(quantized=False, from_image=False, **options):
+    """TFLite_Detection_PostProcess on 300 anchors, with three classes and the background."""
+    rng, b = np.random.default_rng(0), Builder()
+    anchors = np.hstack([rng.uniform(0.2, 0.8, (300, 2)), rng.uniform(0.1, 0.4, (300, 2))])
+    values = [
+        np.float32(x) for x in (rng.normal(size=(1, 300, 6)), rng.random((1, 300, 4)), anchors)
+    ]
+    if quantized:
+        quants = vk.Quant(1 / 32, 128), vk.Quant(1 / 16), vk.Quant(1 / 256)
+        values = list(map(reference.quantize, values, quants, ["uint8"] * 3))
+    if from_image:
+        image = b.input(np.zeros((1, 20, 15, 4), np.float32))
+        scores = b.op("RESHAPE", [image, b.constant([1, 300, 4])], "float32")
+        operands = [b.constant(values[0]), scores]
+    else:
+        operands = list(map(b.input, values[:2]))
+    usual = {"num_classes": 3, "max_detections": 25, "max_classes_per_detection": 1}
+    usual |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.3}
+    usual |= {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
+    operands.append(b.constant(values[2]))
+    b.custom("TFLite_Detection_PostProcess", operands, *["float32"] * 4, options=usual | options)
+    return b
+
+
+def with_metadata(builder, labels=None, mean=(), std=()):
+    """The model's bytes, laid out as the metadata writer of LiteRT's support library does."""
+    out = flatbuffers.Builder()
+
+    def table(fields):
+        out.StartObject(8)
+        for place, value in fields.items():
+            is_byte = isinstance(value, np.uint8)
+            (out.PrependUint8Slot if is_byte else out.PrependUOffsetTRelativeSlot)(place, value, 0)
+        return out.EndObject()
+
+    def only(item):
+        out.StartVector(4, 1, 4)
+        out.PrependUOffsetTRelative(item)
+        return out.EndVector()
+
+    numbers = table(dict(enumerate(out.CreateNumpyVector(np.float32(x)) for x in (mean, std))))
+    given = table({4: only(table({0: np.uint8(bool(mean)), 1: numbers}))})
+    file = table({0: out.CreateString("labels.txt"), 2: np.uint8(2 * (labels is not None))})
+    out.Finish(table({3: only(table({2: only(given), 3: only(table({6: only(file)}))}))}), b"M001")
+    builder.model.metadata = [schema.MetadataT("TFLITE_METADATA", len(builder.model.buffers))]
+    builder.model.buffers.append(schema.BufferT(np.frombuffer(out.Output(), np.uint8)))
+    stream = io.BytesIO(builder.bytes())
+    with zipfile.ZipFile(stream, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("labels.txt", labels or "")
+    return stream.getvalue()

@@ -7,12 +7,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from model_files import Builder, Const, as_shape_arithmetic, classifier, one_op, sparse_model
+from model_files import Builder, as_shape_arithmetic, classifier, one_op, sparse_model
 
 import vkops as vk
+from vkops._model.operators import arity
 from vkops.testing import Quantized
 from vkops.tflite._builtins import BUILTINS
-from vkops.tflite._builtins.call import _arity
 
 cases = pytest.mark.parametrize
 X = np.ones((2, 3), np.float32)
@@ -96,13 +96,15 @@ def test_corrupt_fields(change, pattern):
 
 
 def test_all_missing_ops_are_named():
-    builder = one_op("RFFT2D", [X])
-    for builtin in ("WHILE", "CUSTOM", "ADD", "NEG"):
+    builder = one_op("HASHTABLE", [X])
+    for builtin in ("SKIP_GRAM", "CUSTOM", "ADD", "NEG"):
         builder.op(builtin, [0], "float32")
     builder.model.operatorCodes[2].customCode = "Mine\x1b[2J"
     builder.model.operatorCodes[3].builtinCode = 999
     builder.graph.tensors[1].type = schema.TensorType.COMPLEX64
-    refused(builder, r"lacks: RFFT2D, WHILE, custom op 'Mine\\x1b\[2J', unknown builtin 999$")
+    refused(
+        builder, r"lacks: HASHTABLE, SKIP_GRAM, custom op 'Mine\\x1b\[2J', unknown builtin 999; "
+    )
 
 
 @cases(
@@ -113,8 +115,6 @@ def test_all_missing_ops_are_named():
         ("SLICE", [X, [1, 0], [2, 1]], "out of range"),
         ("TRANSPOSE", [X, [0.0, 1.0]], "must be integers"),
         ("PAD", [X, [1, 1]], "must be 4 integers"),
-        ("RESHAPE", [X, np.int32([3, 2])], "from the values of input 't1'"),
-        ("ADD", [X, Const(np.int64([2**40]))], "1099511627776, which does not fit 32 bits"),
         ("LESS", [X, X], "gives bool here, but the file asks for float32"),
         ("TOPK_V2", [X, 2], "gives 2 results, but the file lists 1"),
     ],
@@ -126,17 +126,17 @@ def test_bad_operands(builtin, operands, pattern):
 def test_shape_arithmetic_is_bounded():
     b = Builder()
     ones = b.op("FILL", [b.constant([2**28]), b.constant(1)], "int32")
-    b.op("RESHAPE", [b.input(X), b.op("SUM", [ones, b.constant(0)], "int32")], "float32")
-    refused(b, r"op 0 \(FILL\).*limit of 1,024 elements")
+    b.op("RESHAPE", [b.input(X), ones], "float32")
+    refused(b, r"op 1 \(RESHAPE\).*limit of 1,024 elements")
 
 
 def test_a_small_file_cannot_take_much_memory():
     shared = Builder()
-    first = shared.constant(np.zeros(2**13, np.int64))
-    copies = [shared.constant(np.zeros(0, np.int64)) for _ in range(4000)]
+    first = shared.constant(np.zeros(2**13, np.float64))
+    copies = [shared.constant(np.zeros(0, np.float64)) for _ in range(4000)]
     for tensor in shared.graph.tensors:
         tensor.buffer, tensor.shape = shared.graph.tensors[first].buffer, [2**13]
-    shared.op("ADD_N", copies, "int64")
+    shared.op("ADD_N", copies, "float64")
     sparse = sparse_model(np.zeros((2, 2), np.float32) + np.float32([0, 1]), 1)
     sparse.graph.tensors[0].shape = [2, 2**27]
     for data in (shared.bytes(), sparse.bytes()):
@@ -154,7 +154,8 @@ def loads_and_runs(data):
     except vk.ModelError:
         return False
     specs = [*model.inputs.values(), *model.outputs.values()]
-    if max(spec.size for spec in specs) < 2**16:
+    # Damage can make a shape an input, and then the outputs' shapes are not known beforehand.
+    if max(spec.size for spec in specs) < 2**16 and vk.validate(model, *model.inputs.values()):
         results = model(*(np.ones(spec.shape, spec.dtype) for spec in model.inputs.values()))
         assert [result.numpy().shape for result in results] == [
             s.shape for s in model.outputs.values()
@@ -193,7 +194,7 @@ def odd_model(rng, builtin):
     values = [first] + [
         rng.choice([lambda _: first, odd_operand, odd_operand])(rng) for _ in range(3)
     ]
-    static, (required, optional) = BUILTINS[builtin].static, _arity(BUILTINS[builtin].run)
+    static, (required, optional) = BUILTINS[builtin].static, arity(BUILTINS[builtin].run)
     operands = [
         b.constant(value) if place in static or not rng.integers(3) else b.input(value)
         for place, value in enumerate(values[: required + rng.integers(2 if optional != 0 else 1)])

@@ -125,11 +125,16 @@ def test_a_channel_with_a_scale_of_zero(rng):
     builder.agree()
 
 
-def test_int16_activations_are_refused(rng):
-    _, w, _, _ = layer(rng, "int8", (1, 4), (3, 4))
-    data = one_op("FULLY_CONNECTED", [random_quantized(rng, (1, 4), "int16"), w]).bytes()
-    with pytest.raises(vk.ModelError, match=r"op 0 \(FULLY_CONNECTED\).*int16 activations"):
-        vk.tflite.load(data)
+@cases("op", ["FULLY_CONNECTED", "CONV_2D"])
+@cases("bias_dtype", ["int32", "int64"])
+def test_int16_activations(rng, op, bias_dtype):
+    x = random_quantized(rng, (3, 600) if op == "FULLY_CONNECTED" else (1, 2, 3, 600), "int16")
+    w = Quantized(random_array(rng, (5, *[1] * (x.stored.ndim - 2), 600), "int8"), vk.Quant(0.01))
+    bias = rng.integers(-(2**24), 2**24, 5, bias_dtype)
+    builder = one_op(op, [x, Const(w), Const(bias)], ("int16", vk.Quant(0.03)))
+    scaled = builder.graph.tensors[2].quantization = schema.QuantizationParametersT()
+    scaled.scale, scaled.zeroPoint = [x.quant.scale * 0.01], [0]
+    builder.agree()
 
 
 @cases("dtype", ["float32", "float16", "int8"])

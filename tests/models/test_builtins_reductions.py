@@ -5,6 +5,7 @@ import pytest
 from model_files import agree, like, one_op
 
 import vkops as vk
+from vkops.testing import Quantized
 from vkops.testing._case import random_array, random_quant, random_quantized
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
@@ -58,6 +59,7 @@ def test_top_k(rng):
     ties = np.array([[1, -np.inf, 3, 1, -np.inf]], np.float32)
     for x in (ties, random_quantized(rng, (2, 3, 600), "uint8")):
         agree("TOPK_V2", [x, 5], like(x), "int32")
+    agree("TOPK_V2", [x, 599], like(x), "int32")
 
 
 def test_float_normalization(rng):
@@ -99,3 +101,12 @@ def test_resizing(rng, builtin, corners, centres):
     for x in (*plain, random_quantized(rng, shape, "int8")):
         options = {"align_corners": corners, "half_pixel_centers": centres}
         agree(builtin, [x, [11, 4]], tolerance=NEAR, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "scale", "zero_point"), [("int8", 0.011, 5), ("int16", 5e-5, 0)])
+def test_quantized_product(dtype, scale, zero_point):
+    most = np.iinfo(dtype).max
+    stored = np.random.default_rng(0).integers(-most, most, (2, 40, 2), dtype)
+    x, result = Quantized(stored, vk.Quant(scale, zero_point)), vk.Quant(scale * 0.7, -zero_point)
+    agree("REDUCE_PROD", [x, [0, 2]], (dtype, result))

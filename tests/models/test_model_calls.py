@@ -15,6 +15,8 @@ from ai_edge_litert import schema_py_generated as schema
 from model_files import Builder, classifier, one_op
 
 import vkops as vk
+from vkops._compiler.tracer import Tracer
+from vkops._ops import labels
 from vkops.testing import assert_matches
 from vkops.tflite._builtins import BUILTINS
 
@@ -33,6 +35,13 @@ def test_a_network_matches_litert(device):
     (scores,) = classifier().agree()
     assert scores.device is device
     assert scores.quant == vk.Quant(1 / 256, -128)
+
+
+def test_a_released_pickle_opens_for_ever():
+    # Never make this file again: it stands for users' files.
+    model = pickle.loads(Path(__file__).with_name("released_model.pickle").read_bytes())
+    assert type(model) is vk.tflite.Model
+    assert model([1, 2, 3])[0].tolist() == [11, 22, 33]
 
 
 def test_sources(small, tmp_path):
@@ -128,7 +137,7 @@ def test_a_model_is_freed_without_the_garbage_collector(small):
     model(small[1])
     gc.disable()
     try:
-        compiled = weakref.ref(model._compiled)
+        compiled = weakref.ref(model._compiled_parts(small[1])[0][0])
         del model
         assert compiled() is None
     finally:
@@ -227,3 +236,18 @@ def test_every_builtin_is_in_the_manual_and_in_a_test():
     sources = [folder / "model_files.py", *folder.glob("test_builtins_*.py")]
     tests = "".join(path.read_text() for path in sources)
     assert [name for name in BUILTINS if f'"{name}"' not in tests] == []
+
+
+def test_each_layer_is_labelled_while_it_is_traced(small, lavapipe, monkeypatch):
+    data, x, _ = small
+    heard, record = [], Tracer.record
+
+    def listening(*arguments):
+        heard.append(labels.current())
+        return record(*arguments)
+
+    monkeypatch.setattr(Tracer, "record", listening)
+    vk.tflite.load(data).explain(x)
+    layers = [label for label in dict.fromkeys(heard) if label.startswith("op ")]
+    builtins = "QUANTIZE PAD CONV_2D DEPTHWISE_CONV_2D ADD MEAN RESHAPE FULLY_CONNECTED SOFTMAX"
+    assert layers == [f"op {index} ({name})" for index, name in enumerate(builtins.split())]

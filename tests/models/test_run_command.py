@@ -1,52 +1,25 @@
 """`vkops run`, on models and files that the tests make."""
 
 import io
-import json
+import os
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from model_files import classifier, like, one_op
 from PIL import Image
+from run_harness import PIXELS, SCORES, run_fixture, same  # noqa: F401
 
 import vkops as vk
+from vkops._bench.case import random_values
 from vkops._bench.models import CASES
-from vkops._cli import main
+from vkops._cli import run_files
+from vkops._cli.output import waiting
 from vkops.testing import Quantized, assert_matches
 
 cases = pytest.mark.parametrize
-PIXELS = np.random.default_rng(0).integers(0, 256, (6, 5, 3), np.uint8)
-SCORES = np.float32([[0.1, 0.7, 0.2]])
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch, lavapipe):
-    """Runs the command on a model, in a folder that holds a photo and some scores."""
-    monkeypatch.chdir(tmp_path)
-    Image.fromarray(PIXELS).save("photo.png")
-    np.save("scores.npy", SCORES)
-
-    def command(builder, line, fails=None):
-        Path("model.tflite").write_bytes(builder if isinstance(builder, bytes) else builder.bytes())
-        try:
-            status = main(["run", "model.tflite", *line.split()])
-        except SystemExit as stop:
-            status = stop.code
-        out, errors = capsys.readouterr()
-        if fails is None:
-            assert (status, errors) == (0, "")
-        else:
-            assert status
-            (message,) = errors.splitlines()
-            assert fails in message
-        return json.loads(out) if "--json" in line else out
-
-    return command
-
-
-def same(x):
-    """A model that gives back what it is fed."""
-    return one_op("TRANSPOSE", [x, list(range(len(x.shape)))])
 
 
 def image_model(dtype, shape=(1, 6, 5, 3), quant=None):
@@ -139,6 +112,80 @@ def test_real_values(run):
     assert np.load("out.npy").tolist() == [[0, 0.75, 0.25]]
 
 
+@cases("save", [np.savez, np.savez_compressed])
+def test_an_archive_of_one_array(run, save):
+    save("x.npz", anything=SCORES)
+    run(same(SCORES), "x.npz --output out.npy")
+    assert_matches(np.load("out.npy"), SCORES)
+
+
+def test_the_output_may_replace_the_input(run):
+    x = np.ones((64, 2**12), np.float32)
+    np.save("x.npy", x)
+    run(one_op("SUM", [x, [1]]), "x.npy --output x.npy --repeat 1")
+    assert np.load("x.npy").tolist() == [2**12] * 64
+
+
+@cases(("name", "expected"), [("photo.png", PIXELS[None]), ("x.npy", 255 - PIXELS[None])])
+def test_a_pipe(run, name, expected):
+    np.save("x.npy", 255 - PIXELS)
+    os.mkfifo("pipe")
+    writer = threading.Thread(target=Path("pipe").write_bytes, args=[Path(name).read_bytes()])
+    writer.start()
+    run(image_model("uint8"), "pipe --output out.npy")
+    writer.join()
+    assert_matches(np.load("out.npy"), expected)
+
+
+def test_a_huge_input_is_not_read(run):
+    with Path("scores.npy").open("ab") as file:
+        file.truncate(run_files.MAX_INPUT_BYTES + 1)
+    run(same(SCORES), "scores.npy", fails="past the limit of 2,147,483,648 bytes")
+
+
+@cases("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])
+def test_mean_and_std_apply_to_arrays(run, axes):
+    x = PIXELS[None].transpose(axes)
+    np.save("x.npy", x)
+    run(image_model("float32", x.shape), "x.npy --mean 1,2,3 --std 4 --output out.npy")
+    assert_matches(np.load("out.npy"), ((PIXELS[None] - [1, 2, 3]) / 4).transpose(axes))
+
+
+def test_each_item_of_a_batch_gets_its_classes_and_its_picture(run):
+    x = np.float32([[0.1, 0.7, 0.2], [0.9, 0, 0.1]])
+    np.save("x.npy", x)
+    Path("labels.txt").write_text("a\nb\nc\n")
+    one_at_a_time = [one_op("RESHAPE", [x[:1], shape]) for shape in ([1, 3], [3])]
+    for model in (same(x), one_op("ARG_MAX", [x, 1], "int32", output_type="INT32"), *one_at_a_time):
+        (report,) = run(model, "x.npy --labels labels.txt --top 1 --repeat 1 --json")["runs"]
+        assert [item["top"][0]["label"] for item in report["outputs"][0]["batch"]] == ["b", "a"]
+    lines = run(same(x), "x.npy --top 1").splitlines()[2:]
+    assert " ".join(lines).split() == ["item", "0", "0.7000", "1", "item", "1", "0.9000", "0"]
+    np.save("x.npy", np.stack([PIXELS, 255 - PIXELS]))
+    run(image_model("uint8"), "x.npy --output out.png")
+    with Image.open("out.1.png") as image:
+        assert_matches(np.asarray(image), 255 - PIXELS)
+
+
+def test_a_size_that_an_op_refuses_names_the_right_one(run):
+    flatten = one_op("RESHAPE", [PIXELS[None], [1, 90]])
+    wanted = "input 't0' has a shape like (1, 6, 5, 3); "
+    run(flatten, "photo.png --size 9", fails=wanted + "leave out --size")
+    np.save("x.npy", np.zeros((7, 7, 3), np.uint8))
+    run(flatten, "x.npy", fails=wanted + "save it in that shape")
+
+
+def test_a_long_wait_shows_on_a_terminal(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr("sys.stderr", terminal)
+    deadline = time.monotonic() + 30
+    with waiting("building"):
+        while not terminal.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.05)
+    assert "building: 00:" in terminal.getvalue()
+
+
 def test_several_inputs_and_outputs(run):
     run(one_op("ADD", [SCORES, SCORES]), "scores.npy scores.npy --output sum.npy")
     assert_matches(np.load("sum.npy"), 2 * SCORES)
@@ -150,58 +197,6 @@ def test_several_inputs_and_outputs(run):
         assert both["arr_1"].tolist() == np.load("top.1.npy").tolist() == [[1, 2]]
     assert len(run(top, "scores.npy scores.npy --json")["runs"]) == 2
     run(top, "scores.npy scores.npy --output x.npy", fails="saves one run")
-
-
-@cases(
-    "text",
-    [
-        "ant\nbée\ncat",
-        "\ufeffant \r\n\r\nbée\r\ncat\r\n\r\n",
-        "ant\rbée\rcat\r",
-        "\nbée\ncat\n",
-        "0 ant\n1  bée\n",
-        "2: cat\n1: bée\n",
-    ],
-)
-def test_labels_as_people_save_them(run, text):
-    Path("labels.txt").write_bytes(text.encode())
-    (report,) = run(same(SCORES), "scores.npy --labels labels.txt --top 1 --json")["runs"]
-    assert report["outputs"][0]["top"] == [
-        {"index": 1, "label": "bée", "score": float(SCORES[0, 1])}
-    ]
-
-
-@cases(
-    ("data", "message"),
-    [
-        (b"bee\ncat\n", "2 labels, but the model has 3 classes; if class 0 is the background"),
-        (b"name\nant\nbee\ncat\n", "if the first line, 'name', is no class"),
-        (b"", "0 labels"),
-        ("a\nb\nc".encode("utf-16"), "not UTF-8"),
-        ("a\nb\nc".encode("utf-16-le"), "not UTF-8"),
-    ],
-)
-def test_labels_that_do_not_fit(run, data, message):
-    Path("labels.txt").write_bytes(data)
-    run(same(SCORES), "scores.npy --labels labels.txt", fails=message)
-
-
-def test_names_print_as_plain_text(run):
-    Path("labels.txt").write_text("a\n\x1b[2Jb\nc\n")
-    model = same(SCORES)
-    model.graph.tensors[-1].name = "\x1b]0;title\x07\n"
-    out = run(model, "scores.npy --labels labels.txt")
-    assert out.replace("\n", "").isprintable()
-    assert r"\x1b[2Jb" in out
-    assert r"\x1b]0;title\x07\n" in out
-
-
-def test_names_that_the_terminal_cannot_encode(run, monkeypatch):
-    Path("labels.txt").write_text("a\nb\xe9e\xa0b\nc\n", encoding="utf-8")
-    terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
-    monkeypatch.setattr("sys.stdout", terminal)
-    run(same(SCORES), "scores.npy --labels labels.txt")
-    assert rb"b\xe9e b" in terminal.buffer.getvalue()
 
 
 def test_timing_and_profile(run):
@@ -224,6 +219,12 @@ def test_timing_and_profile(run):
         ("objects.npy", "not numbers"),
         ("large.npy", "300 does not fit uint8"),
         ("flat.npy", "has a shape like (1, 8, 8, 3)"),
+        ("two.npz", "holds ['a', 'b'], not one array"),
+        ("cut.npz", "truncated"),
+        ("first.npy", "(1, 8, 8, 3); put its axes in that order"),
+        ("first.npy --size 8", "--size resizes images"),
+        ("photo.png --real", "--real is for .npy files"),
+        ("photo.png --encoding cp1252", "add --labels"),
         ("photo.png --mean 1,2", "--mean has 2 numbers"),
         ("photo.png --std 0", "must not be 0"),
         ("photo.png --std nan", "not a number"),
@@ -238,6 +239,9 @@ def test_failures_take_one_line(run, line, message):
     np.save("objects.npy", np.array([{}]))
     np.save("large.npy", np.full((1, 8, 8, 3), 300))
     np.save("flat.npy", np.zeros(192, np.uint8))
+    np.save("first.npy", np.zeros((1, 3, 8, 8), np.uint8))
+    np.savez("two.npz", a=SCORES, b=SCORES)
+    Path("cut.npz").write_bytes(Path("two.npz").read_bytes()[:-30])
     run(classifier(), line, fails=message)
 
 
@@ -246,11 +250,13 @@ def test_models_that_do_not_fit(run):
     run(b"not a model", "photo.png", fails="model.tflite: this is not a .tflite model")
     run(same(SCORES), "photo.png", fails="no image's; pass a .npy file")
     run(image_model("uint8", (6, 5, 3)), "photo.png --labels labels.txt", fails="fits no output")
+    run(image_model("uint8", (6, 5, 3)), "photo.png --top 3", fails="--top finds no classes")
 
 
 def test_the_benchmark_is_mobilenet_v2(lavapipe):
-    workload = CASES[0].build(2**20, np.random.default_rng(0))
+    workload = CASES[0].build(2**20)
     assert round(workload.operations / 2e6) == 301  # million multiply-adds
-    scores = workload.function(*workload.operands)
-    assert len(np.unique(scores)) > 3
-    assert_matches(scores, workload.reference(*workload.operands))
+    operands = random_values(workload.operands)
+    scores = workload.function(*operands)
+    assert len(np.unique(scores.numpy())) > 3
+    assert_matches(scores, workload.reference(*operands))

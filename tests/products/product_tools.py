@@ -9,7 +9,7 @@ import numpy as np
 
 import vkops as vk
 from vkops._kernels.products import tiles
-from vkops._kernels.products.tiles import Kernel, Tile
+from vkops._variants import Kernel, Tile, Variant
 from vkops.testing import Quantized
 from vkops.testing._products import accumulators
 
@@ -20,6 +20,7 @@ class Forced:
 
     tile: Tile
     without: tuple[str, ...] = ()
+    as_gpu: bool = True  # with its wide loads, subgroups and unrolled epilogues
 
     def takes(self, kind):
         if self.tile.kernel is Kernel.COOPERATIVE:
@@ -31,29 +32,31 @@ class Forced:
 _TILED = Tile(Kernel.TILED, rows=16, columns=16, down=8, across=2, vectors=2)
 KERNELS = {
     "portable": Forced(_TILED, ("all",)),
-    "dot": Forced(_TILED),
+    "dot": Forced(replace(_TILED, stages=2)),
     "cooperative": Forced(Tile(Kernel.COOPERATIVE, 32, 32, down=2, across=2, vectors=2)),
-    "direct": Forced(Tile(Kernel.DIRECT, rows=16, columns=8, down=8), ("cooperative_matrix",)),
+    "direct": Forced(
+        Tile(Kernel.DIRECT, rows=16, columns=8, down=8), ("cooperative_matrix",), as_gpu=False
+    ),
     "vector": Forced(Tile(Kernel.DIRECT, 2, 8, down=2, across=2, along=4, stack=2), ("all",)),
+    "subgroups": Forced(Tile(Kernel.DIRECT, 2, 8, down=1, across=2, along=8), ("float64",)),
 }
 
 
 @contextlib.contextmanager
-def forced(device, kernel, split_steps=None):
-    """A device whose products all run on `kernel`, split after so many steps if that is given."""
+def forced(device, kernel, splits=0):
+    """A device whose products all run on `kernel`, with their sums in so many parts."""
+    chosen, choose = [], tiles.choose
 
-    def choose(problem):
-        assert problem.fits(kernel.tile)
-        return kernel.tile
+    def watched(problem):
+        chosen.append(choose(problem))
+        return chosen[-1]
 
-    def split_depth(problem, tile):
-        return split_steps * problem.step(tile)
-
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(tiles, "choose", choose))
-        if split_steps:
-            stack.enter_context(mock.patch.object(tiles, "split_depth", split_depth))
-        yield device._without(*kernel.without)
+    device = harness.as_gpu(device) if kernel.as_gpu else device
+    with mock.patch.object(tiles, "choose", watched):
+        yield device._without(*kernel.without)._with(
+            variant=Variant(tile=kernel.tile, splits=splits)
+        )
+    assert set(chosen) == {kernel.tile}
 
 
 def check(device, case):

@@ -8,7 +8,10 @@ import pytest
 from harness import as_gpu
 from product_tools import KERNELS, Forced, check, clamped, forced, with_options
 
-from vkops._kernels.products.tiles import Kernel, Tile
+import vkops as vk
+from vkops._variants import Kernel, Tile
+from vkops.testing import assert_matches, reference
+from vkops.testing._case import random_array
 from vkops.testing._products import KINDS, random_case
 
 PAIRS = [(k, name) for k in KERNELS for name, kind in KINDS.items() if KERNELS[k].takes(kind)]
@@ -66,7 +69,7 @@ def test_tile_edges_with_subgroups_of_four(swiftshader, kernel, kind):
 @pytest.mark.parametrize(("kernel", "kind"), SAMPLE)
 def test_split_sums_of_batches(lavapipe, kernel, kind):
     rng = np.random.default_rng(1)
-    with forced(lavapipe, KERNELS[kernel], split_steps=2) as device:
+    with forced(lavapipe, KERNELS[kernel], splits=3) as device:
         for k in (259, 131):
             case = random_case(rng, "matmul", KINDS[kind], (3, 5, k), (3, k, 19), (3, 5, 19))
             check(device, clamped(case))
@@ -87,11 +90,35 @@ def test_convolutions_share_the_kernel(lavapipe, kernel, kind):
         check(device, transposed)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_depthwise_at_tile_edges(lavapipe, kind):
+@pytest.mark.parametrize(("kernel", "kind"), SAMPLE)
+def test_few_channels_are_read_by_the_window_row(lavapipe, kernel, kind):
+    rng = np.random.default_rng(7)
+    with forced(lavapipe, KERNELS[kernel]) as device:
+        for channels, width, padding in ((3, 3, "same"), (1, 5, ((0, 1), (21, 19))), (7, 5, 2)):
+            shapes = (2, 5, 7, channels), (8, 2, width, channels), (8,)
+            sliding = {"stride": (1, 2), "padding": padding, "dilation": (2, 1)}
+            check(device, random_case(rng, "conv2d", KINDS[kind], *shapes, **sliding))
+
+
+def test_weights_are_packed_anew_where_their_layout_differs(lavapipe):
+    x, w = (random_array(np.random.default_rng(8), (2, 5, 5, 3), "int8") for _ in range(2))
+    weights = vk.asarray(w[:, :2, :2])
+    for options in ({}, {"dilation": 2}, {"stride": 2}, {"layout": "NCHW"}):
+        image = x.transpose(0, 3, 1, 2) if "layout" in options else x
+        expected = reference.conv2d(image, w[:, :2, :2], **options)
+        assert_matches(vk.conv2d(image, weights, **options), expected)
+
+
+STRIPS = Tile(Kernel.DEPTHWISE, rows=8, columns=16, down=4)
+ALONG_CHANNELS = Tile(Kernel.DEPTHWISE, rows=4, columns=32, down=1, across=8, vectors=3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "tile"), list(itertools.product(KINDS, (STRIPS, ALONG_CHANNELS))), ids=str
+)
+def test_depthwise_at_tile_edges(lavapipe, kind, tile):
     rng = np.random.default_rng(3)
-    kernel = Forced(Tile(Kernel.DEPTHWISE, rows=8, columns=16, down=4, across=2))
-    with forced(lavapipe, kernel) as device:
+    with forced(lavapipe, Forced(tile)) as device:
         for width, channels in itertools.product((7, 8, 9), (12, 15, 16, 17, 20)):
             shapes = (1, 3, width, channels), (1, 3, 2, channels), (channels,)
             case = random_case(rng, "depthwise_conv2d", KINDS[kind], *shapes, padding=(0, 1))
@@ -103,7 +130,7 @@ def test_split_depthwise_sums(lavapipe):
     kernel = Forced(Tile(Kernel.DEPTHWISE, rows=8, columns=8, down=8), ("all",))
     shapes = (2, 6, 6, 6), (1, 5, 3, 6), (6,)
     case = random_case(rng, "depthwise_conv2d", KINDS["per-channel int8"], *shapes, padding="same")
-    with forced(lavapipe, kernel, split_steps=4) as device:
+    with forced(lavapipe, kernel, splits=3) as device:
         check(device, with_options(case, rounding="xnnpack"))
 
 

@@ -1,16 +1,27 @@
 """Plans for devices that are not here: every tile must fit, and the right kernel be chosen."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
 import vkops as vk
-from vkops._capabilities import FEATURES, Capabilities, Fragment, Limits
+from vkops._capabilities import (
+    EXTRAS,
+    FEATURES,
+    Capabilities,
+    Chip,
+    Driver,
+    Fragment,
+    Limits,
+    Trait,
+    Vendor,
+)
 from vkops._kernels.products import tiles
 from vkops._ops.products.matrix import _check_matmul
 
 
-def gpu(subgroup, shared, m, n):
+def gpu(subgroup, shared, m, n, vendor=Vendor.NVIDIA, traits=frozenset({Trait.FAST_DOT_PRODUCT})):
     fragments = (
         Fragment(m, n, 16, "float16", "float16", "float16"),
         Fragment(m, n, 16, "float16", "float16", "float32"),
@@ -19,7 +30,9 @@ def gpu(subgroup, shared, m, n):
     limits = Limits(
         max_storage_buffers=8, max_invocations=1024, max_shared_bytes=shared, subgroup_size=subgroup
     )
-    return Capabilities("discrete", frozenset(FEATURES), limits, fragments)
+    chip = Chip(vendor, least_subgroup=subgroup)
+    features, extras = frozenset(FEATURES), frozenset(EXTRAS)
+    return Capabilities("discrete", features, limits, fragments, traits, chip, extras)
 
 
 NVIDIA = gpu(32, 49152, 16, 16)
@@ -57,3 +70,22 @@ def test_chosen_tiles_fit(device, dtype):
 def test_kernel_choice(sizes, dtype, without, shaders):
     dispatches = product(*sizes, dtype).dispatches(NVIDIA.without(without))
     assert [each.shader.removeprefix("products/") for each in dispatches] == shaders
+
+
+def chosen(device, dtype):
+    problem = product(4096, 4096, 4096, dtype).problem(device)
+    tile = tiles.choose(problem)
+    return tile.kernel, tile.rows, tile.columns, problem.arithmetic
+
+
+def test_intel_gets_small_tiles_and_matrices_only_from_xe2():
+    assert chosen(gpu(8, 65536, 8, 8, Vendor.INTEL), "float16") == ("tiled", 64, 32, "float")
+    assert chosen(gpu(8, 65536, 8, 8, Vendor.INTEL), "float32") == ("tiled", 64, 32, "float")
+    assert chosen(gpu(16, 65536, 8, 16, Vendor.INTEL), "float16")[:3] == ("cooperative", 64, 32)
+
+
+def test_emulated_instructions_are_avoided():
+    assert chosen(gpu(64, 65536, 16, 16, Vendor.AMD, frozenset()), "int8")[3] == "bytes"
+    rdna2 = replace(gpu(64, 65536, 16, 16), chip=Chip(Vendor.AMD, driver=Driver.AMD_PROPRIETARY))
+    rdna3 = replace(rdna2, traits=frozenset(Trait))
+    assert [chosen(each, "float16")[0] for each in (rdna2, rdna3)] == ["tiled", "cooperative"]

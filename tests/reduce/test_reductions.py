@@ -11,7 +11,8 @@ import vkops as vk
 from vkops._capabilities import Capabilities
 from vkops._kernels.reduce.reduction import passes
 from vkops._ops.reduce.reduction_checks import check_sum
-from vkops.testing import Quantized, assert_matches
+from vkops._runtime.pieces import pieces
+from vkops.testing import Quantized, assert_matches, long_integers
 from vkops.testing._case import random_array
 from vkops.testing._cases.reduce import cases
 
@@ -27,6 +28,7 @@ def rng():
     return np.random.default_rng(0)
 
 
+@long_integers()
 def test_every_op_on_every_dtype(driver, rng):
     for case in cases(rng):
         check(driver, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
@@ -88,7 +90,8 @@ def test_more_workgroups_than_one_grid_axis_holds(lavapipe, rng):
 def test_the_largest_tensors_plan_short_loops_and_small_grids():
     for shape, axis in [((2**31 - 1,), 0), ((2**18 - 1, 8192), 1), ((2**20, 2047), 0)]:
         task = check_sum(vk.Spec(shape, "uint8"), axis, "uint8", False, None)
-        assert all(max(each.grid) <= 65_535 for each in task.dispatches(Capabilities()))
+        for each in task.dispatches(Capabilities()):
+            assert max(max(p.grid) for p in pieces(each.workgroups, 1, Capabilities())) <= 65_535
         assert all(step.length / step.left <= 8192 for step in passes(shape, (axis,)))
 
 

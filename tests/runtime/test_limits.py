@@ -9,6 +9,7 @@ import pytest
 from isolation import LONG
 
 import vkops as vk
+from vkops._capabilities import Trait
 from vkops._runtime.device import Device, _backends
 from vkops._spec import MAX_BYTES, MAX_ELEMENTS, MAX_RANK
 
@@ -72,10 +73,12 @@ def test_astronomic_sizes(lavapipe, name):
 
 
 def test_the_range_of_a_binding(lavapipe):
-    """Contiguous elementwise ops and transfers pass it in windows. Others work or are refused."""
+    """With no addresses, contiguous elementwise ops and transfers pass it in windows."""
+    lavapipe = lavapipe._with(traits=lavapipe._capabilities.traits - {Trait.ADDRESSES})
     most = lavapipe.limits.max_buffer_range // 4
     array = np.arange(most + 1, dtype=np.int32)
-    x = vk.asarray(array)
+    x = vk.asarray(array, device=lavapipe)
+    assert np.array_equal(vk.copy(x).numpy(), array)
     assert np.array_equal((x + x).numpy(), array + array)
     assert vk.asarray(array[:most])[:: -(2**20)].tolist() == array[:most][:: -(2**20)].tolist()
     assert_refused_at_once(lavapipe, "shaders reach 134,217,728", lambda: x[::-2])
@@ -99,7 +102,7 @@ def test_the_size_of_an_allocation(small):
     for use in (
         lambda: vk.asarray(phantom(1_000_001, np.int8)),
         lambda: vk.pad(x, (0, 1)),
-        lambda: vk.compile(lambda x: vk.pad(x, (0, 1))[::2])(x),
+        lambda: vk.compile(lambda x: vk.concatenate([x, x])[::4])(x),
     ):
         assert_refused_at_once(small, "past this device's 1,000,000 for one tensor", use)
 

@@ -49,6 +49,10 @@ ENDINGS = {
         "try: x.numpy()\nexcept vk.DeviceLostError: pass"
     ),
     "daemon threads that wait": "for _ in range(3): daemon(lambda _: work().numpy())",
+    "daemon threads whose plans' keys run Python": (
+        "x = vk.asarray(np.ones(4, np.int8)); x.reshape(2, 2); quant = vk.Quant(1)\n"
+        "for _ in range(3): daemon(lambda _: x.reshape([2, 2]).with_quant(quant))"
+    ),
     "a daemon thread that builds kernels": (
         "x = vk.asarray(np.ones((9, 9), np.int8))\n"
         "ops = itertools.product([vk.add, vk.multiply, vk.maximum], ['i1', 'i2', 'i4', 'f4'])\n"

@@ -1,6 +1,7 @@
 """Software drivers hide missing barriers and misuse of Vulkan. The validation layer does not."""
 
 import pytest
+import random_assignments
 import random_program
 import workloads
 from isolation import LONG
@@ -40,6 +41,7 @@ def run_family_without_barriers(family):
     next(sampled_cases(family)).check(vk.default_device())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", families())
 def test_ops_draw_no_message(lavapipe, family):
     assert validated(run_family, device=lavapipe, family=family) == ""
@@ -53,6 +55,12 @@ def test_chains_transfers_and_replays_draw_no_message(driver):
 def test_a_random_program_draws_no_message(lavapipe):
     length = 30_000 if LONG else 1500
     assert validated(random_program.run, device=lavapipe, seed=1, length=length) == ""
+
+
+@pytest.mark.slow
+def test_random_assignments_keep_value_semantics_and_draw_no_message(lavapipe):
+    length = 30_000 if LONG else 1500
+    assert validated(random_assignments.run, device=lavapipe, seed=1, length=length) == ""
 
 
 @pytest.mark.parametrize("name", ["chain", "transfers", "replays"])

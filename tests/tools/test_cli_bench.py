@@ -15,8 +15,8 @@ QUICK = ("--size", "16K", "--seconds", "0.001")
 
 
 def case(name, function=vk.add, operations=None):
-    def build(nbytes, rng):
-        operands = tuple(rng.standard_normal((2, nbytes // 4), np.float32))
+    def build(nbytes):
+        operands = [vk.Spec(nbytes // 4, "float32")] * 2
         return Workload(function, np.add, operands, operations=operations)
 
     return BenchCase(name, build, 0.95)
@@ -52,8 +52,25 @@ def test_timing_leaves_out_the_warm_up_and_spreads_the_wait(monkeypatch, cost, s
     assert (measured.samples, last) == (samples, next(calls) - 1)
 
 
+@pytest.mark.parametrize("name", ["add uint64", "add bfloat16"])
+def test_operands_keep_the_dtypes_of_their_specs(lavapipe, name):
+    (found,) = (each for each in cases_by_family()["elementwise"] if each.name == name)
+    prepared = runner.Prepared.of(found, 256)
+    assert prepared.call_on(lavapipe)().dtype == prepared.expected.dtype == name.split()[1]
+
+
 def test_an_outlier_moves_neither_median_nor_spread():
     assert timing.Timing.of([4, 900, 3, 5, 1]) == timing.Timing(4, 0.5, 5)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "spread", "verdicts"),
+    [(1.09, 0, {"level"}), (1.11, 0, {"ahead", "behind"}), (1.3, 0.2, {"level"})],
+)
+def test_one_rule_gives_wins_and_losses(seconds, spread, verdicts):
+    quick, slow = timing.Timing(1, spread, 9), timing.Timing(seconds, spread, 9)
+    assert {quick.beside(slow), slow.beside(quick)} == verdicts
+    assert quick.beside(slow) != "behind"
 
 
 @pytest.mark.usefixtures("fake_cases")

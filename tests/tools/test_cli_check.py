@@ -8,8 +8,9 @@ import pytest
 from cli_harness import assert_fails_in_one_line, vkops
 
 import vkops as vk
+from vkops.testing import Quantized, assert_matches
 from vkops.testing._case import Case
-from vkops.testing._cases import families, family_cases
+from vkops.testing._cases import all_cases, families, family_cases
 
 
 def two_cases(rng):
@@ -76,3 +77,29 @@ def test_the_seed_settles_the_data():
     first, again, other = (family_cases("elementwise", seed)[1].args for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def zeroed(value):
+    if isinstance(value, list | tuple):
+        return list(map(zeroed, value))
+    if isinstance(value, Quantized):
+        return Quantized(zeroed(value.stored), value.quant)
+    return np.zeros_like(value)
+
+
+def are_zeros_the_point(case):
+    never_special = case.op in ("isnan", "isinf") and "float" not in case.kind
+    return (
+        never_special
+        or case.op.startswith("zeros")
+        or (case.op, case.kind) == ("remainder", "bool")
+    )
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_device_that_returns_only_zeros_fails_every_case(seed):
+    for case in all_cases(seed):
+        if not are_zeros_the_point(case):
+            expected = case.expected()
+            with pytest.raises(AssertionError, match="differ"):
+                assert_matches(zeroed(expected), expected, **case.tolerance)

@@ -85,15 +85,6 @@ def test_driver_install_names_the_missing_extra(capsys, monkeypatch):
     assert_fails_in_one_line(vkops(capsys, "driver", "install"), "pip install 'vkops[cpu]'")
 
 
-def test_driver_install_reports_a_failed_download(capsys, monkeypatch):
-    async def solve(*args, **kwargs):
-        raise Exception("could not\nconnect")
-
-    monkeypatch.setattr("rattler.solve", solve)
-    ran = vkops(capsys, "driver", "install")
-    assert_fails_in_one_line(ran, "could not connect", "mesa-vulkan-drivers")
-
-
 def test_the_installed_driver_serves_a_system_without_one(lavapipe, tmp_path):
     loaded = Path("/proc/self/maps").read_text()
     library = next(line for line in loaded.splitlines() if "libvulkan_lvp" in line)

@@ -36,6 +36,9 @@ def test_jpeg_modes(tmp_path, mode):
         ("a.pgm", GREY.astype(np.uint16) * 257),
         ("a.tiff", (GREY.astype(np.uint16) * 257).astype(">u2")),
         ("a.tiff", GREY.astype(np.float32) / 255),
+        ("a.tiff", GREY.astype(np.float32)),
+        ("a.tiff", GREY.astype(np.int32)),
+        ("a.tiff", GREY.astype(np.int32) * 257),
     ],
 )
 def test_grey_of_any_depth_is_scaled_not_clipped(tmp_path, name, samples):
@@ -66,6 +69,22 @@ def test_exif_rotation_comes_before_resizing(tmp_path):
     np.testing.assert_array_equal(read_image(path), np.rot90(PIXELS, -1))
     np.testing.assert_array_equal(read_image(path, size=(7, 5)), np.rot90(PIXELS, -1))
     assert read_image(path, size=(2, 9)).shape == (2, 9, 3)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "I;16"])
+@pytest.mark.parametrize(("orientation", "turns"), [(3, 2), (6, -1), (8, 1)])
+def test_an_uncompressed_tiff_is_turned_upright(tmp_path, mode, orientation, turns):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    deep = Image.fromarray(GREY.astype(np.uint16) * 257)
+    image = deep if mode == "I;16" else Image.fromarray(GREY).convert(mode)
+    path = saved(tmp_path, "a.tiff", image, exif=exif)
+    np.testing.assert_array_equal(read_image(path, channels=1)[..., 0], np.rot90(GREY, turns))
+
+
+def test_a_phones_108_megapixels(tmp_path):
+    path = saved(tmp_path, "a.jpg", Image.new("L", (12000, 9000), 90))
+    np.testing.assert_array_equal(read_image(path, size=(2, 2)), np.full((2, 2, 3), 90))
 
 
 def test_bad_files_are_named_with_the_reason(tmp_path, monkeypatch):

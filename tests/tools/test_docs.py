@@ -11,11 +11,11 @@ from cli_harness import ROOT, python
 
 from ci.markdown import python_blocks
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def name(page):
-    return page.name
+    return str(page.relative_to(ROOT))
 
 
 @pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=name)

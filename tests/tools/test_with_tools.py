@@ -34,7 +34,8 @@ def test_a_tool_out_of_reach_is_left_out_unless_required(monkeypatch, capsys, tm
     monkeypatch.setattr("toolchain.CACHE", tmp_path)
     monkeypatch.setattr("sys.argv", ["with_tools", "true"])
     monkeypatch.setattr("os.execvp", execvp := mock.Mock())
-    for name in ("lavapipe", "validation_layer", "actionlint"):
+    tools = "glslang", "actionlint", "quantizer", "gpu_compilers"
+    for name in ("lavapipe", "validation_layer", *tools):
         monkeypatch.setattr(with_tools, name, mock.Mock())
     with_tools.main()
     execvp.assert_called_once_with("true", ["true"])

@@ -1,4 +1,4 @@
-"""Binary ops and conversions."""
+"""Binary ops, functions and conversions."""
 
 import functools
 from typing import Any
@@ -6,48 +6,54 @@ from typing import Any
 import numpy as np
 
 import vkops
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench.case import BenchCase, Workload, within
 from vkops._dtypes import DTYPES
+from vkops._quant import Quant
+from vkops._spec import Spec
 from vkops.testing import reference
-from vkops.testing._case import random_array, random_quant, random_quantized
+from vkops.testing._cases.elementwise import binary_tolerance, unary_tolerance
+
+_A, _B, _RESULT = Quant(0.07, 3), Quant(0.043, -21), Quant(0.083, 10)
 
 
-def _workload(op: str, *operands: Any, **attributes: Any) -> Workload:
+def _workload(op: str, *operands: Spec, **attributes: Any) -> Workload:
     function, expected = (getattr(module, op) for module in (vkops, reference))
+    tolerance = (unary_tolerance if len(operands) == 1 else binary_tolerance)(op, operands[0].dtype)
     return Workload(
         functools.partial(function, **attributes),
         functools.partial(expected, **attributes),
         operands,
+        within(**tolerance),
     )
 
 
-def _same_shape(op: str, dtype: str, extra: int = 0) -> BenchCase:
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
-        size = nbytes // np.dtype(dtype).itemsize + extra
-        return _workload(op, random_array(rng, size, dtype), random_array(rng, size, dtype))
+def _same_shape(op: str, dtype: str, count: int = 2, extra: int = 0) -> BenchCase:
+    def build(nbytes: int) -> Workload:
+        return _workload(op, *[Spec(nbytes // np.dtype(dtype).itemsize + extra, dtype)] * count)
 
-    return BenchCase(f"{op} {dtype}" + ", one element more" * extra, build, 0.95)
+    target = 0.95 if count == 2 and op != "divide" else None
+    return BenchCase(f"{op} {dtype}" + ", one element more" * extra, build, target)
 
 
 def _broadcast(label: str, dtype: str, channels: int) -> BenchCase:
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
+    def build(nbytes: int) -> Workload:
         rows = max(nbytes // np.dtype(dtype).itemsize // channels, 1)
         other = {"row": (channels,), "column": (rows, 1), "scalar": ()}[label]
-        return _workload("add", *(random_array(rng, s, dtype) for s in ((rows, channels), other)))
+        return _workload("add", Spec((rows, channels), dtype), Spec(other, dtype))
 
     return BenchCase(f"add {dtype} {label}, {channels} channels", build, 0.85)
 
 
 def _quantized(op: str) -> BenchCase:
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
-        quant = random_quant(rng, "int8")
+    def build(nbytes: int) -> Workload:
         if op == "quantize":
-            real = random_array(rng, nbytes // 4, "float32")
-            return _workload(op, real, quant=quant, dtype="int8")
+            return _workload(op, Spec(nbytes // 4, "float32"), quant=_RESULT, dtype="int8")
         if op == "dequantize":
-            return _workload(op, random_quantized(rng, nbytes // 4, "int8"))
-        operands = (random_quantized(rng, nbytes, "int8") for _ in range(2))
-        return _workload(op, *operands, out_quant=quant)
+            return _workload(op, Spec(nbytes // 4, "int8", _A))
+        a, b = Spec(nbytes, "int8", _A), Spec(nbytes, "int8", _B)
+        if op == "requantize":
+            return _workload(op, a, quant=_RESULT)
+        return _workload(op, a) if op == "sigmoid" else _workload(op, a, b, out_quant=_RESULT)
 
     return BenchCase(f"{op} quantized int8", build, 0.70)
 
@@ -60,10 +66,17 @@ CASES = [
         for op in ("subtract", "multiply", "minimum", "maximum")
         for dtype in ("float32", "int8")
     ),
+    _same_shape("divide", "float32"),
+    *(
+        _same_shape(op, "float32", count=1)
+        for op in ("exp", "sigmoid", "gelu", "silu", "atan", "expm1")
+    ),
+    _same_shape("gelu", "float16", count=1),
     *(
         _broadcast(label, dtype, channels)
         for dtype in ("float32", "uint8")
         for label, channels in (("row", 256), ("row", 3), ("column", 256), ("scalar", 256))
     ),
     *map(_quantized, ("add", "subtract", "multiply", "quantize", "dequantize")),
+    *map(_quantized, ("requantize", "sigmoid")),
 ]

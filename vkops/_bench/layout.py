@@ -8,8 +8,8 @@ import numpy as np
 
 import vkops
 from vkops._bench.case import BenchCase, Workload
+from vkops._spec import Spec
 from vkops.testing import reference
-from vkops.testing._case import random_array
 
 _COPY_TARGET = 0.85
 _TRANSPOSE_TARGET = 0.75
@@ -42,15 +42,13 @@ def _case(
 ) -> BenchCase:
     """`op` on a batch of these images. The batch is a multiple of 4, for batch_to_space."""
 
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
+    def build(nbytes: int) -> Workload:
         batch = 4 * max(nbytes // (4 * math.prod(image) * np.dtype(dtype).itemsize), 1)
         count = 2 if op == "concatenate channels" else 1
-        operands = [random_array(rng, (batch // count, *image), dtype) for _ in range(count)]
         return Workload(
             lambda *x: _OPS[op](vkops, x if count > 1 else x[0]),
             lambda *x: _OPS[op](reference, x if count > 1 else x[0]),
-            operands,
-            {"bitwise": True},
+            [Spec((batch // count, *image), dtype)] * count,
         )
 
     return BenchCase(" ".join(filter(None, (op, dtype, label))), build, target)

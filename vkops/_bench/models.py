@@ -9,8 +9,8 @@ import numpy as np
 
 import vkops as vk
 from vkops._bench.case import BenchCase, Workload
+from vkops._dtypes import Array
 from vkops.testing import Quantized, reference
-from vkops.testing._case import random_array
 from vkops.testing._values import on_device
 
 _SIDE, _CLASSES = 224, 1001
@@ -24,6 +24,7 @@ _GROUPS = (
     (6, 160, 3, 2),
     (6, 320, 1, 1),
 )
+_IMAGE = vk.Quant(2 / 255, 127)
 _PIXELS, _RELU6, _LINEAR = vk.Quant(2 / 255, -1), vk.Quant(6 / 255, -128), vk.Quant(0.08, 3)
 _WEIGHT_DEVIATION = 73  # of uniform int8 values
 
@@ -68,24 +69,21 @@ class _Network:
         return y
 
 
-def _mobilenet(nbytes: int, rng: np.random.Generator) -> Workload:
+def _mobilenet(nbytes: int) -> Workload:
     side = min(_SIDE, math.isqrt(nbytes // 3))
-    image = Quantized(random_array(rng, (1, side, side, 3), "uint8"), vk.Quant(2 / 255, 127))
-    on_host = _Network(reference, lambda value: value)
-    expected = on_host.scores(image).stored
+    image = vk.Spec((1, side, side, 3), "uint8")
 
     @vk.compile
     def model(x: vk.Tensor) -> Any:
-        network = _Network(vk, functools.partial(on_device, device=x.device))
-        return network.scores(x.with_quant(image.quant))
+        network = _Network(vk, functools.partial(on_device, device=vk.default_device()))
+        return network.scores(x.with_quant(_IMAGE)).stored
 
-    # The operand that the runner uploads is left alone, as the upload is part of what is timed.
-    return Workload(
-        lambda _: model(image.stored).numpy(),
-        lambda _: expected,
-        [image.stored],
-        operations=on_host.operations,
-    )
+    def expected(x: Array) -> Any:
+        return _Network(reference, lambda value: value).scores(Quantized(x, _IMAGE)).stored
+
+    counting = _Network(vk, functools.partial(on_device, device=None))
+    assert vk.validate(counting.scores, vk.Spec(image.shape, image.dtype, _IMAGE))
+    return Workload(model, expected, [image], operations=counting.operations, transfers=True)
 
 
 CASES = [BenchCase("int8 MobileNet v2, NumPy in to NumPy out", _mobilenet)]

@@ -1,7 +1,7 @@
 """Benchmarks of matrix products and convolutions."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -10,13 +10,22 @@ import numpy as np
 import vkops
 from vkops._arguments import Shape
 from vkops._bench.case import BenchCase, Workload
+from vkops._dtypes import is_float
+from vkops._quant import Quant
+from vkops._spec import Spec
 from vkops.testing import reference
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import Case
+from vkops.testing._products import KINDS, SIXTEEN_BY_EIGHT, Kind, channel_axis, float_tolerance
 
 _FULL_SIZE = 2**28  # the `nbytes` at which products are 4096 cubed, and a batch is 32 images
+_SCALE = 0.02
+_BYTE_DEVIATION = 74  # of uniform 8-bit values
 
 # From `nbytes` and the size of an element: the shapes of x and w, and the terms in each sum.
 Sizes: TypeAlias = Callable[[int, int], tuple[Shape, Shape, int]]
+
+
+_KINDS = KINDS | {"16x8": SIXTEEN_BY_EIGHT}
 
 
 def _case(
@@ -29,17 +38,39 @@ def _case(
     target: float | None = None,
     **attributes: Any,
 ) -> BenchCase:
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
-        x, w, depth = sizes(nbytes, np.dtype(KINDS[kind].x).itemsize)
-        case = random_case(rng, op, KINDS[kind], x, w, None, **attributes)
-        function, expected = (partial(getattr(m, op), **case.kwargs) for m in (vkops, reference))
-        specs = (vkops.Spec(shape, "float32") for shape in (x, w))
-        output = vkops.validate(getattr(vkops, op), *specs, **attributes).output
-        assert isinstance(output, vkops.Spec)
-        operations = None if memory_bound else 2 * output.size * depth
-        return Workload(function, expected, case.args, case.tolerance, operations)
+    def build(nbytes: int) -> Workload:
+        x, w, depth = sizes(nbytes, np.dtype(_KINDS[kind].x).itemsize)
+        operands, keywords = _operands(op, _KINDS[kind], x, w), dict(attributes)
+        if _KINDS[kind].quantized:  # its range is four deviations of the sums, either way
+            scale = _SCALE**2 * _BYTE_DEVIATION**2 * math.sqrt(depth) / 32
+            keywords["out_quant"] = _centred(_KINDS[kind].x, scale)
+        function, expected = (partial(getattr(m, op), **keywords) for m in (vkops, reference))
+        output = vkops.validate(function, *operands).output
+        assert isinstance(output, Spec)
 
-    return BenchCase(f"{op} {kind}, {name}", build, target)
+        def tolerance(*values: Any) -> Mapping[str, Any]:
+            floats = is_float(output.dtype)
+            return float_tolerance(Case(op, kind, values, attributes)) if floats else {}
+
+        operations = None if memory_bound else 2 * output.size * depth
+        return Workload(function, expected, operands, tolerance, operations)
+
+    return BenchCase(f"{op} {kind}, {name}", build, target, streams=False)
+
+
+def _operands(op: str, kind: Kind, x: Shape, w: Shape) -> tuple[Spec, Spec]:
+    if not kind.quantized:
+        return Spec(x, kind.x), Spec(w, kind.w)
+    w_quant = _centred(kind.w, _SCALE)
+    if kind.per_channel:
+        axis = channel_axis(op)
+        w_quant = Quant(np.linspace(_SCALE / 2, _SCALE, w[axis]), axis=axis)
+    return Spec(x, kind.x, _centred(kind.x, _SCALE)), Spec(w, kind.w, w_quant)
+
+
+def _centred(dtype: str, scale: float) -> Quant:
+    """Its zero point is beside the dtype's middle, which would spare the kernels some work."""
+    return Quant(scale, {"uint8": 131, "int8": 3, "int16": 0}[dtype])
 
 
 def _square(extra: int = 0, depth: int | None = None) -> Sizes:
@@ -82,6 +113,7 @@ CASES: list[BenchCase] = [
     ),
     _case("square", "matmul", "int8", _square()),
     _case("square", "linear", "quantized uint8", _square()),
+    _case("3x3 on 56x56x64", "conv2d", "16x8", _layer(56, 64, (64, 3, 3, 64)), padding=1),
     *(
         _case(name, op, kind, sizes, memory_bound=True, target=target)
         for name, op, kind, sizes, target in (

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 import vkops
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench.case import BenchCase, Workload, within
+from vkops._quant import Quant
+from vkops._spec import Spec
 from vkops.testing import reference
-from vkops.testing._case import random_array, random_quantized
 
 
 def _case(
@@ -23,11 +24,11 @@ def _case(
 ) -> BenchCase:
     """`op` on one operand, whose axis of size -1 takes up the bytes."""
 
-    def build(nbytes: int, rng: np.random.Generator) -> Workload:
+    def build(nbytes: int) -> Workload:
         dtype = np.dtype(kind.removeprefix("quantized "))
         free = max(nbytes // dtype.itemsize // -math.prod(shape), 1)
         sizes = [free if size < 0 else size for size in shape]
-        x = (random_array if kind == dtype.name else random_quantized)(rng, sizes, dtype)
+        x = Spec(sizes, dtype, None if kind == dtype.name else Quant(0.06, 7))
         tolerance: Mapping[str, Any] = {"ulp": 4, "atol": 1e-5}
         if op == "sum":  # the terms are a few units, and cancel
             terms = math.prod(sizes) if "axis" not in kwargs else sizes[kwargs["axis"]]
@@ -35,7 +36,7 @@ def _case(
         elif op == "softmax":
             tolerance = {"ulp": 8, "atol": 2e-38}
         function, expected = (partial(getattr(each, op), **kwargs) for each in (vkops, reference))
-        return Workload(function, expected, [x], tolerance)
+        return Workload(function, expected, [x], within(**tolerance))
 
     return BenchCase(f"{op} {kind}, {name}", build, target)
 

@@ -2,20 +2,21 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from vkops._bench import cases_by_family, overheads
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench.case import BenchCase, Workload, random_values
 from vkops._bench.timing import Timing, measure
+from vkops._dtypes import is_float
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
 from vkops._runtime.device import Device
 from vkops.testing import Quantized, assert_matches
-from vkops.testing._values import on_device
+from vkops.testing._values import Value, long_integers, on_device, on_host
 
 COPY = "device copy"
+_ALONE = nullcontext()
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,35 @@ class Prepared:
     """A case's data at one size, with the result that it must give."""
 
     workload: Workload
+    operands: Sequence[Value]
     expected: Any
+    tolerance: Mapping[str, Any]
 
     @classmethod
     def of(cls, case: BenchCase, nbytes: int) -> "Prepared":
-        workload = case.build(nbytes, np.random.default_rng(0))
-        return cls(workload, workload.reference(*workload.operands))
+        workload = case.build(nbytes)
+        operands = workload.values() if workload.values else random_values(workload.operands)
+        with long_integers(workload.has_longs):
+            expected = workload.reference(*operands)
+        return cls(workload, operands, expected, workload.tolerance(*operands))
+
+    def call_on(self, device: Device) -> Callable[[], Any]:
+        """What is timed."""
+        function = self.workload.function
+        if self.workload.transfers:
+            return lambda: function(*self.operands).numpy()
+        with long_integers(self.workload.has_longs):
+            return functools.partial(function, *on_device(tuple(self.operands), device))
 
     def rate(self, timing: Timing) -> tuple[float, str]:
         """Bytes count each operand once and each result once."""
+        operands = self.workload.operands
         if self.workload.operations is None:
-            arrays = _arrays([*self.workload.operands, self.expected])
-            return sum(array.nbytes for array in arrays) / timing.seconds / 1e9, "GB/s"
-        is_float = _arrays(self.workload.operands[0])[0].dtype.kind == "f"
-        return self.workload.operations / timing.seconds / 1e12, "TFLOP/s" if is_float else "TOP/s"
+            result = self.expected.stored if isinstance(self.expected, Quantized) else self.expected
+            moved = self.workload.moved or sum(each.nbytes for each in (*operands, result))
+            return moved / timing.seconds / 1e9, "GB/s"
+        unit = "TFLOP/s" if is_float(operands[0].dtype) else "TOP/s"
+        return self.workload.operations / timing.seconds / 1e12, unit
 
 
 @dataclass(frozen=True)
@@ -65,14 +81,22 @@ class Runner:
         timing = overheads.device_copy(self.device, self.nbytes, self.budget)
         return Measurement("host", COPY, timing, 2 * self.nbytes / timing.seconds / 1e9, "GB/s", 1)
 
-    def case(self, family: str, case: BenchCase, prepared: Prepared | None = None) -> Measurement:
+    def case(
+        self,
+        family: str,
+        case: BenchCase,
+        prepared: Prepared | None = None,
+        turn: AbstractContextManager[Any] = _ALONE,
+    ) -> Measurement:
+        """Time a case and check it. Processes that share the device hold `turn` to use it."""
+
         def timed() -> Measurement:
-            with self.device:
-                data = prepared or Prepared.of(case, self.nbytes)
-                operands = on_device(tuple(data.workload.operands), self.device)
-                call = functools.partial(data.workload.function, *operands)
+            data = prepared or Prepared.of(case, self.nbytes)
+            with turn, self.device:
+                call = data.call_on(self.device)
                 timing, result = measure(call, self.budget, self.device.synchronize)
-            assert_matches(result, data.expected, **data.workload.tolerance)
+                result = on_host(result)
+            assert_matches(result, data.expected, **data.tolerance)
             rate, unit = data.rate(timing)
             share = rate / self.copy.rate if unit == "GB/s" and self.copy.rate else None
             return Measurement(family, case.name, timing, rate, unit, share, case.target)
@@ -115,24 +139,14 @@ def select(filters: Sequence[str]) -> tuple[list[tuple[str, BenchCase]], list[st
     names = [*overheads.TRANSFERS, *overheads.LATENCIES]
     titles = [f"{family} {case.name}" for family, case in cases] + [f"host {n}" for n in names]
     for text in filters:
-        if not any(_matches(title, [text]) for title in [*titles, COPY]):
+        if not any(matches(title, [text]) for title in [*titles, COPY]):
             raise ArgumentError(f"no case matches {text!r}; `vkops bench --list` names them")
     return (
-        [(family, case) for family, case in cases if _matches(f"{family} {case.name}", filters)],
-        [name for name in names if _matches(f"host {name}", filters)],
+        [(family, case) for family, case in cases if matches(f"{family} {case.name}", filters)],
+        [name for name in names if matches(f"host {name}", filters)],
     )
 
 
-def _matches(title: str, filters: Sequence[str]) -> bool:
+def matches(title: str, filters: Sequence[str]) -> bool:
     wanted = [text.casefold().split() for text in filters or [""]]
     return any(all(word in title.casefold() for word in words) for words in wanted)
-
-
-def _arrays(value: Any) -> list[Any]:
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [array for item in value for array in _arrays(item)]
-    if isinstance(value, Quantized):
-        return [value.stored]
-    return [value] if isinstance(value, np.ndarray) else []

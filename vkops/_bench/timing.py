@@ -5,12 +5,14 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
+Verdict: TypeAlias = Literal["ahead", "level", "behind"]
 
 _SAMPLES = 9
 _FEWEST_SAMPLES = 3  # of a call so slow that more would overrun the budget
+_LEAST_MARGIN = 0.1  # runs differ by about this much even when each is steady
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Timing:
             return cls(samples[0], 0.0, 1)
         low, median, high = statistics.quantiles(samples, method="inclusive")
         return cls(median, (high - low) / median, len(samples))
+
+    def beside(self, other: "Timing") -> Verdict:
+        """One rule for wins and losses: a gap within a tenth, or both spreads, is level."""
+        margin = 1 + max(_LEAST_MARGIN, self.spread + other.spread)
+        if other.seconds > margin * self.seconds:
+            return "ahead"
+        return "behind" if self.seconds > margin * other.seconds else "level"
 
 
 def measure(

@@ -20,13 +20,22 @@ from vkops._errors import VkopsError
 COMMANDS = {
     "devices": "list the Vulkan devices, best first",
     "driver": "install a software driver, for a machine with no GPU",
+    "glslang": "install the compiler for your own GLSL kernels",
+    "validation": "install Vulkan's validation layer, for testing your own kernels",
     "check": "compare every op on a device with its NumPy reference",
     "bench": "time the ops on a device",
-    "run": "run a .tflite model on images or .npy files",
+    "tune": "find the fastest kernels for a device, and keep them for later runs",
+    "run": "run a .tflite or .onnx model on images or .npy files",
 }
 
 # The extra that brings each optional module.
-_EXTRAS = {"PIL": "tflite", "flatbuffers": "tflite", "rattler": "cpu", "tflite": "tflite"}
+_EXTRAS = {
+    "onnx": "onnx",
+    "PIL": "tflite",
+    "flatbuffers": "tflite",
+    "rattler": "cpu",
+    "tflite": "tflite",
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -32,7 +32,10 @@ def add_case_options(parser: argparse.ArgumentParser) -> None:
         help="of each case's largest operand (default: 256M on a GPU, 4M on a CPU)",
     )
     parser.add_argument(
-        "--seconds", type=_seconds, default=0.25, help="of timing for each case (default: 0.25)"
+        "--seconds",
+        type=options.seconds,
+        default=0.25,
+        help="of timing for each case (default: 0.25)",
     )
 
 
@@ -84,13 +87,3 @@ def cells(row: Measurement) -> list[str]:
     rate = "" if row.rate is None else f"{figure(row.rate)} {row.unit}"
     shares = ["" if share is None else f"{share:.0%}" for share in (row.share, row.target)]
     return [row.name, *time, rate, *shares]
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= 3600:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a time above 0 and up to 3600")
-    return seconds

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import math
 import re
 
 from vkops._runtime.device import Device
@@ -34,3 +35,19 @@ def byte_size(text: str) -> int:
     if not 2**10 <= nbytes <= 2**30:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size from 1K to 1G, such as 16M")
     return nbytes
+
+
+def shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9][0-9]{0,9}([x,][1-9][0-9]{0,9})*", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a shape, such as 1x3x224x224")
+    return tuple(map(int, re.split("[x,]", text)))
+
+
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value <= 3600:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time above 0 and up to 3600")
+    return value

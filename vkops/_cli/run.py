@@ -1,10 +1,13 @@
-"""Run a .tflite model on images or .npy files, and show or save what it gives."""
+"""Run a .tflite or .onnx model on images or .npy files, and show or save what it gives."""
 
 import argparse
 import math
+import mimetypes
 import re
 import statistics
+import sys
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -12,98 +15,233 @@ from typing import Any
 import vkops as vk
 from vkops._cli import options, run_outputs
 from vkops._cli.devices import describe
-from vkops._cli.labels import Labels
-from vkops._cli.output import plain, print_json, print_table
-from vkops._cli.run_inputs import Preparation, Scaling
+from vkops._cli.formats import load_model
+from vkops._cli.labels import Labels, OwnLabels
+from vkops._cli.output import plain, print_json, print_table, progress, waiting
+from vkops._cli.run_boxes import USUAL_MIN_SCORE, Detector, draw, print_detections
+from vkops._cli.run_classes import choices
+from vkops._cli.run_files import ARRAY_SUFFIXES
+from vkops._cli.run_inputs import Input, Preparation, Scaling, batch_size, image_axes, misfit, zeros
 from vkops._dtypes import Array
-from vkops._errors import ArgumentError, ModelError
-from vkops.tflite import Model, load
+from vkops._errors import ArgumentError, ModelError, ShapeError
+from vkops._model.model import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path, help="a .tflite file")
+    add("model", metavar="MODEL", type=Path, help="a .tflite or .onnx file")
     add(
         "inputs",
         metavar="INPUT",
         type=Path,
         nargs="+",
-        help="an image or .npy file for each input; a model with one input runs on each in turn",
+        help="an image or array file for each input; a model with one input runs on each in turn",
     )
-    add("--labels", metavar="FILE", type=Path, help="a text file with one class name a line")
-    add("--top", metavar="N", type=options.whole_number, default=5, help="classes to show (5)")
+    add("--labels", metavar="FILE", type=Path, help="one class name a line, not the model's own")
+    add("--encoding", help="of the labels, if it is not UTF-8, -16 or -32; such as cp1252")
+    add("--top", metavar="N", type=options.whole_number, help="classes (5) or boxes (all) to show")
+    add("--min-score", metavar="S", type=_number, help=f"of the boxes to show ({USUAL_MIN_SCORE})")
     add("--output", metavar="FILE", type=Path, help="save the result as .npy, .npz or an image")
     add("--size", metavar="HxW", type=_size, help="resize images to this, not to the model's size")
     add("--mean", type=_numbers, help="a pixel p becomes (p - MEAN) / STD; one number or R,G,B")
-    add("--std", type=_numbers, help="with neither, float inputs get 127.5 for both: -1 to 1")
+    add("--std", type=_numbers, help="with neither, the model's own, or else 127.5 for floats")
     add("--real", action="store_true", help=".npy files hold real values, not stored integers")
+    add("--signature", metavar="NAME", help="the entry point to run, in place of the first graph")
+    add("--stop-at", metavar="TENSOR", action="append", help="give this tensor as an output")
     add("--repeat", metavar="N", type=options.whole_number, default=0, help="time N more runs")
     add("--profile", action="store_true", help="list the device time of each dispatch")
     options.add_device(parser)
     options.add_json(parser)
 
 
+@dataclass(frozen=True)
+class _Setup:
+    """What all the runs of one command share."""
+
+    model: Model
+    preparation: Preparation
+    listing: run_outputs.Listing
+    detector: Detector | None
+    has_metadata: bool
+
+
 def run(arguments: argparse.Namespace) -> None:
     try:
-        model = load(arguments.model)
+        model = _loaded(arguments)
     except ModelError as error:
-        raise ModelError(f"{arguments.model}: {error}") from None
-    groups = _groups(model, arguments)
-    labels = None if arguments.labels is None else Labels.read(arguments.labels)
-    runs = []
+        hint = ", which here is --stop-at TENSOR" * str(error).endswith("to stop before them")
+        raise ModelError(f"{arguments.model}: {error}{hint}") from None
+    groups, setup, runs = _groups(model, arguments), _setup(model, arguments), []
     with options.chosen_device(arguments) as device:
         for paths in groups:
-            runs.append(_run_once(model, paths, labels, arguments))
+            runs.append(_run_once(setup, paths, arguments))
             if not arguments.json:
-                _print_run(runs[-1], device)
+                _print_run(runs[-1], device, setup.has_metadata)
     if arguments.json:
         print_json({"model": str(arguments.model), "device": describe(device), "runs": runs})
 
 
-def _groups(model: Model, arguments: argparse.Namespace) -> list[list[Path]]:
-    """The files of each run."""
+def _loaded(arguments: argparse.Namespace) -> Model:
+    return load_model(arguments.model, arguments.stop_at, arguments.signature)
+
+
+def _setup(model: Model, arguments: argparse.Namespace) -> _Setup:
+    if arguments.encoding is not None and arguments.labels is None:
+        raise ArgumentError("--encoding is that of the labels; add --labels, or leave it out")
+    labels = arguments.labels and Labels.read(arguments.labels, arguments.encoding)
+    lines, own = (_from_metadata(model, name) for name in ("labels", "normalization"))
+    labels = labels or (OwnLabels(arguments.model, lines) if lines else None)
+    scaling = Scaling.of(arguments.mean, arguments.std)
+    detector = Detector.of(model._graph)
+    if detector is None and arguments.min_score is not None:
+        raise ArgumentError("--min-score is for boxes, and the model gives none; leave it out")
+    own = own and Scaling(own.mean, own.std, "the model")
+    preparation = Preparation(arguments.size, scaling, arguments.real, own, detector is not None)
+    listing = run_outputs.Listing(labels, arguments.top, choices(model._graph))
+    return _Setup(model, preparation, listing, detector, bool(lines or own))
+
+
+def _from_metadata(model: Model, name: str) -> Any:
+    """Damaged metadata does not stop a sound model."""
+    try:
+        return getattr(model, name)
+    except ModelError as error:
+        print(plain(f"running without the model's {name}: {error}"), file=sys.stderr)
+        return None
+
+
+def _groups(model: Model, arguments: argparse.Namespace) -> list[list[Path | None]]:
+    """The files of each run. Beside a photo, inputs that take none may be left without."""
     paths = arguments.inputs
-    if len(paths) == len(model.inputs):
-        return [paths]
-    if len(model.inputs) != 1:
+    takers = [spec.ndim == 4 and image_axes(spec.shape) for spec in model.inputs.values()]
+    if len(takers) > 1 and sum(map(bool, takers)) == 1 and all(map(_is_photo, paths)):
+        groups = [[path if axes else None for axes in takers] for path in paths]
+    elif len(paths) == len(model.inputs):
+        groups = [paths]
+    elif len(model.inputs) == 1:
+        groups = [[path] for path in paths]
+    else:
         raise ArgumentError(
             f"the model needs a file for each of its inputs, {list(model.inputs)}, not {len(paths)}"
         )
-    if arguments.output is not None:
+    if len(groups) > 1 and arguments.output is not None:
         raise ArgumentError(f"--output saves one run, not {len(paths)}; give one input file")
-    return [[path] for path in paths]
+    return groups
+
+
+def _is_photo(path: Path) -> bool:
+    media_type, _ = mimetypes.guess_type(path, strict=False)
+    return (media_type or "").startswith("image/")
 
 
 def _run_once(
-    model: Model, paths: Sequence[Path], labels: Labels | None, arguments: argparse.Namespace
+    setup: _Setup, paths: Sequence[Path | None], arguments: argparse.Namespace
 ) -> dict[str, Any]:
-    scaling = Scaling.of(arguments.mean, arguments.std)
-    preparation = Preparation(arguments.size, scaling, arguments.real)
-    arrays = list(map(preparation.read, paths, model._inputs))
-    results = dict(zip(model.outputs, model(*arrays), strict=True))
-    report: dict[str, Any] = {
-        "inputs": list(map(str, paths)),
-        "outputs": run_outputs.summaries(results, labels, arguments.top),
-    }
-    if arguments.output is not None:
-        report["saved"] = run_outputs.save(results, arguments.output, scaling, arguments.real)
+    model = setup.model
+    slots = list(zip(paths, model._inputs, strict=True))
+    inputs = [setup.preparation.read(path, slot) for path, slot in slots if path]
+    _refuse_idle_options(inputs, arguments)
+    given = (each.values for each in inputs)
+    arrays = [next(given) if path else zeros(slot.spec) for path, slot in slots]
+    calls = _calls(model, arrays, batch_size(inputs[0]))
+    try:
+        results = _results(model, calls)
+    except ShapeError as error:
+        raise misfit(inputs, error) from None
+    report: dict[str, Any] = {"inputs": [str(each.path) for each in inputs]}
+    if None in paths:
+        report["zeroed"] = [name for name, x in zip(model.inputs, paths, strict=True) if not x]
+    report |= _findings(setup, inputs, results, arguments)
+    if (path := arguments.output) is not None:
+        if setup.detector is None or path.suffix.lower() in ARRAY_SUFFIXES:
+            scaling = setup.preparation.scaling
+            report["saved"] = run_outputs.save(results, path, scaling, arguments.real)
+        else:
+            draw(report["detections"], inputs[0], path)
+            report["saved"] = [str(path)]
     if arguments.repeat:
-        report["timing"] = _timing(model, arrays, arguments.repeat)
+        report["timing"] = _timing(model, calls, arguments.repeat)
     if arguments.profile:
         report["profile"] = [
             {"op": each.op, "shader": each.shader, "seconds": each.seconds}
             | {"shape": each.output.shape, "dtype": each.output.dtype.name}
+            for arrays in calls
             for each in model.profile(*arrays)
         ]
     return report
 
 
-def _timing(model: Model, arrays: Sequence[Array], runs: int) -> dict[str, float]:
+def _findings(
+    setup: _Setup,
+    inputs: Sequence[Input],
+    results: dict[str, vk.Tensor],
+    arguments: argparse.Namespace,
+) -> dict[str, Any]:
+    """The outputs' summaries, any boxes, and where the labels and the normalization came from."""
+    listing, found = setup.listing, dict[str, Any]()
+    if setup.detector is not None:
+        least = USUAL_MIN_SCORE if arguments.min_score is None else arguments.min_score
+        boxes = setup.detector.detections([*results.values()], listing, least, inputs[0])
+        found = {"min_score": least, "detections": boxes}
+        listing = replace(listing, labels=None, top=None, ranks=False)
+    found["outputs"] = summaries = run_outputs.summaries(results, listing, batch_size(inputs[0]))
+    items = (item for each in summaries for item in (each, *each.get("batch", ())))
+    listed = [*found.get("detections", ()), *(x for item in items for x in item.get("top", ()))]
+    if arguments.labels is not None or any(each["label"] is not None for each in listed):
+        found["labels"] = {"source": str(arguments.labels or "the model")}
+    if scaling := next((each.scaling for each in inputs if each.scaling), None):
+        found["normalization"] = asdict(scaling)
+    return found
+
+
+def _refuse_idle_options(inputs: Sequence[Input], arguments: argparse.Namespace) -> None:
+    images = sum(each.is_image for each in inputs)
+    if arguments.size and not images:
+        raise ArgumentError(
+            f"--size resizes images, and {inputs[0].path} is an array; leave it out, and save the "
+            "array at that size"
+        )
+    saves_arrays = arguments.output and arguments.output.suffix.lower() in ARRAY_SUFFIXES
+    if arguments.real and images == len(inputs) and not saves_arrays:
+        raise ArgumentError("--real is for .npy files, and none is read or written; leave it out")
+
+
+def _calls(model: Model, arrays: list[Array], batch: int) -> list[list[Array]]:
+    """The arguments of one call; or of one for each item, if the model's batch is fixed at 1."""
+    is_batch = batch > 1 and all(array.shape[:1] == (batch,) for array in arrays)
+    if is_batch and not vk.validate(model, *arrays):
+        items = [[array[place : place + 1] for array in arrays] for place in range(batch)]
+        if vk.validate(model, *items[0]):
+            return items
+    return [arrays]
+
+
+def _results(model: Model, calls: Sequence[Sequence[Array]]) -> dict[str, vk.Tensor]:
+    with waiting("building the model's kernels, and running it"):
+        by_output = zip(*[_afresh(model, arrays) for arrays in calls], strict=True)
+        results = dict(zip(model.outputs, map(_joined, by_output), strict=True))
+        vk.synchronize()
+    return results
+
+
+def _afresh(model: Model, arrays: Sequence[Array]) -> tuple[vk.Tensor, ...]:
+    model.reset()  # so that no file's result depends on the files before it
+    return model(*arrays)
+
+
+def _joined(parts: Sequence[vk.Tensor]) -> vk.Tensor:
+    if len(parts) == 1:
+        return parts[0]
+    return vk.concatenate(parts) if parts[0].shape[:1] == (1,) else vk.stack(parts)
+
+
+def _timing(model: Model, calls: Sequence[Sequence[Array]], runs: int) -> dict[str, float]:
     seconds = []
-    for _ in range(runs):
+    for _ in progress(range(runs), "timing", "run"):
         start = perf_counter()
-        for result in model(*arrays):
-            result.numpy()
+        for arrays in calls:
+            for result in model(*arrays):
+                result.numpy()
         seconds.append(perf_counter() - start)
     return {
         "runs": runs,
@@ -112,10 +250,16 @@ def _timing(model: Model, arrays: Sequence[Array], runs: int) -> dict[str, float
     }
 
 
-def _print_run(report: dict[str, Any], device: vk.Device) -> None:
+def _print_run(report: dict[str, Any], device: vk.Device, has_metadata: bool) -> None:
     print(plain(f"{', '.join(report['inputs'])} on {device.name}"))
+    if has_metadata:
+        _print_sources(report)
+    if zeroed := report.get("zeroed"):
+        print(plain(f"zeros for the inputs that have no file: {', '.join(zeroed)}"))
     for summary in report["outputs"]:
         run_outputs.print_summary(summary)
+    if "detections" in report:
+        print_detections(report["detections"], report["min_score"])
     for path in report.get("saved", ()):
         print(plain(f"saved {path}"))
     if timing := report.get("timing"):
@@ -125,6 +269,14 @@ def _print_run(report: dict[str, Any], device: vk.Device) -> None:
         )
     if "profile" in report:
         _print_profile(report["profile"])
+
+
+def _print_sources(report: dict[str, Any]) -> None:
+    if labels := report.get("labels"):
+        print(plain(f"labels from {labels['source']}"))
+    if scaling := report.get("normalization"):
+        mean, std = (",".join(f"{x:g}" for x in scaling[name]) for name in ("mean", "std"))
+        print(f"normalization from {scaling['source']}: mean {mean}, std {std}")
 
 
 def _print_profile(dispatches: Sequence[dict[str, Any]]) -> None:
@@ -146,6 +298,12 @@ def _size(text: str) -> tuple[int, int]:
             f"{text!r} is not a size up to 9999, such as 96 or 480x640"
         )
     return int(match[1]), int(match[2] or match[1])
+
+
+def _number(text: str) -> float:
+    if "," in text:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one number")
+    return _numbers(text)[0]
 
 
 def _numbers(text: str) -> tuple[float, ...]:

@@ -1,18 +1,21 @@
 """Turns the files that `vkops run` is given into a model's inputs."""
 
-import tokenize
-import warnings
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import INT8, Array
-from vkops._errors import ArgumentError, VkopsError
+from vkops._cli.run_files import opened, read_array
+from vkops._dtypes import INT8, Array, is_float
+from vkops._errors import ArgumentError, ShapeError, VkopsError
+from vkops._model.graph import Slot
 from vkops._ops.host_data import host_array
+from vkops._quant import per_tensor
 from vkops._spec import Spec
-from vkops.tflite._graph import Slot
 
 MOST_CHANNELS = 4
 
@@ -23,12 +26,15 @@ class Scaling:
 
     mean: tuple[float, ...] = (127.5,)
     std: tuple[float, ...] = (127.5,)
+    source: str = "the defaults"
 
     @classmethod
     def of(cls, mean: tuple[float, ...] | None, std: tuple[float, ...] | None) -> "Scaling | None":
         if std is not None and 0 in std:
             raise ArgumentError("--std must not be 0")
-        return None if mean is None and std is None else cls(mean or (0.0,), std or (1.0,))
+        if mean is None and std is None:
+            return None
+        return cls(mean or (0.0,), std or (1.0,), "the options")
 
     def real(self, pixels: Array) -> Array:
         self._check(pixels)
@@ -39,17 +45,32 @@ class Scaling:
         self._check(real)
         return np.asarray(real * np.array(self.std) + self.mean)
 
+    def fits(self, spec: Spec, channels: int) -> bool:
+        """Whether a model's own is for this input. Plain integers are the pixels themselves."""
+        is_real = is_float(spec.dtype) or spec.quant is not None
+        return is_real and {len(self.mean), len(self.std)} <= {1, channels}
+
+    def stores_pixels(self, spec: Spec) -> bool:
+        """Whether quantizing undoes it, to within a step, so that pixels can go in as they are."""
+        if spec.quant is None or spec.quant.axis is not None or spec.dtype.itemsize > 1:
+            return False
+        ends, (scale, zero_point) = np.array([[0], [255]]), per_tensor("the input", spec.quant)
+        stored = (ends - np.array(self.mean)) / self.std / scale + zero_point
+        return bool(np.abs(stored - np.iinfo(spec.dtype).min - ends).max() < 1.5)
+
     def _check(self, image: Array) -> None:
         for option, values in (("--mean", self.mean), ("--std", self.std)):
-            if len(values) not in (1, image.shape[-1]):
+            if len(values) not in (1, *image.shape[-1:]):
                 raise ArgumentError(
-                    f"{option} has {len(values)} numbers, but the image has "
-                    f"{image.shape[-1]} channels"
+                    f"{option} has {len(values)} numbers, but the input has "
+                    f"{math.prod(image.shape[-1:])} channels"
                 )
 
 
 def image_axes(shape: tuple[int, ...]) -> str | None:
     """The letters of the axes, if this can be the shape of images."""
+    if shape[2:] == (1, 1) and 1 < shape[1] <= MOST_CHANNELS:  # its height and width are left open
+        return "nchw"
     for axes in ("nhwc", "nchw", "hwc", "nhw"):
         sizes = dict(zip(axes, shape, strict=False))
         if len(axes) == len(shape) and 1 <= sizes.get("c", 1) <= MOST_CHANNELS:
@@ -58,39 +79,48 @@ def image_axes(shape: tuple[int, ...]) -> str | None:
 
 
 @dataclass(frozen=True)
+class Input:
+    path: Path
+    slot: Slot
+    values: Array
+    is_image: bool
+    scaling: Scaling | None = None  # the one that was applied
+    photo: Array | None = None  # in RGB, at its own size
+
+
+@dataclass(frozen=True)
 class Preparation:
     size: tuple[int, int] | None
     scaling: Scaling | None
     real: bool  # whether .npy files hold real values where the input is quantized
+    own: Scaling | None = None  # the model's, which is for images alone
+    keeps_photos: bool = False
 
-    def read(self, path: Path, slot: Slot) -> Array:
-        with path.open("rb") as file:
-            is_array = file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
-        if is_array:
-            return self._array(path, slot.spec)
-        if path.suffix.lower() in (".npy", ".npz"):
-            raise ArgumentError(f"{path} is not one NumPy array; write it with np.save")
-        return self._image(path, slot)
-
-    def _array(self, path: Path, spec: Spec) -> Array:
+    def read(self, path: Path, slot: Slot) -> Input:
+        with opened(path) as file:
+            array = read_array(path, file)
+            if array is None:
+                return self._image(path, file, slot)
         try:
-            with warnings.catch_warnings(action="ignore"):  # about headers from Python 2
-                array = np.load(path, mmap_mode="r")  # mapped, so a false shape allocates nothing
-        except (ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError) as error:
-            raise ArgumentError(f"{path} is truncated, corrupt or not numbers: {error}") from None
-        if array.ndim == spec.ndim - 1:
-            array = array[None]
-        if array.dtype.kind == "f" and spec.dtype.kind != "f" and not (self.real and spec.quant):
-            cure = ", or pass --real to quantize these real values" if spec.quant else ""
-            raise ArgumentError(
-                f"{path} holds {array.dtype}, but the model takes {spec.dtype}; save that{cure}"
-            )
-        try:
-            return _from_real(array, spec) if self.real else host_array(array, spec.dtype)
+            return Input(path, slot, self._array(array, slot.spec), False, self.scaling)
         except VkopsError as error:
             raise ArgumentError(f"{path}: {error}") from None
 
-    def _image(self, path: Path, slot: Slot) -> Array:
+    def _array(self, array: Array, spec: Spec) -> Array:
+        if array.ndim == spec.ndim - 1:
+            array = array[None]
+        if self.scaling is not None:
+            axis = 1 if array.ndim == 4 and image_axes(spec.shape) == "nchw" else -1
+            real = self.scaling.real(np.moveaxis(host_array(np.atleast_1d(array)), axis, -1))
+            return _from_real(np.moveaxis(real, -1, axis).reshape(array.shape), spec)
+        if is_float(array.dtype) and not is_float(spec.dtype) and not (self.real and spec.quant):
+            cure = ", or pass --real to quantize these real values" if spec.quant else ""
+            raise ArgumentError(
+                f"it holds {array.dtype}, but the model takes {spec.dtype}; save that{cure}"
+            )
+        return _from_real(array, spec) if self.real else host_array(array, spec.dtype)
+
+    def _image(self, path: Path, file: BinaryIO, slot: Slot) -> Input:
         from vkops._cli.images import read_image
 
         spec, axes = slot.spec, image_axes(slot.spec.shape)
@@ -99,18 +129,50 @@ class Preparation:
                 f"input {slot.name!r} has shape {spec.shape}, which is no image's; pass a .npy file"
             )
         sizes = dict(zip(axes, spec.shape, strict=True))
+        if slot.symbolic and slot.free_axes[-3:] == (1, 2, 3):  # as Hugging Face exports them
+            axes, sizes["c"] = "nchw", 3
         stored = sizes["h"], sizes["w"]
         # Converters store 1 for a size that is left open.
         size = self.size or (None if stored == (1, 1) else stored)
-        pixels = read_image(path, sizes.get("c", 1), size)
-        if self.scaling is not None or spec.dtype.kind == "f":
-            values = _from_real((self.scaling or Scaling()).real(pixels), spec)
-        else:
+        pixels = read_image(path, sizes.get("c", 1), size, file)
+        own = self.own if self.own and self.own.fits(spec, pixels.shape[-1]) else None
+        scaling = self.scaling or own or (Scaling() if is_float(spec.dtype) else None)
+        if scaling is None or (scaling is own and scaling.stores_pixels(spec)):
             values = (pixels.astype(int) - (128 if spec.dtype == INT8 else 0)).astype(spec.dtype)
-        if axes == "hwc":
-            return values
-        values = {"nhwc": values, "nchw": values.transpose(2, 0, 1), "nhw": values[..., 0]}[axes]
-        return np.broadcast_to(values, (sizes["n"], *values.shape))
+        else:
+            values = _from_real(scaling.real(pixels), spec)
+        if axes != "hwc":
+            item = {"nhwc": values, "nchw": values.transpose(2, 0, 1), "nhw": values[..., 0]}[axes]
+            values = np.broadcast_to(item, (sizes["n"], *item.shape))
+        photo = read_image(path, 3, None, file) if self.keeps_photos else None
+        return Input(path, slot, values, True, scaling, photo)
+
+
+def batch_size(given: Input) -> int:
+    has_batch = given.values.ndim > 1 and image_axes(given.slot.spec.shape) != "hwc"
+    return len(given.values) if has_batch else 1
+
+
+def misfit(inputs: Sequence[Input], error: ShapeError) -> ShapeError:
+    """An op's complaint about shapes, in terms of the file that caused it."""
+    for each in inputs:
+        found, wanted = each.values.shape, each.slot.spec.shape
+        if found == wanted:
+            continue
+        cure = "leave out --size" if each.is_image else "save it in that shape"
+        if any(each.slot.free_axes) or wanted[1:3] == (1, 1):
+            cure = f"some of its sizes may vary, but {error}"
+        elif sorted(found) == sorted(wanted):
+            cure = "put its axes in that order with np.transpose"
+        return ShapeError(
+            f"{each.path} gives shape {found}, but input {each.slot.name!r} has a shape like "
+            f"{wanted}; {cure}"
+        )
+    return error
+
+
+def zeros(spec: Spec) -> Array:
+    return _from_real(np.zeros(spec.shape, np.float32 if spec.quant else spec.dtype), spec)
 
 
 def _from_real(values: Array, spec: Spec) -> Array:

@@ -1,36 +1,56 @@
 """A traced function as one native list of dispatches."""
 
-import re
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from vkops._compiler.graph import Argument, Computed, Constant, Node
-from vkops._compiler.memory import Lifetime, lay_out
-from vkops._kernels.elementwise.program import Elementwise
-from vkops._plan import Buffer, Input, Output, Task
-from vkops._runtime.backend import Lease
+from vkops._capabilities import Trait
+from vkops._compiler.arenas import Lifetime, lay_out
+from vkops._compiler.graph import Argument, Constant, Graph, Node, outputs_of
+from vkops._compiler.passes.memory import homes, temporaries
+from vkops._runtime.backend import Lease, Program
 from vkops._runtime.device import Device
-from vkops._runtime.launch import private_buffers
-from vkops._runtime.programs import Locate
+from vkops._runtime.linking import link_task
+from vkops._runtime.programs import Linked, is_indivisible
+from vkops._runtime.statistics import KernelStatistics
 from vkops._spec import Spec
+from vkops._tensor import Tensor
 
 _REPLAY_FROM = 4  # dispatches; fewer are cheaper to add to the open sequence than to submit alone
+
+_Places: TypeAlias = dict[Hashable, tuple[int, int]]  # which lease each buffer is in, and where
 
 
 @dataclass(frozen=True)
 class DispatchInfo:
-    """One dispatch of a compiled function. The names describe today's kernels, and may change."""
+    """One run of a kernel in a compiled function. The names may change between releases.
+
+    Attributes:
+        op: your ops, or a model's layers, that it carries out.
+        shader: the kernel's name.
+        output: what it computes, or helps to compute.
+        grid: its workgroups along each axis.
+        seconds: its time on the device, from `profile`; None from `explain`.
+        statistics: what the driver's compiler says of the kernel, if the driver offers that.
+    """
 
     op: str
     shader: str
     output: Spec
     grid: tuple[int, int, int]
-    seconds: float | None = None  # on the device; set by `profile`
+    seconds: float | None = None
+    statistics: KernelStatistics | None = None
 
 
 @dataclass(frozen=True)
 class MemoryInfo:
-    """What a compiled call's temporaries take, and the most of them that are alive at once."""
+    """The device memory that a compiled call needs for its temporaries.
+
+    Attributes:
+        arena_bytes: what they take.
+        peak_live_bytes: the most that is alive at once, and so the least that they could take.
+    """
 
     arena_bytes: int
     peak_live_bytes: int
@@ -39,62 +59,90 @@ class MemoryInfo:
 class Executable:
     """Its program runs on these leases: arguments, then constants, then results and arenas."""
 
-    def __init__(
-        self,
-        device: Device,
-        arguments: Sequence[Argument],
-        nodes: Sequence[Computed],
-        results: Sequence[Node],
-    ) -> None:
-        self._backend = device._backend
-        plans = [
-            node.task.dispatches(device._capabilities) if node.task.output.size else ()
-            for node in nodes
+    def __init__(self, device: Device, arguments: Sequence[Argument], graph: Graph) -> None:
+        self.arguments, self.nodes = arguments, list(graph)
+        self._backend, self._device = device._backend, device._capabilities
+        linked = functools.cache(functools.partial(link_task, device=self._device))
+        self._plans = [
+            linked(node.task, tuple(source.nbytes if source else 0 for source in node.inputs))
+            for node in self.nodes
         ]
-        self._constants: list[Lease] = []
-        self._places: dict[Hashable, tuple[int, int, int]] = {
-            argument: (slot, 0, argument.nbytes) for slot, argument in enumerate(arguments)
+        places: _Places = {argument: (slot, 0) for slot, argument in enumerate(arguments)}
+        self._constants = self._place_constants(places, graph.results)
+        self._fresh, self.memory = self._place_the_rest(places, graph.results)
+        self.result_slots = [places[result][0] for result in graph.results]
+        firsts = set(homes(self.nodes).values())
+        self.overwritten = [number for number, each in enumerate(arguments) if each in firsts]
+
+        self._steps: list[Linked] = []
+        for node, plan in zip(self.nodes, self._plans, strict=True):
+            scratch = ((node, each) for each in plan.scratch)
+            buffers = *node.inputs, node, *plan.tables, *scratch, *outputs_of(node)[1:]
+            own = [places[node if buffer is None else buffer] for buffer in buffers]
+            self._steps += (step.moved(own) for step in plan.steps)
+
+    def _place_constants(self, places: _Places, results: Sequence[Node]) -> list[Lease]:
+        sources = [*(source for node in self.nodes for source in node.inputs), *results]
+        tables = dict.fromkeys(table for plan in self._plans for table in plan.tables)
+        leases: dict[Hashable, Lease] = {
+            **{each: each.tensor._storage for each in sources if isinstance(each, Constant)},
+            **{table: self._backend.upload(table.values) for table in tables},
         }
-        lifetimes: dict[Hashable, Lifetime] = {}
-        returned = set(results)
-        for step, (node, dispatches) in enumerate(zip(nodes, plans, strict=True)):
-            tables, scratch = private_buffers(dispatches)
-            for table in tables:
-                self._keep(table, self._backend.upload(table.values), table.values.nbytes)
-            lifetimes |= {(node, each): Lifetime(each.nbytes, step, step) for each in scratch}
-            for source in node.inputs:
-                if source in lifetimes:
-                    lifetimes[source].last = step
-                elif isinstance(source, Constant):
-                    self._keep(source, source.tensor._data, source.tensor.nbytes)
-            if node not in returned:
-                lifetimes[node] = Lifetime(node.task.output.nbytes, step, step)
+        places |= {key: (slot, 0) for slot, key in enumerate(leases, len(places))}
+        return list(leases.values())
 
-        self._fresh: list[int] = []
-        for node in filter(returned.__contains__, nodes):
-            self._places[node] = len(self._places), 0, node.task.output.nbytes
-            self._fresh.append(node.task.output.nbytes)
-        pool, first_arena = self._backend.pool, len(self._places)
-        layout = lay_out(lifetimes, pool.alignment, pool.largest)
-        for key, (arena, offset) in layout.places.items():
-            self._places[key] = first_arena + arena, offset, lifetimes[key].nbytes
-        self._fresh += layout.arenas
+    def _place_the_rest(
+        self, places: _Places, results: Sequence[Node]
+    ) -> tuple[list[int], MemoryInfo]:
+        """The sizes of the results and the arenas."""
+        pool = self._backend.pool
+        updates = homes(self.nodes)
+        firsts = dict.fromkeys(updates.get(result, result) for result in results)
+        returned = [first for first in firsts if first not in places]
+        places |= {result: (slot, 0) for slot, result in enumerate(returned, len(places))}
+        lasting = {node: places[first] for node, first in updates.items() if first in places}
+        lifetimes, blocks = temporaries(self.nodes, {*returned, *lasting})
+        for step, (node, plan) in enumerate(zip(self.nodes, self._plans, strict=True)):
+            lifetimes |= {(node, each): Lifetime(each.nbytes, step, step) for each in plan.scratch}
+        layout, first = lay_out(lifetimes, pool.alignment, pool.largest), len(places)
+        places |= {key: (first + arena, offset) for key, (arena, offset) in layout.places.items()}
+        places.update(lasting | {temporary: places[block] for temporary, block in blocks.items()})
+        sizes = [result.nbytes for result in returned] + layout.arenas
+        return sizes, MemoryInfo(sum(layout.arenas), layout.peak_live_bytes)
 
-        self._steps = [
-            (each, self._locator(node))
-            for node, plan in zip(nodes, plans, strict=True)
-            for each in plan
+    @property
+    def dispatches(self) -> list[DispatchInfo]:
+        offered = Trait.STATISTICS in self._device.traits
+        return [
+            DispatchInfo(
+                " > ".join(node.labels),
+                dispatch.shader,
+                node.task.output,
+                dispatch.grid or (dispatch.workgroups, 1, 1),
+                statistics=self._backend.pipelines.statistics(step.recipe) if offered else None,
+            )
+            for node, plan in zip(self.nodes, self._plans, strict=True)
+            for dispatch, step in zip(plan.dispatches, plan.steps, strict=True)
         ]
-        self._program = self._backend.linker.link(self._steps)
-        stream = self._backend.stream
-        self._start = stream.replay if len(self._steps) >= _REPLAY_FROM else stream.run
-        self.result_slots = [self._places[result][0] for result in results]
-        self.memory = MemoryInfo(sum(layout.arenas), layout.peak_live_bytes)
-        self.dispatches = [
-            DispatchInfo(_describe(node.task), each.shader, node.task.output, each.grid)
-            for node, plan in zip(nodes, plans, strict=True)
-            for each in plan
-        ]
+
+    @functools.cached_property
+    def _program(self) -> Program:
+        return self._backend.program(self._steps, self._device)
+
+    @functools.cached_property
+    def _start(self) -> Callable[[Program, list[Lease]], None]:
+        is_alone = len(self._steps) >= _REPLAY_FROM or is_indivisible(self._steps)
+        return self._backend.stream.replay if is_alone else self._backend.stream.run
+
+    def copy_of(self, lease: Lease, argument: int) -> Lease:
+        return self._backend.copy(lease, self.arguments[argument].nbytes)
+
+    def sparing(self, arguments: Sequence[Tensor]) -> list[Lease]:
+        """Leases for a call that leaves these tensors as they are."""
+        leases = [argument._storage for argument in arguments]
+        for number in self.overwritten:
+            leases[number] = self.copy_of(leases[number], number)
+        return leases
 
     def run(self, arguments: list[Lease]) -> list[Lease]:
         """Record the whole call, and return the leases that `result_slots` point into."""
@@ -103,32 +151,9 @@ class Executable:
         return leases
 
     def time(self, arguments: list[Lease]) -> list[float]:
-        programs = [self._backend.linker.link([step]) for step in self._steps]
+        programs = [self._backend.program([step], self._device) for step in self._steps]
         return self._backend.time(programs, self._leases(arguments))
 
     def _leases(self, arguments: list[Lease]) -> list[Lease]:
         # Arenas go back to the pool after each call, so idle traces hold no temporaries.
         return [*arguments, *self._constants, *map(self._backend.pool.lease, self._fresh)]
-
-    def _keep(self, key: Hashable, lease: Lease, nbytes: int) -> None:
-        if key not in self._places:
-            self._places[key] = len(self._places), 0, nbytes
-            self._constants.append(lease)
-
-    def _locator(self, node: Computed) -> Locate:
-        places = self._places
-
-        def locate(buffer: Buffer) -> tuple[int, int, int]:
-            if isinstance(buffer, Input):
-                return places[node.inputs[buffer.index]]
-            if isinstance(buffer, Output):
-                return places[node]
-            return places.get(buffer) or places[node, buffer]
-
-        return locate
-
-
-def _describe(task: Task) -> str:
-    if isinstance(task, Elementwise):
-        return " > ".join(step.op.name.lower() for step in task.steps)
-    return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(task).__name__.strip("_")).lower()

@@ -1,14 +1,14 @@
-"""Records the tasks that a function's ops plan, in place of running them."""
+"""A traced function as tasks and the bytes that pass between them, in a form that passes edit."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
-from vkops._errors import ArgumentError
-from vkops._ops.engine import mixed_devices
-from vkops._plan import Task, View
-from vkops._runtime.device import Device
-from vkops._tensor import Recorder, Tensor
+from vkops._capabilities import Capabilities, Trait
+from vkops._kernels.layout.on_copy import OnCopy
+from vkops._plan import Task
+from vkops._tensor import Tensor
 
 
 @dataclass(eq=False)
@@ -18,57 +18,143 @@ class Argument:
 
 @dataclass(eq=False)
 class Constant:
-    """A tensor with values. Ops on constants alone run while tracing, which folds them."""
-
     tensor: Tensor
+
+    @property
+    def nbytes(self) -> int:
+        return self.tensor.nbytes
 
 
 @dataclass(eq=False)
 class Computed:
+    """A task, and its first output. An input that the task does not read may be None."""
+
     task: Task
-    inputs: Sequence["Node"]
+    inputs: list["Node | None"]
+    labels: tuple[str, ...]  # the user's ops or the model's layers that it carries out
+
+    @property
+    def nbytes(self) -> int:
+        return self.task.output.nbytes
 
 
-Node: TypeAlias = Argument | Constant | Computed
+@dataclass(frozen=True)
+class Further:
+    """Another output of a task."""
+
+    of: Computed
+    index: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.of.task.outputs[self.index].nbytes
 
 
-class Tracer(Recorder):
-    """A view shares its source's node, so nodes are bytes; each task knows its operands' specs."""
+Node: TypeAlias = Argument | Constant | Computed | Further
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self.finished = False
-        self._computed: list[Computed] = []
-        self._constants: dict[int, Constant] = {}
 
-    def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
-        if any(operand.device is not self.device for operand in operands):
-            raise mixed_devices(operands)
-        inputs = [self.node_of(operand) for operand in operands]
-        if isinstance(task, View):
-            return Tensor(task.output, self, inputs[0])
-        self._computed.append(Computed(task, inputs))
-        return Tensor(task.output, self, self._computed[-1])
+def outputs_of(node: Computed) -> list[Node]:
+    return [node, *(Further(node, index) for index in range(1, len(node.task.outputs)))]
 
-    def node_of(self, tensor: Tensor) -> Node:
-        if isinstance(tensor._owner, Device) and not self.finished:
-            return self._constants.setdefault(id(tensor._data), Constant(tensor))
-        if tensor._owner is not self or self.finished:
-            raise ArgumentError(
-                "a tensor from tracing was kept after vk.compile had finished; return it from the "
-                "function, alone or in a tuple, list or dict"
-            )
-        node: Node = tensor._data
-        return node
 
-    def needed_for(self, results: Iterable[Node]) -> list[Computed]:
-        """The tasks that `results` depend on, in the order in which they were called."""
-        needed = set(results)
-        for node in reversed(self._computed):
-            if node in needed and node.task.output.size:
-                needed.update(node.inputs)
-        return [node for node in self._computed if node in needed]
+class Use(NamedTuple):
+    user: Computed | None  # None for a result of the function
+    position: int
 
-    def finish(self) -> None:
-        self.finished = True
-        self._computed, self._constants = [], {}
+
+@dataclass
+class Graph:
+    """Iterating gives the tasks that the results depend on, each after those that it reads."""
+
+    device: Capabilities
+    results: list[Node]
+    _order: Sequence[Computed]
+    assigned: Mapping[Argument, int]  # the position of the result that each is to become
+    _uses: defaultdict[Node, dict[Use, None]] = field(default_factory=lambda: defaultdict(dict))
+
+    def __post_init__(self) -> None:
+        self._steps = {node: step for step, node in enumerate(self._order)}
+        self._updated_at = {
+            node.inputs[0]: step for node, step in self._steps.items() if type(node.task) is OnCopy
+        }
+        for position, result in enumerate(self.results):
+            self._uses[result][Use(None, position)] = None
+        for node in reversed(self):
+            if not any(spec.size for spec in node.task.outputs):
+                node.inputs = [None] * len(node.inputs)
+            for position in node.task.unread:
+                node.inputs[position] = None
+            self._connect(node)
+
+    def __iter__(self) -> Iterator[Computed]:
+        return filter(self._is_needed, self._order)
+
+    def __reversed__(self) -> Iterator[Computed]:
+        return filter(self._is_needed, reversed(self._order))
+
+    def uses(self, node: Node) -> list[Use]:
+        return list(self._uses[node])
+
+    def is_only_for(self, node: Node, user: Computed) -> bool:
+        """Whether nothing else needs `node`, so that it would not be stored anyway."""
+        uses = self._uses[node]
+        return len(uses) <= len(user.inputs) and all(use.user is user for use in uses)
+
+    def can_delay(self, node: Computed, user: Computed) -> bool:
+        """Whether `node` can read its inputs as late as `user`, and cost no assignment a copy."""
+        between = range(self._steps[node] + 1, self._steps[user] + 1)
+        return not any(self._updated_at.get(source, -1) in between for source in node.inputs)
+
+    def can_merge(self, node: Computed, user: Computed) -> bool:
+        """As `can_delay`, and whether a shader reaches the whole of their inputs and outputs."""
+        sizes = (each.nbytes for each in (node, *node.inputs, user, *user.inputs) if each)
+        reach = self.device.limits.max_buffer_range
+        is_reached = Trait.ADDRESSES in self.device.traits or max(sizes) <= reach
+        return is_reached and self.can_delay(node, user)
+
+    def rewire(
+        self,
+        node: Computed,
+        task: Task,
+        inputs: Iterable[Node | None],
+        absorbed: Computed | None = None,
+    ) -> None:
+        """Compute `node` in another way. What only the old way needed is dropped."""
+        before = self._disconnect(node)
+        node.task, node.inputs = task, list(inputs)
+        if absorbed is not None:
+            node.labels = tuple(dict.fromkeys(absorbed.labels + node.labels))
+        self._connect(node)
+        self._drop_unneeded(before)
+
+    def forward(self, node: Computed, same: Sequence[Node]) -> None:
+        """Use other nodes in place of `node`'s outputs."""
+        for old, new in zip(outputs_of(node), same, strict=True):
+            for use in self._uses.pop(old, ()):
+                (use.user.inputs if use.user else self.results)[use.position] = new
+                self._uses[new][use] = None
+        self._drop_unneeded([node])
+
+    def _is_needed(self, node: Computed) -> bool:
+        if self._uses[node] or not node.task.more_outputs:
+            return bool(self._uses[node])
+        return any(self._uses[output] for output in outputs_of(node))
+
+    def _connect(self, node: Computed) -> None:
+        for position, source in enumerate(node.inputs):
+            if source is not None:
+                self._uses[source][Use(node, position)] = None
+
+    def _disconnect(self, node: Computed) -> list[Node]:
+        sources, node.inputs = node.inputs, []
+        for position, source in enumerate(sources):
+            if source is not None:
+                del self._uses[source][Use(node, position)]
+        return [source for source in sources if source is not None]
+
+    def _drop_unneeded(self, nodes: list[Node]) -> None:
+        while nodes:
+            node = nodes.pop()
+            node = node.of if isinstance(node, Further) else node
+            if isinstance(node, Computed) and not self._is_needed(node):
+                nodes += self._disconnect(node)

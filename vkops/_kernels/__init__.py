@@ -1,1 +1,1 @@
-"""Planners: which shader, constants and grid carry out a task. No Vulkan calls."""
+"""Planners: which shader, constants and workgroups carry out a task. No Vulkan calls."""

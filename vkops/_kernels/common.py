@@ -1,23 +1,28 @@
-"""The host's half of shaders/include/grid.glsl, divide.glsl, types.glsl and vector.glsl."""
+"""The host's half of the headers in shaders/include/."""
 
-from vkops._capabilities import Capabilities
-from vkops._dtypes import DType
-from vkops._kernels.codes import Type
+from collections.abc import Sequence
+from dataclasses import replace
+
+from vkops._capabilities import Capabilities, Fragment, Trait
+from vkops._dtypes import ROWS, DType
+from vkops._plan import Dispatch
+from vkops._variants import WORKGROUPS, Variant
 
 _PREFERRED_WORKGROUP = 256
+_MATRIX_FEATURES = {"cooperative_matrix", "float16", "int8", "int16", "storage8", "storage16"}
 
 
 def ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)
 
 
-def type_code(dtype: DType) -> Type:
-    return Type[dtype.name.upper()]
+def type_code(dtype: DType) -> int:
+    return ROWS[dtype].code
 
 
 def workgroup_size(device: Capabilities) -> int:
     """Invocations per workgroup for a kernel whose invocations are independent."""
-    return min(_PREFERRED_WORKGROUP, device.limits.max_invocations)
+    return min(device.variant.workgroup or _PREFERRED_WORKGROUP, device.limits.max_invocations)
 
 
 def with_vectors(shader: str, device: Capabilities) -> str:
@@ -25,10 +30,42 @@ def with_vectors(shader: str, device: Capabilities) -> str:
     return f"{shader}-longs" if device.kind == "cpu" and "int64" in device.features else shader
 
 
-def flat_grid(workgroups: int, device: Capabilities) -> tuple[int, int, int]:
-    """A grid of at least `workgroups`, folded into rows where one axis cannot hold them."""
-    rows = ceil_div(workgroups, device.limits.max_workgroups[0])
-    return ceil_div(workgroups, rows), rows, 1
+def has_subgroups(device: Capabilities) -> bool:
+    """Whether it has full subgroups that are worth using, as a CPU's are not."""
+    able = "subgroup_arithmetic" in device.features and "subgroup_ballot" in device.extras
+    return able and Trait.FULL_SUBGROUPS in device.traits and device.kind != "cpu"
+
+
+def with_subgroups(dispatch: Dispatch, device: Capabilities) -> Dispatch:
+    """`dispatch` on its shader's twin that exchanges values in subgroups, if a GPU has them."""
+    size = device.limits.subgroup_size
+    if not has_subgroups(device) or dispatch.constants["WORKGROUP"] % size:
+        return dispatch
+    constants = {**dispatch.constants, "SUBGROUP": size}
+    shader = f"{dispatch.shader}-subgroups"
+    return replace(dispatch, shader=shader, constants=constants, subgroup_size=size)
+
+
+def largest_fragment(device: Capabilities, operands: str, sums: str) -> Fragment | None:
+    """Of the cooperative matrices with these dtypes that the kernels can use."""
+    usable = (
+        each
+        for each in device.fragments
+        if (each.a, each.b, each.accumulator) == (operands, operands, sums)
+        and each.n % 8 == each.k % 8 == 0
+    )
+    largest = max(usable, key=lambda each: each.m * each.n * each.k, default=None)
+    return largest if device.features >= _MATRIX_FEATURES else None
+
+
+def workgroups_for(invocations: int, device: Capabilities) -> int:
+    return ceil_div(invocations, workgroup_size(device))
+
+
+def workgroup_variants(device: Capabilities, runs: Sequence[int] = (0,)) -> list[Variant]:
+    """The variants of a task whose kernels take any `workgroup_size`."""
+    sizes = [size for size in WORKGROUPS if size <= device.limits.max_invocations]
+    return [Variant(size, run) for size in sizes for run in runs]
 
 
 def divisor(value: int) -> tuple[int, int]:

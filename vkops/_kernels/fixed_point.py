@@ -1,4 +1,4 @@
-"""The host's half of LiteRT's fixed-point arithmetic; see docs/quantization.md."""
+"""The host's half of LiteRT's fixed-point arithmetic; see docs/internals/formulas.md."""
 
 import math
 
@@ -6,6 +6,9 @@ import numpy as np
 
 from vkops._dtypes import DType, integer_range
 from vkops._quant import Quant, per_tensor
+
+SMALL_RESCALE_REACH = 2**29  # see small_rescale() in fixed_point.glsl
+SHORT_MULTIPLIER_REACH = 2**13  # below this ratio, there is a bit to shift out
 
 
 def round_away(value: float) -> int:
@@ -21,6 +24,12 @@ def split_multiplier(ratio: float) -> tuple[int, int]:
     if mantissa == 2**31:
         mantissa, exponent = 2**30, exponent + 1
     return (mantissa, exponent) if exponent >= -31 else (0, 0)
+
+
+def short_multiplier(ratio: float) -> tuple[int, int]:
+    """For 64-bit sums: (m, s) with ratio = m / 2^s and m of 15 bits."""
+    mantissa, exponent = split_multiplier(ratio)
+    return min((mantissa + 2**15) >> 16, 2**15 - 1), 15 - exponent
 
 
 def quantize_scalar(value: float, quant: Quant, dtype: DType) -> int:

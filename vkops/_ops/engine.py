@@ -2,16 +2,20 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from contextvars import ContextVar
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
-from vkops._dtypes import DTYPES
-from vkops._errors import ArgumentError, VkopsError
-from vkops._plan import Task
+from vkops._arguments import ARGUMENT_CURES
+from vkops._dtypes import DTYPES, Array
+from vkops._errors import ArgumentError, DTypeError, QuantError, VkopsError
+from vkops._native import Eager
+from vkops._plan import Alias, Task
 from vkops._quant import Quant
 from vkops._runtime.device import Device
-from vkops._spec import check_limits
+from vkops._runtime.launch import Launch
+from vkops._spec import Spec, check_limits, is_compressed
 from vkops._tensor import Recorder, Tensor
 
 Arguments = ParamSpec("Arguments")
@@ -19,7 +23,27 @@ Result = TypeVar("Result")
 
 # Types whose values equal only values that mean the same. 1 == 1.0 == True and 0.0 == -0.0,
 # so floats and bools are not among them.
-_OWN_KEYS = frozenset({type(None), str, int, type, Quant, *map(type, DTYPES)})
+_OWN_KEYS = frozenset({type(None), str, int, type, Quant, Spec, *map(type, DTYPES)})
+_TAKE_COMPRESSED: set[Callable[..., Any]] = {Alias}
+
+VARIABLE = "variable"  # among what is derived from a tensor: a compiled function assigns to it
+
+
+class Folder(Protocol):
+    """Takes the work on tensors that have values, while `compile` traces a function."""
+
+    def upload(self, array: Array, spec: Spec, device: Device) -> Tensor: ...
+
+    def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]: ...
+
+    def will_use(self, operands: Sequence[Tensor]) -> None: ...
+
+    def will_download(self, x: Tensor) -> None: ...
+
+    def will_assign(self, x: Tensor) -> None: ...
+
+
+folder: ContextVar[Folder | None] = ContextVar("folder", default=None)
 
 
 def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -32,6 +56,11 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         except VkopsError as error:
             error._op = function.__name__
             raise
+        except TypeError as error:
+            for name in ARGUMENT_CURES.keys() & kwargs.keys():
+                if f"unexpected keyword argument {name!r}" in str(error):
+                    raise TypeError(f"{error}; {ARGUMENT_CURES[name]}") from None
+            raise
 
     return named
 
@@ -41,32 +70,62 @@ def apply(check: Callable[..., Task], operands: Sequence[Tensor], *attributes: A
 
     `check` is a module-level function, and pure: it runs once per device, specs and attributes.
     """
-    device = operands[0]._owner
-    if not isinstance(device, Device):
+    operands = tuple(operands)
+    result = None if folder.get() else _eager.repeat(check, operands, attributes)
+    return apply_several(check, operands, *attributes)[0] if result is None else result
+
+
+def apply_several(
+    check: Callable[..., Task], operands: Sequence[Tensor], *attributes: Any
+) -> list[Tensor]:
+    """As `apply`, with a tensor for each of the task's outputs."""
+    if folding := folder.get():
+        folding.will_use(operands)
+    key = _eager.key(check, tuple(operands), attributes)
+    if key is None:
         return _apply_elsewhere(check, operands, attributes)
-    plain = _OWN_KEYS.issuperset(map(type, attributes))
-    parts: list[Hashable] = [check, attributes if plain else tuple(map(value_key, attributes))]
-    leases = []
-    for operand in operands:
-        if operand._owner is not device:
-            return _apply_elsewhere(check, operands, attributes)
-        parts.append(operand._spec)
-        leases.append(operand._data)
-    key = tuple(parts)
-    launch = device._launches.get(key)
-    if launch is None:
-        task = _checked(check, operands, attributes)
-        launch = device._prepare(key, task, [operand._spec for operand in operands])
-    return Tensor(launch.output, device, launch.run(leases))
+    device, launch = operands[0].device, _launch(key, check, operands, attributes)
+    if folding:
+        return folding.run(key, launch, operands)
+    leases = launch.run([operand._storage for operand in operands])
+    return [
+        Tensor(spec, device, each) for spec, each in zip(launch.task.outputs, leases, strict=True)
+    ]
+
+
+def launch_of(
+    check: Callable[..., Task], operands: tuple[Tensor, ...], attributes: tuple[Any, ...]
+) -> Launch | None:
+    """The call's plan, if its operands are all on one device."""
+    key = _eager.key(check, operands, attributes)
+    return None if key is None else _launch(key, check, operands, attributes)
+
+
+def _launch(
+    key: Hashable, check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
+) -> Launch:
+    device = operands[0].device
+    return device._launches.get(key) or device._prepare(
+        key, _checked(check, operands, attributes), [operand._spec for operand in operands]
+    )
+
+
+def twin(x: Tensor) -> Tensor:
+    """Keeps `x`'s present values, and what is derived from them. Nothing may assign to it."""
+    other = Tensor(x._spec, x._owner, x._storage)
+    other._derived = x._derived
+    return other
 
 
 def derived(tensor: Tensor, key: Hashable, make: Callable[[], Result]) -> Result:
-    """`make()`, computed once for this tensor and key, and freed with the tensor.
+    """`make()`, computed once for this key and the tensor's values, and freed with those.
 
     The result must not refer to `tensor` itself, or only the garbage collector can free them.
     """
     if tensor._derived is None:
         tensor._derived = {}
+    if VARIABLE in tensor._derived and folder.get():
+        return make()  # the trace will see other values
     if key not in tensor._derived:
         tensor._derived[key] = make()
     result: Result = tensor._derived[key]
@@ -96,20 +155,49 @@ def value_key(value: Any) -> Hashable:
     return object()  # never found again, so the check sees the value and can refuse it
 
 
+_eager = Eager(Tensor, Device, Launch, _OWN_KEYS, value_key)
+
+
 def _checked(
     check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
 ) -> Task:
-    task = check(*[operand._spec for operand in operands], *attributes)
-    check_limits(task.output)
+    specs = [operand._spec for operand in operands]
+    refuse_compressed(check, specs)
+    task = check(*specs, *attributes)
+    refuse_compressed(check, task.outputs)
+    for spec in task.outputs:
+        check_limits(spec)
     return task
+
+
+def takes_compressed(check: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a check that knows 4-bit elements and scales in blocks. No other is shown any."""
+    _TAKE_COMPRESSED.add(check)
+    return check
+
+
+def refuse_compressed(check: Callable[..., Task], specs: Sequence[Spec]) -> None:
+    for spec in () if check in _TAKE_COMPRESSED else filter(is_compressed, specs):
+        if spec.quant and spec.quant.block_size:
+            raise QuantError(
+                "scales in blocks are for the weights of linear, matmul and embedding; for other "
+                "ops use vk.dequantize, or .stored"
+            )
+        raise DTypeError(
+            f"{spec.dtype} is for the weights of linear, matmul and embedding; compute in another "
+            "dtype, and convert with astype, quantize or dequantize"
+        )
 
 
 def _apply_elsewhere(
     check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
-) -> Tensor:
+) -> list[Tensor]:
     for operand in operands:
-        if isinstance(operand._owner, Recorder):
-            return operand._owner.record(_checked(check, operands, attributes), operands)
+        if isinstance(recorder := operand._owner, Recorder):
+            call = check, *(each._spec for each in operands), value_key(attributes)
+            task = recorder.checked(call, lambda: _checked(check, operands, attributes))
+            first = recorder.record(task, operands)
+            return [first, *(recorder.further(first, task, n) for n in range(1, len(task.outputs)))]
     raise mixed_devices(operands)
 
 

@@ -13,7 +13,12 @@ from vkops._tensor import Recorder, Tensor
 
 @dataclass(frozen=True)
 class Status:
-    """What `validate` found: true with `output`, or false with `reason`."""
+    """What `validate` found. It is true if the call would succeed.
+
+    Attributes:
+        output: the `Spec` of the result, or of each result; None if the call would fail.
+        reason: the message of the error that the call would raise; None if there is none.
+    """
 
     output: Spec | tuple[Spec, ...] | None = None
     reason: str | None = None
@@ -39,9 +44,17 @@ class _Checker(Recorder):
 
 
 def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
-    """Check `op(*operands, **attrs)` with `Spec`s in place of tensors. It needs no device.
+    """Check a call without running it. It needs no device, and so knows no device's limits.
 
-    The op's own code does the checking, so `reason` is the message that the call would raise.
+    Args:
+        op: an op, or any function made of ops.
+        operands: its positional arguments, with a `Spec` in place of any tensor.
+        attrs: its keywords, likewise.
+
+    >>> vk.validate(vk.sum, vk.Spec((8, 3), "uint8"), axis=0).output
+    Spec((3,), 'uint32')
+    >>> vk.validate(vk.add, vk.Spec((8, 3), "uint8"), vk.Spec((8,), "uint8")).reason
+    'add: shapes (8, 3) and (8,) do not broadcast'
     """
     if not callable(op):
         raise ArgumentError(f"validate needs an op, such as vk.add, not {op!r}")

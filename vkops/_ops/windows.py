@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from vkops._arguments import Shape, choice, integer_pair, integers, is_sequence
 from vkops._errors import ArgumentError, LimitError, ShapeError
@@ -10,7 +10,7 @@ from vkops._spec import MAX_ELEMENTS
 
 Pair: TypeAlias = tuple[int, int]
 PairLike: TypeAlias = int | Sequence[int]
-Padding: TypeAlias = str | int | Sequence[int | Sequence[int]]
+Padding: TypeAlias = Literal["valid", "same"] | int | Sequence[int | Sequence[int]]
 
 
 class Image(NamedTuple):
@@ -56,7 +56,7 @@ class Sweep:
 
     @property
     def span(self) -> int:
-        return _span(self.taps, self.dilation)
+        return span(self.taps, self.dilation)
 
     @property
     def positions(self) -> int:
@@ -73,7 +73,7 @@ def sweeps(
     extents = image.height, image.width
     strides = integer_pair("stride", stride, minimum=1)
     dilations = integer_pair("dilation", dilation, minimum=1)
-    spans = _span(window[0], dilations[0]), _span(window[1], dilations[1])
+    spans = span(window[0], dilations[0]), span(window[1], dilations[1])
     pads = resolve_padding(padding, extents, spans, strides)
     padded = extents[0] + sum(pads[0]), extents[1] + sum(pads[1])
     if max(*padded, *spans, *strides, *dilations) > MAX_ELEMENTS:
@@ -110,7 +110,7 @@ def resolve_padding(padding: Any, extents: Pair, spans: Pair, strides: Pair) -> 
     return (pads[0][0], pads[0][-1]), (pads[1][0], pads[1][-1])
 
 
-def _span(taps: int, dilation: int) -> int:
+def span(taps: int, dilation: int) -> int:
     return (taps - 1) * dilation + 1
 
 

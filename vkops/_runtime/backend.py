@@ -1,32 +1,41 @@
 """An open device: its stream, pool, staging and pipelines."""
 
-import contextlib
+import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from vkops import _native
-from vkops._capabilities import Limits
-from vkops._dtypes import Array
+from vkops._capabilities import Capabilities
+from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import DeviceError, OutOfMemoryError
 from vkops._native import Lease, Program
 from vkops._plan import VECTOR_BYTES
-from vkops._runtime.pool import Pool
-from vkops._runtime.programs import Linker
+from vkops._runtime.memory_types import MemoryType, MemoryTypes
+from vkops._runtime.nibbles import spread_out, two_to_a_byte
+from vkops._runtime.pipelines import Pipelines
+from vkops._runtime.pool import Pool, with_room
+from vkops._runtime.programs import Linked, program
 from vkops._runtime.staging import Staging
 from vkops._spec import Spec
 
 __all__ = ["Backend", "Lease", "MemoryStats", "Program"]
 
-Made = TypeVar("Made")
-
 
 @dataclass(frozen=True)
 class MemoryStats:
-    """A device's memory, in bytes. `in_use` counts whole slots, up to an eighth above `nbytes`."""
+    """A device's memory, as `Device.memory_stats` gives it.
+
+    Attributes:
+        in_use: bytes that live tensors take. Each is rounded up, by up to an eighth.
+        reserved: bytes that vkops holds for tensors, in use or not.
+        staging: bytes that it holds for uploads and readbacks.
+        allocations: how many blocks of memory it has from the driver.
+    """
 
     in_use: int
     reserved: int
@@ -35,15 +44,18 @@ class MemoryStats:
 
 
 class Backend:
-    def __init__(self, adapter: _native.Adapter, limits: Limits) -> None:
+    def __init__(self, adapter: _native.Adapter, device: Capabilities) -> None:
         self._adapter = adapter
         self._context = _native.Context(adapter)
         self.stream = _native.Stream(self._context)
-        self.caches: list[dict[Any, Any]] = []  # those whose entries hold device memory
-        self.pool = Pool(self._context, self.stream, limits, self.reclaim)
-        self.staging = Staging(self.stream, self._allocate_mapped)
-        self.linker = Linker(self.stream, self._build_pipeline, adapter, limits)
-        self._placeholder = self._allocate_mapped(VECTOR_BYTES)
+        # Those whose entries hold device memory, for as long as their Device lives.
+        self.caches: WeakValueDictionary[int, dict[Any, Any]] = WeakValueDictionary()
+        types = MemoryTypes.best(self._context.memory_types())
+        self._context.upload_type = types.uploads.number
+        self.pool = Pool(self._context, self.stream, device, types.tensors, self.reclaim)
+        self.staging = Staging(self.stream, self._allocate_mapped, types)
+        self.pipelines = Pipelines(self._build_pipeline)
+        self._placeholder = self._allocate_mapped(VECTOR_BYTES, types.uploads)
         self.stream.reclaim = self.reclaim
 
     def stats(self) -> MemoryStats:
@@ -54,14 +66,21 @@ class Backend:
     def reclaim(self) -> None:
         """Wait for pending work, and free all memory that can be done without."""
         self.stream.refuse_if_unusable()
-        for cache in self.caches:
+        for cache in list(self.caches.values()):
             cache.clear()
         self.staging.release()
         self.pool.trim()
 
     def upload(self, array: Array) -> Lease:
+        if array.dtype in FOUR_BIT_DTYPES:
+            array = two_to_a_byte(array)
         lease = self.pool.lease(array.nbytes)
         self.staging.upload(array, lease.region)
+        return lease
+
+    def copy(self, source: Lease, nbytes: int) -> Lease:
+        lease = self.pool.lease(nbytes)
+        self.stream.copy(source.region.part(0, nbytes), lease.region.part(0, nbytes), False)
         return lease
 
     def download(self, lease: Lease, spec: Spec) -> Array:
@@ -69,34 +88,31 @@ class Backend:
             array = np.empty(spec.shape, spec.dtype)
         except MemoryError:
             raise OutOfMemoryError(f"the host has no room for {spec.nbytes:,} bytes") from None
-        self.staging.download(lease.region, array)
+        self.staging.download(lease.region, array.reshape(-1).view(np.uint8)[: spec.nbytes])
+        if spec.dtype in FOUR_BIT_DTYPES:
+            spread_out(array)
         return array
+
+    def program(self, steps: Sequence[Linked], device: Capabilities) -> Program:
+        self.stream.refuse_if_unusable()
+        return program(steps, self.pipelines.of([step.recipe for step in steps]), device)
 
     def time(self, programs: Sequence[Program], leases: list[Lease]) -> list[float]:
         """Run the programs one after another, and return each one's seconds on the device."""
         if not self._adapter.timestamp_bits:
             raise DeviceError(f"{self._adapter.name} has no timestamps to profile with")
         marks = [self.stream.timestamp()]
-        for program in programs:
-            self.stream.run(program, leases)
+        for each in programs:
+            self.stream.run(each, leases)
             marks.append(self.stream.timestamp())
         self.stream.synchronize()
         ticks = [mark.ticks() for mark in marks]
         wrap, tick = 2**self._adapter.timestamp_bits, self._adapter.timestamp_nanoseconds * 1e-9
         return [(end - start) % wrap * tick for start, end in itertools.pairwise(ticks)]
 
-    def _allocate_mapped(self, nbytes: int) -> _native.Region:
-        return self._with_room(lambda: _native.allocate(self._context, nbytes, True))
+    def _allocate_mapped(self, nbytes: int, kind: MemoryType) -> _native.Region:
+        allocate = functools.partial(_native.allocate, self._context, nbytes, kind.number, True)
+        return with_room(allocate, self.reclaim)
 
-    def _build_pipeline(
-        self, spirv: bytes, constants: Sequence[int], bindings: int
-    ) -> _native.Pipeline:
-        return self._with_room(
-            lambda: _native.Pipeline(self._placeholder, spirv, constants, bindings)
-        )
-
-    def _with_room(self, make: Callable[[], Made]) -> Made:
-        with contextlib.suppress(OutOfMemoryError):
-            return make()
-        self.reclaim()
-        return make()
+    def _build_pipeline(self, *arguments: Any) -> _native.Pipeline:
+        return with_room(lambda: _native.Pipeline(self._placeholder, *arguments), self.reclaim)

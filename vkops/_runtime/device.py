@@ -2,11 +2,21 @@
 
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, NoReturn, final
 
 from vkops import _native
 from vkops._cache import BoundedCache
-from vkops._capabilities import FEATURES, Capabilities, Fragment, Limits
+from vkops._capabilities import (
+    EXTRAS,
+    FEATURES,
+    Capabilities,
+    Chip,
+    Driver,
+    Fragment,
+    Limits,
+    Trait,
+)
 from vkops._errors import ArgumentError
 from vkops._plan import Task
 from vkops._runtime.backend import Backend, MemoryStats
@@ -25,7 +35,14 @@ _backends: dict[_native.Adapter, Backend] = {}
 
 @final
 class Device:
-    """A Vulkan device; `vk.devices()` lists them. `with device:` makes it the default."""
+    """A GPU, or a driver that runs shaders on the CPU. `vk.devices()` lists them.
+
+    Inside `with device:` it is the default, for the current thread or asyncio task only.
+
+    >>> with vk.devices()[0] as device:
+    ...     vk.asarray([1, 2]).device is device
+    True
+    """
 
     def __init__(self, adapter: _native.Adapter, capabilities: Capabilities) -> None:
         self._adapter = adapter
@@ -37,6 +54,7 @@ class Device:
 
     @property
     def name(self) -> str:
+        """What the driver calls it."""
         return self._adapter.name
 
     @property
@@ -51,6 +69,7 @@ class Device:
 
     @property
     def limits(self) -> Limits:
+        """How large a tensor, a workgroup or a dispatch may be on it."""
         return self._capabilities.limits
 
     def memory_stats(self) -> MemoryStats:
@@ -90,14 +109,14 @@ class Device:
     def _open(self) -> Backend:
         with opening:
             if self._adapter not in _backends:
-                _backends[self._adapter] = Backend(self._adapter, self.limits)
+                _backends[self._adapter] = Backend(self._adapter, self._capabilities)
             backend = _backends[self._adapter]
-            backend.caches += self._launches, self._scalars
+            backend.caches.update({id(each): each for each in (self._launches, self._scalars)})
             self._opened = backend
         return backend
 
     def _prepare(self, key: Hashable, task: Task, inputs: Sequence[Spec]) -> Launch:
-        launch = Launch(self._backend, self._capabilities, task, inputs)
+        launch = Launch(self._backend, self._capabilities, task, [spec.nbytes for spec in inputs])
         # Plans keep their tables on the device, so their number alone does not bound memory.
         if self._table_bytes > _MOST_TABLE_BYTES and launch.table_bytes:
             self._launches.clear()
@@ -109,6 +128,16 @@ class Device:
         """The same hardware with features switched off, as VKOPS_DISABLE does."""
         return Device(self._adapter, self._capabilities.without(features))
 
+    def _with(self, **changes: Any) -> "Device":
+        """The same hardware, planned for as if these fields of its capabilities differed."""
+        return Device(self._adapter, replace(self._capabilities, **changes))
+
+
+def check_device(device: object) -> None:
+    """Check a `device` argument, which may be None."""
+    if device is not None and not isinstance(device, Device):
+        raise ArgumentError(f"device must be one of vk.devices(), not {device!r}")
+
 
 def capabilities_of(adapter: _native.Adapter) -> Capabilities:
     limits = adapter.limits
@@ -118,9 +147,15 @@ def capabilities_of(adapter: _native.Adapter) -> Capabilities:
         Fragment(m, n, k, *(name.lower().replace("sint", "int") for name in types))
         for m, n, k, *types in adapter.fragments
     )
+    chip = adapter.chip
+    if "SwiftShader" in adapter.name:  # old ones cannot say so
+        chip["driver"] = Driver.SWIFTSHADER
     return Capabilities(
         KINDS.get(adapter.kind, "virtual"),
         frozenset(adapter.features).intersection(FEATURES),
         Limits(max_workgroups=(x, y, z), **limits),
         tuple(fragments),
+        frozenset(trait for trait in Trait if trait in adapter.features),
+        Chip(**chip),
+        frozenset(adapter.features).intersection(EXTRAS),
     )

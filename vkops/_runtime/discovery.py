@@ -4,8 +4,10 @@ import contextlib
 import functools
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from vkops import _native
+from vkops._downloads import DRIVER
 from vkops._errors import DeviceError, NoDeviceError
 from vkops._runtime import software_driver
 from vkops._runtime.device import Device, capabilities_of, entered
@@ -61,9 +63,16 @@ def find_device(choice: str) -> Device:
 
 def _search() -> list[Device]:
     disabled = os.environ.get("VKOPS_DISABLE", "").replace(",", " ").lower().split()
-    found = [Device(each, capabilities_of(each).without(disabled)) for each in _adapters()]
+    found = [_device(adapter, disabled) for adapter in _adapters()]
     # SwiftShader is the slower of the two software drivers.
     return sorted(found, key=lambda each: (_BEST_FIRST.index(each.kind), "Swift" in each.name))
+
+
+def _device(adapter: _native.Adapter, disabled: Sequence[str]) -> Device:
+    from vkops._runtime.tuned import load_table  # its imports would slow `import vkops`
+
+    capabilities = capabilities_of(adapter).without(disabled)
+    return Device(adapter, replace(capabilities, tuned=load_table(capabilities)))
 
 
 def _adapters() -> Sequence[_native.Adapter]:
@@ -82,8 +91,7 @@ def _adapters() -> Sequence[_native.Adapter]:
     ]
     raise NoDeviceError(
         f"found no Vulkan device; {''.join(limiting)}install your GPU's Vulkan driver and loader "
-        "(libvulkan1), or run `pip install 'vkops[cpu]'` and `vkops driver install` for a software "
-        f"driver ({cause})"
+        f"(libvulkan1), or {DRIVER.cure} for a software driver ({cause})"
     )
 
 

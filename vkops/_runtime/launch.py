@@ -3,59 +3,69 @@
 from collections.abc import Sequence
 
 from vkops._capabilities import Capabilities
-from vkops._plan import Buffer, Dispatch, Input, Output, Scratch, Table, Task, View, Window
+from vkops._native import Shortcut
+from vkops._plan import Alias, Task
 from vkops._runtime.backend import Backend, Lease
+from vkops._runtime.linking import link_task
 from vkops._runtime.pool import check_size
-from vkops._spec import Spec
+from vkops._runtime.programs import is_indivisible
 
 
 class Launch:
-    __slots__ = ("_pool", "_program", "_scratch", "_stream", "_tables", "output", "table_bytes")
+    __slots__ = (
+        "_fresh",
+        "_is_indivisible",
+        "_pool",
+        "_program",
+        "_stream",
+        "_tables",
+        "output",
+        "shortcut",
+        "task",
+    )
 
     def __init__(
-        self, backend: Backend, capabilities: Capabilities, task: Task, inputs: Sequence[Spec]
+        self,
+        backend: Backend,
+        capabilities: Capabilities,
+        task: Task,
+        input_bytes: Sequence[int],
+        repeats: int = 1,
     ) -> None:
+        """For timing, each run can be `repeats` runs."""
         backend.stream.refuse_if_unusable()
-        check_size(task.output.nbytes, capabilities.limits)
-        self.output = task.output
-        self.table_bytes = 0
+        for spec in task.outputs:
+            check_size(spec.nbytes, capabilities.limits)
+        self.task, self.output = task, task.output
         self._pool, self._stream = backend.pool, backend.stream
-        self._program = None
-        if isinstance(task, View):
+        self._tables: list[Lease] = []
+        self.shortcut: Shortcut | None = None  # what native/eager.cpp needs to do as `run` does
+        if isinstance(task, Alias):
             return
-        dispatches = task.dispatches(capabilities) if task.output.size else ()
-        tables, scratch = private_buffers(dispatches)
-        places: list[tuple[Buffer, int]] = [
-            *((Input(index), spec.nbytes) for index, spec in enumerate(inputs)),
-            (Output(), task.output.nbytes),
-            *((table, table.values.nbytes) for table in tables),
-            *((buffer, buffer.nbytes) for buffer in scratch),
-        ]
-        slots = {buffer: (slot, 0, nbytes) for slot, (buffer, nbytes) in enumerate(places)}
-        self._program = backend.linker.link((each, slots.__getitem__) for each in dispatches)
+        _, steps, tables, scratch = link_task(task, input_bytes, capabilities)
+        self._program = backend.program(steps * repeats, capabilities)
+        self._is_indivisible = is_indivisible(steps)
         self._tables = [backend.upload(table.values) for table in tables]
-        self.table_bytes = sum(table.values.nbytes for table in tables)
-        self._scratch = [buffer.nbytes for buffer in scratch]
+        self._fresh = [each.nbytes for each in scratch] + [
+            spec.nbytes for spec in task.more_outputs
+        ]
+        output, *others = map(self._pool.free_list, [self.output.nbytes, *self._fresh])
+        self.shortcut = Shortcut(self._stream, self._program, output, self._tables, others)
 
-    def run(self, leases: list[Lease]) -> Lease:
-        """Record the task on the operands' `leases`, a list that it extends."""
-        if self._program is None:
-            return leases[0]
-        output = self._pool.lease(self.output.nbytes)
-        leases.append(output)
-        if self._tables or self._scratch:
-            leases += self._tables
-            leases += map(self._pool.lease, self._scratch)
-        self._stream.run(self._program, leases)
-        return output
+    @property
+    def table_bytes(self) -> int:
+        return sum(table.region.nbytes for table in self._tables)
 
+    def run(self, operands: Sequence[Lease]) -> list[Lease]:
+        """Record the task, and return the memory of its outputs."""
+        if self.shortcut is None:
+            return [operands[0]]
+        output, *fresh = map(self._pool.lease, [self.output.nbytes, *self._fresh])
+        self._stream.run(self._program, [*operands, output, *self._tables, *fresh])
+        return [output, *fresh[len(fresh) - len(self.task.more_outputs) :]]
 
-def private_buffers(dispatches: Sequence[Dispatch]) -> tuple[list[Table], list[Scratch]]:
-    """The tables and the scratch buffers that `dispatches` bind, each once."""
-    buffers = dict.fromkeys(
-        buffer.buffer if isinstance(buffer, Window) else buffer
-        for dispatch in dispatches
-        for buffer in dispatch.buffers
-    )
-    tables = [buffer for buffer in buffers if isinstance(buffer, Table)]
-    return tables, [buffer for buffer in buffers if isinstance(buffer, Scratch)]
+    def update(self, operands: Sequence[Lease]) -> None:
+        """Record an `Update`, which writes into its first operand."""
+        start = self._stream.replay if self._is_indivisible else self._stream.run
+        fresh = map(self._pool.lease, self._fresh)
+        start(self._program, [*operands, operands[0], *self._tables, *fresh])

@@ -10,12 +10,16 @@ there is no lock, and neither another thread nor Ctrl-C can lose a slot or hand 
 import contextlib
 import functools
 from collections.abc import Callable
+from typing import TypeVar
 
-from vkops._capabilities import Limits
+from vkops._capabilities import Capabilities, Limits
 from vkops._errors import LimitError, OutOfMemoryError
 from vkops._native import Context, Lease, Region, Stream, allocate, drop_idle_blocks
 from vkops._plan import VECTOR_BYTES, round_up
+from vkops._runtime.memory_types import MemoryType
 from vkops._spec import MAX_BYTES
+
+Made = TypeVar("Made")
 
 _SMALLEST_BLOCK = 2**18
 _LARGEST_SHARED_BLOCK = 2**26
@@ -30,14 +34,32 @@ def check_size(nbytes: int, limits: Limits) -> None:
         )
 
 
+def with_room(
+    make: Callable[[], Made], reclaim: Callable[[], None], again: Callable[[], Made] | None = None
+) -> Made:
+    """`make()`. If memory runs out, reclaim some and try once more, with `again` if it is given."""
+    with contextlib.suppress(OutOfMemoryError):
+        return make()
+    reclaim()
+    return (again or make)()
+
+
 def _largest(limits: Limits) -> int:
     return min(limits.max_allocation_bytes, MAX_BYTES) // VECTOR_BYTES * VECTOR_BYTES
 
 
 class Pool:
     def __init__(
-        self, context: Context, stream: Stream, limits: Limits, reclaim: Callable[[], None]
+        self,
+        context: Context,
+        stream: Stream,
+        device: Capabilities,
+        kind: MemoryType,
+        reclaim: Callable[[], None],
     ) -> None:
+        limits = device.limits
+        self._kind = kind
+        self._capped = device.kind != "cpu"  # a software driver's heap has a made-up size
         self._context = context
         self._stream = stream
         self._reclaim = reclaim
@@ -47,7 +69,7 @@ class Pool:
         self._free: dict[int, list[Region]] = {}
         self._slot_counts: dict[int, int] = {}  # only steers the sizes of new blocks
         self._most_in_use = 0
-        self._free_list = functools.lru_cache(4096)(
+        self.free_list = functools.lru_cache(4096)(
             lambda nbytes: self._free.setdefault(self._slot_size(nbytes), [])
         )
 
@@ -60,7 +82,7 @@ class Pool:
         """At least `nbytes` of uninitialized memory, until the lease is dropped."""
         while True:
             try:
-                return Lease(self._free_list(nbytes))
+                return Lease(self.free_list(nbytes))
             except IndexError:
                 pass
             self._grow(self._slot_size(nbytes))
@@ -86,18 +108,27 @@ class Pool:
             self.trim()
         # Each block doubles its size's slots, so many small tensors need few allocations.
         count = max(self._slot_counts.get(size, 0), _SMALLEST_BLOCK // size)
-        with contextlib.suppress(OutOfMemoryError):
-            return self._add_block(size, max(min(count, _LARGEST_SHARED_BLOCK // size), 1))
-        self._reclaim()
+        count = max(min(count, _LARGEST_SHARED_BLOCK // size), 1)
         try:
-            if not self._free[size]:
-                self._add_block(size, 1)
+            with_room(
+                lambda: self._add_block(size, count),
+                self._reclaim,
+                again=lambda: None if self._free[size] else self._add_block(size, 1),
+            )
         except OutOfMemoryError as error:
             raise OutOfMemoryError(
                 f"no room for {size:,} more bytes beside the {self.in_use:,} in use: {error}"
             ) from None
 
+    def _room(self) -> int:
+        return self._context.room_in(self._kind.heap)
+
     def _add_block(self, size: int, count: int) -> None:
-        block = allocate(self._context, size * count, False)
+        # Some drivers grant more than the heap holds, and lose the device when it is used.
+        if self._capped and size * count > (room := self._room()):
+            raise OutOfMemoryError(
+                f"the device has {room:,} free; delete tensors or work in pieces"
+            )
+        block = allocate(self._context, size * count, self._kind.number, False)
         self._free[size] += [block.part(index * size, size) for index in reversed(range(count))]
         self._slot_counts[size] = self._slot_counts.get(size, 0) + count

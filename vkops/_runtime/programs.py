@@ -1,86 +1,102 @@
-"""Turns dispatches into native programs, creating each pipeline once."""
+"""Turns dispatches into native programs."""
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from vkops import _native
-from vkops._cache import BoundedCache
-from vkops._capabilities import Limits
-from vkops._errors import DeviceError, LimitError, OutOfMemoryError
-from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Value, Window, round_up
-from vkops._runtime.patches import patched
+from vkops._capabilities import Capabilities, Trait
+from vkops._errors import LimitError
+from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Span, Value, round_up
+from vkops._runtime.patches import Edits
+from vkops._runtime.pieces import WORK_PER_BYTE, Piece, most_work, pieces
+from vkops._runtime.pipelines import Recipe
 from vkops._runtime.pool import check_size
 from vkops._runtime.spirv import Shader, load_shader
 
-# Where a buffer is: its place among the leases that the program runs on, an offset and a size.
-Locate: TypeAlias = Callable[[Buffer], tuple[int, int, int]]
-
-_MOST_PIPELINES = 1024
+# A buffer's place among the leases that the program runs on, and its size.
+Locate: TypeAlias = Callable[[Buffer], tuple[int, int]]
 
 
-class Linker:
-    def __init__(
-        self,
-        stream: _native.Stream,
-        build: Callable[[bytes, Sequence[int], int], _native.Pipeline],
-        adapter: _native.Adapter,
-        limits: Limits,
-    ) -> None:
-        self._stream = stream
-        self._build = build
-        self._limits = limits
-        self._freezes = "SwiftShader" in adapter.name
-        # SwiftShader keeps IEEE values unasked, and stops optimizing a module that asks.
-        self._preserves_nan = "float_controls" in adapter.features and not self._freezes
-        self._pipelines: BoundedCache[tuple[str, tuple[int, ...]], _native.Pipeline]
-        self._pipelines = BoundedCache(_MOST_PIPELINES)
+class Linked(NamedTuple):
+    """A dispatch with its buffers found and its grid divided."""
 
-    def link(self, dispatches: Iterable[tuple[Dispatch, Locate]]) -> _native.Program:
-        self._stream.refuse_if_unusable()
-        steps = []
-        for dispatch, locate in dispatches:
-            shader = load_shader(dispatch.shader)
-            self._check_grid(dispatch.grid)
-            bindings = [
-                (*self._range(buffer, locate), written)
-                for buffer, written in zip(dispatch.buffers, shader.written, strict=True)
-            ]
-            pipeline = self._pipeline(dispatch, shader)
-            steps.append((pipeline, bindings, _push_words(dispatch, shader), dispatch.grid))
-        return _native.Program(steps)
+    recipe: Recipe
+    bindings: list[tuple[int, int, int, bool]]
+    push: list[int]
+    pieces: list[Piece]
+    updates: bool = False  # whether it writes over a tensor's values
 
-    def _check_grid(self, grid: tuple[int, int, int]) -> None:
-        most = self._limits.max_workgroups
-        if any(count > limit for count, limit in zip(grid, most, strict=True)):
-            raise LimitError(f"{grid} workgroups are past this device's {most}; work in pieces")
+    def moved(self, places: Sequence[tuple[int, int]]) -> "Linked":
+        """The same dispatch, where each of its slots is an offset into another."""
+        bindings = [
+            (places[slot][0], places[slot][1] + offset, nbytes, written)
+            for slot, offset, nbytes, written in self.bindings
+        ]
+        return Linked(self.recipe, bindings, self.push, self.pieces, self.updates)
 
-    def _range(self, buffer: Buffer | Window, locate: Locate) -> tuple[int, int, int]:
-        slot, offset, nbytes = locate(buffer.buffer if isinstance(buffer, Window) else buffer)
-        check_size(offset + nbytes, self._limits)
-        if isinstance(buffer, Window):
-            offset, nbytes = offset + buffer.offset, buffer.nbytes
-        bound = round_up(max(nbytes, 1), VECTOR_BYTES)
-        if bound > self._limits.max_buffer_range:
-            raise LimitError(
-                f"it needs {nbytes:,} bytes in one buffer, and this device's shaders reach "
-                f"{self._limits.max_buffer_range:,}; work in pieces"
-            )
-        return slot, offset, bound
 
-    def _pipeline(self, dispatch: Dispatch, shader: Shader) -> _native.Pipeline:
-        constants = list(shader.constant_defaults)
-        for name, value in dispatch.constants.items():
-            constants[shader.constant_ids[name]] = int(value) % 2**32
-        key = dispatch.shader, tuple(constants)
-        if pipeline := self._pipelines.get(key):
-            return pipeline
-        spirv = patched(shader, constants, preserve_nan=self._preserves_nan, freeze=self._freezes)
-        try:
-            pipeline = self._build(spirv, constants, len(shader.written))
-        except (DeviceError, OutOfMemoryError) as error:
-            raise type(error)(f"could not build the kernel {dispatch.shader}: {error}") from None
-        return self._pipelines.remember(key, pipeline)
+def link(dispatch: Dispatch, locate: Locate, device: Capabilities) -> Linked:
+    shader = dispatch.module or load_shader(dispatch.shader)
+    multiple = 1 if dispatch.grid else VECTOR_BYTES
+    ranges = [_range(buffer, multiple, locate, device) for buffer in dispatch.buffers]
+    reach = device.limits.max_buffer_range
+    addressed = sum(1 << binding for binding, (*_, nbytes) in enumerate(ranges) if nbytes > reach)
+    bound = sum(nbytes for *_, nbytes in set(ranges))
+    moved = bound if dispatch.moved is None else min(bound, dispatch.moved)
+    work = max(dispatch.work, WORK_PER_BYTE * moved)
+    if dispatch.grid:
+        parts = [Piece((0, 0), dispatch.grid[: 2 + (dispatch.grid[2] > 1)], work)]
+    else:
+        parts = list(pieces(dispatch.workgroups, work, device))
+
+    edits = Edits.of(device)._replace(addressed=addressed)
+    constants = list(shader.constant_defaults)
+    assured = edits.constants | {
+        "UNPACKS_SUBNORMALS": device.kind == "cpu" and not edits.worst_case
+    }
+    told = {name: value for name, value in assured.items() if name in shader.constant_ids}
+    for name, value in {**told, **dispatch.constants}.items():
+        constants[shader.constant_ids[name]] = int(value) % 2**32
+    size = dispatch.subgroup_size
+    unusual_size = 0 if size == device.limits.subgroup_size else size
+    recipe = Recipe(shader, tuple(constants), edits, len(parts) > 1, size > 0, unusual_size)
+    bindings = [(*each, written) for each, written in zip(ranges, shader.written, strict=True)]
+    return Linked(recipe, bindings, _push_words(dispatch, shader), parts)
+
+
+def program(
+    steps: Sequence[Linked], pipelines: Sequence[_native.Pipeline], device: Capabilities
+) -> _native.Program:
+    dispatches = [
+        (pipeline, step.bindings, step.push, base, grid, step.recipe.edits.addressed, work)
+        for step, pipeline in zip(steps, pipelines, strict=True)
+        for base, grid, work in step.pieces
+    ]
+    return _native.Program(dispatches, most_work(device))
+
+
+def is_indivisible(steps: Sequence[Linked]) -> bool:
+    """Whether a tensor changes before the last dispatch. Such steps are for `Stream.replay`,
+    which submits all or none of what fits in a submission.
+    """
+    return any([step.updates for step in steps for _ in step.pieces][:-1])
+
+
+def _range(
+    buffer: Buffer | Span, multiple: int, locate: Locate, device: Capabilities
+) -> tuple[int, int, int]:
+    slot, nbytes = locate(buffer.buffer if isinstance(buffer, Span) else buffer)
+    check_size(nbytes, device.limits)
+    offset, nbytes = (buffer.offset, buffer.nbytes) if isinstance(buffer, Span) else (0, nbytes)
+    bound = round_up(max(nbytes, 1), multiple)
+    if bound > device.limits.max_buffer_range and Trait.ADDRESSES not in device.traits:
+        raise LimitError(
+            f"it needs {nbytes:,} bytes in one buffer, and this device's shaders reach "
+            f"{device.limits.max_buffer_range:,}; work in pieces, or use a driver that has "
+            "bufferDeviceAddress"
+        )
+    return slot, offset, bound
 
 
 def _push_words(dispatch: Dispatch, shader: Shader) -> list[int]:

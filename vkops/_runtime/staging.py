@@ -9,10 +9,12 @@ import numpy as np
 from vkops._dtypes import Array
 from vkops._native import Region, Stream
 from vkops._plan import round_up
+from vkops._runtime.memory_types import Memory, MemoryType, MemoryTypes
 
 CHUNK_BYTES = 2**22
 _CHUNKS = 4  # in each direction; the host fills or empties one while the device copies others
 _CACHE_LINE = 64
+_COHERENT = int(Memory.HOST_COHERENT)
 
 
 class _Chunk:
@@ -30,7 +32,10 @@ class Staging:
     another, from a signal handler or a finalizer, works in chunks of its own.
     """
 
-    def __init__(self, stream: Stream, allocate: Callable[[int], Region]) -> None:
+    def __init__(
+        self, stream: Stream, allocate: Callable[[int, MemoryType], Region], types: MemoryTypes
+    ) -> None:
+        self._types = types
         self._stream = stream
         self._allocate = allocate
         self._uploads: deque[_Chunk] = deque()
@@ -63,31 +68,33 @@ class Staging:
         """Fill the contiguous `array`, waiting for the work that it depends on."""
         self._stream.refuse_if_unusable()
         target = array.reshape(-1).view(np.uint8)
-        pending: deque[tuple[int, Array, Array]] = deque()
+        pending: deque[tuple[int, _Chunk, Array]] = deque()
         with self._download_lock:
             chunks, self._downloads = self._downloads, []
             for index, offset in enumerate(range(0, target.size, CHUNK_BYTES)):
                 if len(pending) == _CHUNKS:
                     self._collect(*pending.popleft())
                 if index == len(chunks) < _CHUNKS:
-                    chunks.append(_Chunk(self._allocate(CHUNK_BYTES)))
+                    chunks.append(_Chunk(self._allocate(CHUNK_BYTES, self._types.readbacks)))
                 chunk, part = chunks[index % _CHUNKS], target[offset:][:CHUNK_BYTES]
                 staged = chunk.region.part(0, part.size)
                 ticket = self._stream.copy(source.part(offset, part.size), staged, True)
                 self._stream.flush()
-                pending.append((ticket, chunk.memory[: part.size], part))
+                pending.append((ticket, chunk, part))
             for copy in pending:
                 self._collect(*copy)
             self._downloads = chunks
 
-    def _collect(self, ticket: int, staged: Array, part: Array) -> None:
+    def _collect(self, ticket: int, chunk: _Chunk, part: Array) -> None:
         self._stream.wait(ticket)
-        part[:] = staged
+        if not self._types.readbacks.flags & _COHERENT:
+            chunk.region.part(0, part.size).invalidate()
+        part[:] = chunk.memory[: part.size]
 
     def _chunk_with_room(self, chunks: deque[_Chunk], nbytes: int) -> _Chunk:
         if not chunks or chunks[-1].used + nbytes > CHUNK_BYTES:
             if len(chunks) < _CHUNKS:
-                chunks.append(_Chunk(self._allocate(CHUNK_BYTES)))
+                chunks.append(_Chunk(self._allocate(CHUNK_BYTES, self._types.uploads)))
             else:
                 self._stream.wait(chunks[0].ticket)
                 chunks[0].used = 0

@@ -1,7 +1,10 @@
-"""Tools for testing code that uses vkops."""
+"""Tools for testing code that uses vkops.
+
+`vkops.testing.reference` has a NumPy version of each op, with the op's name and arguments.
+"""
 
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
-from vkops.testing._values import Quantized
+from vkops.testing._values import Quantized, long_integers
 
-__all__ = ["Quantized", "assert_matches", "reference"]
+__all__ = ["Quantized", "assert_matches", "long_integers", "reference"]

@@ -1,6 +1,6 @@
 """One call of an op, as data that `vkops check` and the tests both run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import vkops
-from vkops._dtypes import Array, integer_range
+from vkops._dtypes import FOUR_BIT_DTYPES, Array, integer_range, is_float, is_long
+from vkops._variants import Variant
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
-from vkops.testing._values import Quantized, on_device
+from vkops.testing._statements import STATEMENTS
+from vkops.testing._values import Quantized, long_integers, on_device
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,43 @@ class Case:
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     tolerance: Mapping[str, Any] = field(default_factory=dict)  # keywords of assert_matches
+    variant: Variant = field(default_factory=Variant)  # in place of the rules' choice
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return STATEMENTS.get(self.op) or getattr(vkops, self.op)
+
+    @property
+    def is_long(self) -> bool:
+        long_bias = getattr(self.kwargs.get("bias"), "itemsize", 0) == 8
+        return long_bias or self.kind in ("int64", "uint64")
+
+    def expected(self) -> Any:
+        with long_integers(self.is_long):
+            return getattr(reference, self.op)(*self.args, **self.kwargs)
 
     def check(self, device: vkops.Device) -> None:
         """Assert that the op's result on `device` matches the reference's."""
-        keywords = {name: on_device(value, device) for name, value in self.kwargs.items()}
-        with device:
-            actual = getattr(vkops, self.op)(*on_device(self.args, device), **keywords)
-        expected = getattr(reference, self.op)(*self.args, **self.kwargs)
-        assert_matches(actual, expected, **self.tolerance)
+        if self.variant != Variant():
+            device = device._with(variant=self.variant, tuned={})
+        with device, long_integers(self.is_long):
+            keywords = {name: on_device(value, device) for name, value in self.kwargs.items()}
+            actual = self.function(*on_device(self.args, device), **keywords)
+        assert_matches(actual, self.expected(), **self.tolerance)
 
 
 def random_array(rng: np.random.Generator, shape: Any, dtype: DTypeLike) -> Array:
     """Integers over the dtype's whole range, or floats of a few units."""
     dtype = np.dtype(dtype)
-    if dtype.kind == "f":
+    if is_float(dtype):
         return np.asarray(rng.standard_normal(shape, np.float32) * 3, dtype)
-    return np.asarray(rng.integers(*integer_range(dtype), shape, dtype, endpoint=True))
+    drawn = FOUR_BIT_DTYPES.get(dtype, dtype)
+    return np.asarray(rng.integers(*integer_range(dtype), shape, drawn, endpoint=True), dtype)
+
+
+def moderate(x: Array) -> Array:
+    """For ops that work in float32: 64-bit integers cut to 48 bits, so that it holds squares."""
+    return np.abs(x >> 16) if is_long(x.dtype) else x
 
 
 def random_quant(rng: np.random.Generator, dtype: DTypeLike) -> vkops.Quant:

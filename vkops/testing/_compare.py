@@ -1,14 +1,19 @@
 """The one routine that compares a result with what was expected."""
 
+from __future__ import annotations
+
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vkops._dtypes import Array
+from vkops._dtypes import Array, is_float, is_integer
 from vkops._quant import Quant
 from vkops._tensor import Tensor
 from vkops.testing._values import Quantized
+
+_MOST_SHOWN = 5
 
 
 def assert_matches(
@@ -16,6 +21,7 @@ def assert_matches(
     expected: Any,
     *,
     ulp: float = 0,
+    rtol: float = 0,
     atol: ArrayLike = 0,
     steps: int = 0,
     bitwise: bool = False,
@@ -23,35 +29,60 @@ def assert_matches(
     """Assert equal shape, dtype, quantization and values, element by element.
 
     Each side is a tensor, an array, a `Quantized`, or a list or tuple of them. Floats may differ
-    by `ulp` last places of the expected value plus `atol`, and integers by `steps`. NaN matches
-    NaN, and 0.0 matches -0.0, unless `bitwise` is set.
+    by `ulp` last places of the expected value, plus `rtol` times it, plus `atol`; and integers by
+    `steps`. NaN matches NaN, and 0.0 matches -0.0, unless `bitwise` is set.
+
+    As NumPy's results are often 64-bit, expected float64 values are rounded to any narrower float,
+    and int64 or uint64 values stand for any narrower integer too.
+
+    >>> vk.testing.assert_matches(vk.exp([0.0, 1.0]), np.exp([0.0, 1.0]), ulp=4)
     """
     __tracebackhide__ = True
     if isinstance(actual, list | tuple):
+        slack: dict[str, Any] = {"ulp": ulp, "rtol": rtol, "atol": atol, "steps": steps}
         if len(actual) != len(expected):
             raise AssertionError(f"got {len(actual)} results, expected {len(expected)}")
-        for one, other in zip(actual, expected, strict=True):
-            assert_matches(one, other, ulp=ulp, atol=atol, steps=steps, bitwise=bitwise)
+        for index, (one, other) in enumerate(zip(actual, expected, strict=True)):
+            try:
+                assert_matches(one, other, **slack, bitwise=bitwise)
+            except AssertionError as error:
+                raise AssertionError(f"result {index}: {error}") from None
         return
     (got, got_quant), (want, want_quant) = _parts(actual), _parts(expected)
+    alike = any(test(got.dtype) and test(want.dtype) for test in (is_float, is_integer))
+    narrows = want.itemsize == 8 > got.itemsize and alike
     for name, found, wanted in (
         ("shape", got.shape, want.shape),
-        ("dtype", got.dtype, want.dtype),
+        ("dtype", got.dtype, got.dtype if narrows else want.dtype),
         ("quantization", got_quant, want_quant),
     ):
         if found != wanted:
             raise AssertionError(f"the {name} is {found}, expected {wanted}")
+    if narrows and is_float(got.dtype):
+        with np.errstate(over="ignore", under="ignore"):
+            want = want.astype(got.dtype)
     bits = f"u{got.itemsize}"
-    wrong = np.asarray(got.view(bits) != want.view(bits))
+    wrong = np.asarray(
+        got.view(bits) != want.view(bits) if got.dtype == want.dtype else got != want
+    )
     if not bitwise and wrong.any():
-        slack = np.broadcast_to(atol, want.shape)[wrong]
-        wrong[wrong.copy()] = ~_close(got[wrong], want[wrong], ulp, slack, steps)
+        margin = np.broadcast_to(atol, want.shape)[wrong]
+        wrong[wrong.copy()] = ~_close(got[wrong], want[wrong], ulp, rtol, margin, steps)
     if wrong.any():
-        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-        raise AssertionError(
-            f"{np.count_nonzero(wrong):,} of {wrong.size:,} elements differ; the first, at "
-            f"{first}, is {got[first]}, expected {want[first]}"
-        )
+        raise AssertionError(_differences(wrong, got, want))
+
+
+def _differences(wrong: Array, got: Array, want: Array) -> str:
+    """The first few, and the slice that holds all, which shows a bad edge or tile at a glance."""
+    flat = np.flatnonzero(wrong)
+    places = (tuple(map(int, np.unravel_index(each, wrong.shape))) for each in flat[:_MOST_SHOWN])
+    shown = "; ".join(f"at {at} is {got[at]!s}, expected {want[at]!s}" for at in places)
+    axes = range(wrong.ndim)
+    along = (np.flatnonzero(wrong.any(tuple(set(axes) - {axis}))) for axis in axes)
+    box = ", ".join(f"{each[0]}:{each[-1] + 1}" for each in along)
+    within = f", all within [{box}]" if flat.size > 1 else ""
+    more = "; ..." if flat.size > _MOST_SHOWN else ""
+    return f"{flat.size:,} of {wrong.size:,} elements differ{within}: {shown}{more}"
 
 
 def _parts(value: Any) -> tuple[Array, Quant | None]:
@@ -62,11 +93,12 @@ def _parts(value: Any) -> tuple[Array, Quant | None]:
     return np.asarray(value), None
 
 
-def _close(got: Array, want: Array, ulp: float, atol: Array, steps: int) -> Array:
-    if got.dtype.kind != "f":
-        return np.asarray(np.abs(got.astype(np.int64) - want.astype(np.int64)) <= steps)
+def _close(got: Array, want: Array, ulp: float, rtol: float, atol: Array, steps: int) -> Array:
+    if not is_float(got.dtype):
+        return np.asarray(np.abs(got.astype(object) - want.astype(object)) <= steps)
     with np.errstate(all="ignore"):
-        below_largest = np.nextafter(np.finfo(want.dtype).max, want.dtype.type(0))
+        below_largest = np.nextafter(ml_dtypes.finfo(want.dtype).max, want.dtype.type(0))
         last_place = np.spacing(np.minimum(np.abs(want), below_largest)).astype(np.float64)
-        near = np.abs(got.astype(np.float64) - want) <= ulp * last_place + atol
+        allowed = ulp * last_place + rtol * np.abs(want.astype(np.float64)) + atol
+        near = np.abs(got.astype(np.float64) - want) <= allowed
     return np.asarray(near & np.isfinite(want) | (got == want) | np.isnan(got) & np.isnan(want))

@@ -1,59 +1,108 @@
 """Host values as the references take and return them."""
 
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from vkops._dtypes import Array, DType
+from vkops._dtypes import Array, DType, is_long
 from vkops._ops.core import asarray
-from vkops._quant import Quant, channels, fitted
+from vkops._quant import Quant, fitted
 from vkops._runtime.device import Device
+from vkops._tensor import Tensor
+
+keeps_long: ContextVar[bool] = ContextVar("keeps_long", default=False)
+
+
+@contextlib.contextmanager
+def long_integers(kept: bool = True) -> Iterator[None]:
+    """Inside, the references take int64 and uint64 arrays for tensors of those dtypes.
+
+    Otherwise they take them for host data, which narrows to 32 bits.
+    """
+    token = keeps_long.set(kept)
+    try:
+        yield
+    finally:
+        keeps_long.reset(token)
 
 
 @dataclass(frozen=True, eq=False)
 class Quantized:
-    """Stored integers with their quantization: a quantized tensor on the host."""
+    """A quantized tensor on the host, as the functions of `reference` take and return it.
+
+    Attributes:
+        stored: the integers.
+        quant: what they stand for.
+
+    >>> vk.testing.Quantized(np.int8([2, 5]), vk.Quant(0.5, zero_point=1)).real().tolist()
+    [0.5, 2.0]
+    """
 
     stored: Array
     quant: Quant
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stored", np.asarray(self.stored))
-        object.__setattr__(self, "quant", fitted(self.quant, self.shape, self.dtype))
+        fitted(self.quant, self.shape, self.dtype)  # only to refuse what no tensor could be
+        if self.quant.axis is not None:
+            axis = self.quant.axis % self.stored.ndim
+            object.__setattr__(self, "quant", replace(self.quant, axis=axis))
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self.stored.shape
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the stored integers."""
         return self.stored.dtype
 
     def real(self) -> Array:
         """The real values in float64, which holds them exactly for 8 and 16 bits."""
-        scales, zero_points = aligned(self.quant, self.stored.ndim)
+        scales, zero_points = aligned(self.quant, self.shape)
         return np.asarray((self.stored.astype(np.float64) - zero_points) * scales)
 
 
 Value: TypeAlias = Array | Quantized
 
 
-def aligned(quant: Quant, ndim: int) -> tuple[Array, Array]:
-    """The scales and zero points, shaped to broadcast against a tensor of rank `ndim`."""
-    shape = [1] * ndim
+def by_channel(quant: Quant) -> tuple[Array, Array]:
+    """A float32 scale and an int32 zero point for each channel, or one of each."""
+    scales = np.array(quant.scale, np.float32, ndmin=1)
+    return scales, np.full(scales.shape, quant.zero_point, np.int32)
+
+
+def aligned(quant: Quant, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The scales and zero points, shaped to broadcast against a tensor of this shape."""
+    scales, zero_points = by_channel(quant)
+    form = [1] * len(shape)
+    if quant.axis is not None and quant.block_size:
+        blocks = np.arange(shape[quant.axis]) // quant.block_size
+        return scales.take(blocks, quant.axis), zero_points.take(blocks, quant.axis)
     if quant.axis is not None:
-        shape[quant.axis] = -1
-    scales, zero_points = channels(quant)
-    return scales.reshape(shape), zero_points.reshape(shape)
+        form[quant.axis] = -1
+    return scales.reshape(form), zero_points.reshape(form)
 
 
-def on_device(value: Any, device: Device) -> Any:
+def on_device(value: Any, device: Device | None) -> Any:
     """`value` with its arrays uploaded, also inside lists and tuples."""
     if isinstance(value, Quantized):
         return asarray(value.stored, quant=value.quant, device=device)
     if isinstance(value, np.ndarray):
-        return asarray(value, device=device)
+        kept = value.dtype if keeps_long.get() and is_long(value.dtype) else None
+        return asarray(value, kept, device=device)
     if type(value) in (list, tuple):
         return type(value)(on_device(item, device) for item in value)
     return value
+
+
+def on_host(value: Any) -> Any:
+    """A tensor's values, with its quantization."""
+    if not isinstance(value, Tensor):
+        return value
+    return value.numpy() if value.quant is None else Quantized(value.numpy(), value.quant)

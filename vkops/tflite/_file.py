@@ -15,9 +15,10 @@ from vkops._errors import ArgumentError, ModelError, VkopsError
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 MAX_FILE_BYTES = 2**31 - 1
-MAX_ENTRIES = 2**16  # of tensors, ops or buffers
+MAX_ENTRIES = 2**16  # of buffers or subgraphs, and of the tensors or ops of each
 
 _HEADER_BYTES = 8
+_TABLE_BYTES = 512  # about what a table takes once it is read
 _OTHER_FORMATS = {
     b"PK\3\4": "a zip archive, such as a MediaPipe .task bundle; unzip it and load a .tflite",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
@@ -25,8 +26,13 @@ _OTHER_FORMATS = {
     b"version ": "a Git LFS pointer; fetch the model with `git lfs pull`",
     b"<": "a web page; download the raw file",
 }
+# What the format has gained since the package's last release.
+_NEWER_NAMES = {
+    "TensorType": {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"},
+    "BuiltinOperator": {209: "STABLEHLO_CASE"},
+}
 # What the FlatBuffers library raises for an offset or a length that leaves the file.
-_OUT_OF_RANGE = (struct.error, IndexError, OverflowError, TypeError, ValueError)
+OUT_OF_RANGE = (struct.error, IndexError, OverflowError, TypeError, ValueError)
 
 
 @functools.cache
@@ -46,7 +52,8 @@ def schema() -> Any:
 def enum_names(enum: str) -> dict[int, str]:
     """The names of one of the schema's enums, by value."""
     members = vars(getattr(schema(), enum))
-    return {value: name for name, value in members.items() if not name.startswith("_")}
+    names = {value: name for name, value in members.items() if not name.startswith("_")}
+    return _NEWER_NAMES.get(enum, {}) | names
 
 
 def read_bytes(source: Source) -> bytes:
@@ -81,7 +88,7 @@ def reading(part: str) -> Iterator[None]:
         yield
     except VkopsError as error:
         raise ModelError(f"{part}: {error}") from None
-    except _OUT_OF_RANGE:
+    except OUT_OF_RANGE:
         raise ModelError(
             f"the file is truncated or corrupt: an offset or length in {part} is out of range"
         ) from None
@@ -121,6 +128,12 @@ class File:
         self.spend(64 * array.size)  # what they take as Python objects, with their copies
         return array
 
+    def tables(self, what: str, count: int, entry: Callable[[int], Any]) -> list[Any]:
+        """The tables of a vector that may itself be one of many."""
+        found = entries(what, count, entry)
+        self.spend(_TABLE_BYTES * count)
+        return found
+
     def text(self, string: bytes | None) -> str:
         self.spend(4 * len(string or b""))
         return (string or b"").decode(errors="replace")
@@ -131,6 +144,22 @@ def entries(what: str, count: int, entry: Callable[[int], Any]) -> list[Any]:
     if count > MAX_ENTRIES:
         raise ModelError(f"there are {count:,} {what}, past the limit of {MAX_ENTRIES:,}")
     return [entry(index) for index in range(count)]
+
+
+def custom_name(name: str) -> str:
+    """How a custom op is listed, which no builtin's name can be mistaken for."""
+    return f"custom op {name[:100]!r}"
+
+
+def field_offset(table: Any, place: int) -> int:
+    """Where a field is in its table, by its place in the schema; 0 if it is absent."""
+    return int(table._tab.Offset(4 + 2 * place))
+
+
+def int32_field(table: Any, place: int) -> int:
+    """A field for which the package has no accessor, or a wrong one."""
+    offset = field_offset(table, place)
+    return offset and int(struct.unpack_from("<i", table._tab.Bytes, table._tab.Pos + offset)[0])
 
 
 def checked_index(what: str, index: int, count: int) -> int:

@@ -1,167 +1,141 @@
-"""Loading a model, and calling it."""
+"""Loading a model. Pickles name `vkops.tflite._model.Model`, so it may never move."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-import vkops as vk
-from vkops._errors import ArgumentError, DTypeError, ModelError, QuantError, ShapeError, VkopsError
-from vkops._ops.core import checker, device_of
-from vkops._ops.host_data import host_array
+from vkops._errors import ArgumentError
+from vkops._model import model
+from vkops._model.graph import output_names, with_subgraphs
+from vkops._model.network import Network
+from vkops._model.supplied import Functions, checked_functions
 from vkops._runtime.device import Device
-from vkops._spec import Spec
-from vkops._tensor import Tensor, TensorLike
-from vkops.tflite._builtins import BUILTINS
+from vkops.tflite._builtins import BUILTINS, CUSTOM_OPS
 from vkops.tflite._file import Source, read_bytes
-from vkops.tflite._graph import Slot
-from vkops.tflite._program import Program
-from vkops.tflite._reader import read_graph
+from vkops.tflite._indices import narrow_spec, with_narrow_outputs
+from vkops.tflite._metadata import read_labels, read_normalization
+from vkops.tflite._reader import Reader
+from vkops.tflite._supplied import supplied_rows
 
 
-def load(path_or_bytes: Source, *, device: Device | None = None) -> "Model":
-    """Read a .tflite model and check it whole, which needs no device.
+def load(
+    path_or_bytes: Source,
+    *,
+    device: Device | None = None,
+    outputs: Sequence[str] | None = None,
+    ops: Functions | None = None,
+    signature: str | None = None,
+) -> "Model":
+    """Read a .tflite model and check it, which needs no device.
 
-    It runs on `device`, or else where its inputs are, as an op does. A file that is corrupt, or
-    that needs something that vkops lacks, raises `ModelError`.
+    A file that is corrupt, or that needs something that vkops lacks, raises `ModelError`.
+
+    Args:
+        path_or_bytes: the file.
+        device: where it runs. Without one, it runs where its inputs are, as an op does.
+        outputs: the names of any tensors to stop at. Only the ops that lead to them are needed.
+        ops: functions for ops that vkops lacks, by the op's name. Each is called with the op's
+            tensors and, by name, its attributes; it returns a tensor, or a list of them.
+        signature: the entry point to load, in place of the file's first graph.
     """
-    return Model(path_or_bytes, device=device)
+    return Model(path_or_bytes, device=device, outputs=outputs, ops=ops, signature=signature)
 
 
-class Model:
-    """A loaded model; see `load`. Call it with one array or tensor per input.
+class _Source:
+    """What the models of one file share."""
+
+    def __init__(self, data: bytes, ops: Functions | None) -> None:
+        self.data, self.ops = data, checked_functions(ops)
+        self.operators = BUILTINS | CUSTOM_OPS | supplied_rows(self.ops)
+        self.reader, self.resident = Reader(data, self.operators), model.Resident()
+
+
+class Model(model.Model):
+    """A loaded .tflite model; see `load`. Call it with one array or tensor per input.
 
     Attributes:
         inputs: the `Spec` of each input by name, in the order of a call's arguments.
         outputs: the same for the results, when the inputs have their stored shapes.
     """
 
-    inputs: dict[str, Spec]
-    outputs: dict[str, Spec]
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        *,
+        device: Device | None = None,
+        outputs: Sequence[str] | None = None,
+        ops: Functions | None = None,
+        signature: str | None = None,
+    ) -> None:
+        self._enter(_Source(read_bytes(path_or_bytes), ops), device, outputs, signature)
 
-    def __init__(self, path_or_bytes: Source, *, device: Device | None = None) -> None:
-        if device is not None and not isinstance(device, Device):
-            raise ArgumentError(f"device must be one of vk.devices(), not {device!r}")
-        self._device = device
-        self._data = read_bytes(path_or_bytes)
-        graph = read_graph(self._data, BUILTINS)
-        program = Program(graph)
-        self._inputs = [graph.slots[slot] for slot in graph.inputs]
-        outputs = [graph.slots[slot] for slot in graph.outputs]
-        self.inputs = _by_name(self._inputs, (slot.spec for slot in self._inputs))
-        self.outputs = _by_name(outputs, _checked(program) or (slot.spec for slot in outputs))
+    def _enter(
+        self, source: _Source, device: Device | None, outputs: object, signature: str | None
+    ) -> None:
+        self._source, reader, names = source, source.reader, output_names(outputs)
+        self._keywords = {"outputs": names, "ops": source.ops or None, "signature": signature}
+        if signature is None:
+            entry = reader.main()
+        elif signature in (entries := reader.signatures()):
+            entry = entries[signature]
+        else:
+            raise ArgumentError(f"the model has no signature {signature!r}; it has {list(entries)}")
+        entry = entry if names is None else reader.stopping_at(entry, names)
+        graph = with_narrow_outputs(reader.graph(entry, whole=names is None))
+        nodes = (node for each in with_subgraphs(graph) for node in each.nodes)
+        setups = [setup for node in nodes if node.op == "CALL_ONCE" for setup in node.subgraphs]
+        network = Network(graph, source.operators, setups)
+        ends = [name for name, _ in entry.inputs], [name for name, _ in entry.outputs]
+        super().__init__(network, device, source.resident, ends)
+        self.inputs = {name: narrow_spec(spec) for name, spec in self.inputs.items()}
 
-        def model(*inputs: Tensor) -> tuple[Tensor, ...]:
-            declared = [
-                _declared(x, graph.slots[i]) for x, i in zip(inputs, graph.inputs, strict=True)
-            ]
-            if checker.get() is not None:
-                return program.check(declared)
-            return program.run(declared, inputs[0].device if inputs else vk.default_device())
+    @functools.cached_property
+    def signatures(self) -> Mapping[str, "Model"]:
+        """A model for each of the file's entry points, with its names for inputs and outputs.
 
-        self._compiled = vk.compile(model)
-
-    def __call__(self, *arrays: TensorLike) -> tuple[Tensor, ...]:
-        """The outputs. A quantized input takes stored integers.
-
-        Sizes may differ from the stored ones where the ops allow it. The first call with each
-        set of shapes compiles the model.
+        They share their weights and their state with this one.
         """
-        outputs: tuple[Tensor, ...] = self._through(self._compiled, arrays)
-        return outputs
+        return _Signatures(self._source, self._device)
 
-    def explain(self, *arrays: TensorLike) -> Any:
-        """The dispatches that a call makes, as for a function from `vk.compile`."""
-        return self._through(self._compiled.explain, arrays)
+    @functools.cached_property
+    def labels(self) -> list[str] | None:
+        """The names of the classes, if the file's metadata has them."""
+        return read_labels(self._source.reader)
 
-    def profile(self, *arrays: TensorLike) -> Any:
-        """The dispatches of `explain`, each with the seconds that the device took."""
-        return self._through(self._compiled.profile, arrays)
-
-    def memory(self, *arrays: TensorLike) -> Any:
-        """What the activations of a call take, as for a function from `vk.compile`."""
-        return self._through(self._compiled.memory, arrays)
-
-    def __repr__(self) -> str:
-        return f"Model(inputs={self.inputs}, outputs={self.outputs})"
+    @functools.cached_property
+    def normalization(self) -> model.Normalization | None:
+        """The `(mean, std)` in the file's metadata: a pixel p becomes `(p - mean) / std`."""
+        return read_normalization(self._source.reader)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (bytes(self._data),)  # a device belongs to one process
-
-    def _through(self, function: Any, arrays: tuple[TensorLike, ...]) -> Any:
-        if len(arrays) != len(self._inputs):
-            raise ArgumentError(
-                f"the model takes one argument for each of its inputs, {list(self.inputs)}, but "
-                f"got {len(arrays)}"
-            )
-        inputs = map(self._argument, arrays, self._inputs)
-        if self._device is None:
-            return function(*inputs)
-        with self._device:
-            return function(*inputs)
-
-    def _argument(self, value: TensorLike, slot: Slot) -> Any:
-        if isinstance(value, Tensor):
-            if self._device is not None and device_of(value) not in (None, self._device):
-                raise ArgumentError(
-                    f"input {slot.name!r} is on {value.device}, but the model was loaded for "
-                    f"{self._device}; move it with to_device"
-                )
-            return value
-        if isinstance(value, np.ndarray):
-            return value
-        array = host_array(value)
-        # Python's numbers have no dtype of their own, so they take the input's where they fit.
-        follows = array.dtype.kind != "f" or slot.spec.dtype.kind == "f"
-        if follows and isinstance(value, list | tuple | int | float):
-            return host_array(value, slot.spec.dtype)
-        return array
+        # A device belongs to one process, and so does the state on it.
+        keywords: Any = {name: value for name, value in self._keywords.items() if value is not None}
+        maker = functools.partial(Model, **keywords) if keywords else Model
+        return maker, (bytes(self._source.data),)
 
 
-def _declared(x: Tensor, slot: Slot) -> Tensor:
-    """An argument as the tensor that the file declares."""
-    spec, name = slot.spec, f"input {slot.name!r}"
-    if x.dtype != spec.dtype:
-        real = x.dtype.kind == "f" and spec.quant is not None
-        cure = f"vk.quantize(x, {spec.quant}, '{spec.dtype}')" if real else "astype"
-        raise DTypeError(f"{name} is {spec.dtype}, not {x.dtype}; convert it with {cure}")
-    if x.ndim != spec.ndim:
-        cure = "; add the batch axis with x[None]" if x.ndim == spec.ndim - 1 else ""
-        raise ShapeError(f"{name} has a shape like {spec.shape}, not {x.shape}{cure}")
-    if x.quant not in (None, spec.quant):
-        cure = "pass its .stored" if spec.quant is None else "convert it with vk.requantize"
-        raise QuantError(f"{name} has {spec.quant or 'no quantization'}, not {x.quant}; {cure}")
-    return x.with_quant(spec.quant)
+class _Signatures(Mapping[str, Model]):
+    """Each is loaded when it is asked for, so that one that cannot run does not stop the others."""
 
+    def __init__(self, source: _Source, device: Device | None) -> None:
+        self._source, self._device = source, device
+        self._models: dict[str, Model | None] = dict.fromkeys(source.reader.signatures())
 
-def _checked(program: Program) -> list[Spec]:
-    """The outputs for the stored shapes; none if those are placeholders that the ops refuse."""
-    slots = [program.graph.slots[slot] for slot in program.graph.inputs]
-    found: list[Spec] = []
-    errors: list[VkopsError] = []
+    def __getitem__(self, name: str) -> Model:
+        if (found := self._models[name]) is None:
+            found = object.__new__(Model)
+            found._enter(self._source, self._device, None, name)
+            self._models[name] = found
+        return found
 
-    def walk(*inputs: Tensor) -> tuple[()]:
-        try:
-            found.extend(output.spec for output in program.check(inputs))
-        except VkopsError as error:
-            errors.append(error)
-        return ()
+    def __contains__(self, name: object) -> bool:
+        return name in self._models
 
-    vk.validate(walk, *(slot.spec for slot in slots))
-    # A batch of one is a real size, but an image of one pixel may not be.
-    placeholders = any(axis or slot.spec.ndim == 1 for slot in slots for axis in slot.free_axes)
-    for error in errors:
-        if not (placeholders and isinstance(error, ShapeError)):
-            raise ModelError(str(error))
-    return found
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._models)
 
+    def __len__(self) -> int:
+        return len(self._models)
 
-def _by_name(slots: Iterable[Slot], specs: Iterable[Spec]) -> dict[str, Spec]:
-    """The format does not require names, nor that they differ."""
-    named: dict[str, Spec] = {}
-    for place, (slot, spec) in enumerate(zip(slots, specs, strict=True)):
-        name = slot.name or str(place)
-        while name in named:
-            name = f"{name}:{place}"
-        named[name] = spec
-    return named
+    def __repr__(self) -> str:
+        return f"Signatures({list(self)})"

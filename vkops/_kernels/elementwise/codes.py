@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 class Op(IntEnum):
     """What a step computes. Each domain's shader has a case for the ops that it serves.
 
-    There is room for 63: a program has a bit for each in two 32-bit constants.
+    There is room for 255. From FIRST_ROW on, they are the rows of _ops/elementwise/functions.py.
     """
 
     CONVERT = auto()
@@ -19,8 +19,11 @@ class Op(IntEnum):
     MINIMUM = auto()
     SQUARED_DIFFERENCE = auto()
     POWER = auto()
+    CUBE = auto()
     QUANTIZE = auto()
     DEQUANTIZE = auto()
+    FITTED = auto()
+    FITTED_BY_SIGN = auto()
     REAL_ADD = auto()
     REAL_MULTIPLY = auto()
     REAL_SQUARED_DIFFERENCE = auto()
@@ -56,18 +59,33 @@ class Op(IntEnum):
     XOR = auto()
     LEFT_SHIFT = auto()
     RIGHT_SHIFT = auto()
+    TRUNCATE = auto()
+    ATAN2 = auto()
+    HYPOT = auto()
+    LOGADDEXP = auto()
+    COPY_SIGN = auto()
+    NEXT_AFTER = auto()
+    HAS_SIGN = auto()
+    FIRST_ROW = auto()  # stays last
 
 
 class Domain(IntEnum):
     """The arithmetic that a step works in."""
 
     FLOAT = 0
+    FUNCTION = auto()  # smooth functions of one float
     INTEGER = auto()
     QUANTIZED = auto()
     TABLE = auto()  # the first source's 8 or 16 bits pick one of the second's entries
     PREDICATE = auto()
     BITS = auto()
     RAMP = auto()
+    # The twins of four of those for 64-bit integers, which come last. The others take such a
+    # source as a float32.
+    LONG = auto()
+    LONG_BITS = auto()
+    LONG_COMPARISON = auto()
+    LONG_RAMP = auto()
 
 
 class Order(IntEnum):
@@ -79,30 +97,37 @@ class Order(IntEnum):
     NONE = auto()  # one is NaN
 
 
-class Access(IntEnum):
+class Read(IntEnum):
     """How an invocation reads an operand."""
 
     NONE = 0  # unused, or a table that a step reads itself
     CONTIGUOUS = auto()  # the vectors at the output's own position
     RUN = auto()  # vectors, at a position computed once
     REPEATED = auto()  # one element, at a position computed once
+    STEPPED = auto()  # evenly spaced elements, from a position computed once
     GATHER = auto()  # each element at its own position
-    PICK = auto()  # likewise, from an operand that is all in one vector
+    CYCLE = auto()  # bytes that repeat along the output, a word at a time
+    PICK = auto()  # each element, from an operand that is all in one vector
 
 
-class Source(IntEnum):
-    """Where a step's source is: an operand's number, or one of these plus a number."""
+class Slot(IntEnum):
+    """Where a step's source is: at an operand's number, at one of these, or past one of them."""
 
-    STEP = 8
-    WORD = 16
-    INDEX = 255
+    INDEX = 10
+    SUPPLIED = 11
+    STEP = 12
+    WORD = 28
 
 
 class Room(IntEnum):
-    """What one dispatch has room for."""
+    """What one chain has room for: on its own, beside another kernel, and with no buffer."""
 
-    WORDS = 30
-    STEPS = 8
+    STEPS = 16
+    WORDS = 224
+    OPERANDS = 10
+    EMBEDDED_OPERANDS = 4
+    PUSHED_WORDS = 30
+    PUSHED_OPERANDS = 3
 
 
 class StepField(IntEnum):
@@ -121,9 +146,11 @@ class StepField(IntEnum):
 class OperandField(IntEnum):
     """The first bit of each field of an operand's constant."""
 
-    ACCESS = 0
+    READ = 0
     TYPE = 4
-    AXES = 8
+    BOUND = 8
+    AXES = 9
+    VIEW = 19  # where its parameters start; 0 if it is dense
 
 
 class Quantized(IntEnum):

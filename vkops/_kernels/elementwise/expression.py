@@ -6,10 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from vkops._arguments import Shape
-from vkops._dtypes import INT32, Array, DType
+from vkops._dtypes import INT32, UINT32, Array, DType, is_float, is_long, is_signed
 from vkops._kernels.elementwise.codes import Domain, Op
+from vkops._kernels.layout.index_map import IndexMap
 from vkops._plan import Buffer, Input, Table
 from vkops._spec import Spec
+
+_ORDERING = (Op.COMPARE, Op.MAXIMUM, Op.MINIMUM)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Operand:
     buffer: Buffer
     shape: Shape | None
     dtype: DType
+    view: IndexMap | None = None  # with an axis for each of `shape`, unless the buffer is dense
+    fill: int = 0  # the lane that the view's border holds
 
 
 @dataclass(frozen=True)
@@ -36,20 +41,34 @@ class Index:
     dtype: DType = INT32
 
 
+@dataclass(frozen=True)
+class Supplied:
+    """What the kernel that runs the steps has computed for each element."""
+
+    dtype: DType
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     """One op on up to three sources, each of which the domain converts from its own dtype."""
 
-    op: Op
+    op: int  # an Op, or a row's code
     domain: Domain
-    sources: tuple["Source", ...]
+    sources: tuple["Term", ...]
     dtype: DType
     parameters: tuple[int | float, ...] = ()
     saturates: bool = False
     clamps: bool = False  # to the first two parameters
 
+    @property
+    def is_long(self) -> bool:
+        """Whether it needs 64-bit integers: it has one, or orders uint32 with a signed dtype."""
+        dtypes = [source.dtype for source in self.sources]
+        mixed = self.op in _ORDERING and UINT32 in dtypes and any(map(is_signed, dtypes))
+        return mixed or any(map(is_long, (self.dtype, *dtypes)))
 
-Source: TypeAlias = Operand | Literal | Index | Step
+
+Term: TypeAlias = Operand | Literal | Index | Supplied | Step
 
 
 def operands(*specs: Spec) -> tuple[Operand, ...]:
@@ -61,11 +80,15 @@ def constant(values: Array) -> Operand | Literal:
     """Values from the planner that broadcast to the output."""
     if values.size > 1:
         return Operand(Table(values), values.shape, values.dtype)
-    bits = values.view(f"u{values.itemsize}") if values.dtype.kind == "f" else values
+    return literal(values)
+
+
+def literal(values: Array) -> Literal:
+    bits = values.view(f"u{values.itemsize}") if is_float(values.dtype) else values
     return Literal(int(bits.item()), values.dtype)
 
 
-def looked_up(source: Source, entries: Array) -> Step:
+def looked_up(source: Term, entries: Array) -> Step:
     """`entries[bits]` for each element of an 8-bit or 16-bit source, its bits read as unsigned."""
     table = Operand(Table(np.ascontiguousarray(entries)), None, entries.dtype)
     return Step(Op.CONVERT, Domain.TABLE, (source, table), entries.dtype)

@@ -1,4 +1,4 @@
-"""What LiteRT's reference kernels give for unary ops, to be tabulated; see docs/math.md."""
+"""Tables of unary ops, as LiteRT's reference kernels give them; see docs/internals/formulas.md."""
 
 import math
 

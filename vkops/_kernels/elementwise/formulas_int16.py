@@ -1,4 +1,4 @@
-"""LiteRT's two ways of interpolating a function of int16 values; see docs/math.md."""
+"""LiteRT's two ways of interpolating a function of int16 values; see docs/internals/formulas.md."""
 
 import math
 

@@ -68,7 +68,7 @@ def rescale(x: Array, ratio: float, extra_exponent: int = 0) -> Array:
     """LiteRT's product with a fixed-point multiplier, which rounds twice."""
     mantissa, exponent = split_multiplier(ratio)
     exponent += extra_exponent
-    shifted = np.clip(x << min(max(exponent, 0), 30), -(2**31), 2**31 - 1)
+    shifted = np.clip(x << min(max(exponent, 0), 31), -(2**31), 2**31 - 1)
     return rounding_shift(shifted * mantissa + 2**30 >> 31, max(-exponent, 0))
 
 

@@ -1,25 +1,35 @@
 """Steps on plain floats and integers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from vkops._arguments import UNBOUNDED
-from vkops._dtypes import DType
+from vkops._dtypes import FLOAT16, FLOAT32, DType, is_float
+from vkops._kernels.elementwise.byte_tables import half_table
+from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.elementwise.codes import Domain, Op
-from vkops._kernels.elementwise.expression import Source, Step
+from vkops._kernels.elementwise.expression import Literal, Operand, Step, Term, looked_up
 from vkops._kernels.fixed_point import stored_bounds
 
 
+def function_step(op: int, x: Term, dtype: DType) -> Step:
+    """A smooth function of one value."""
+    if x.dtype.itemsize == 1:
+        return looked_up(x, half_table(op, x.dtype))
+    return Step(op, Domain.FUNCTION, (x,), dtype)
+
+
 def plain_step(
-    op: Op,
-    sources: Sequence[Source],
+    op: int,
+    sources: Sequence[Term],
     dtype: DType,
     bounds: tuple[float, float] = UNBOUNDED,
     saturates: bool = False,
 ) -> Step:
     """`op` in float32 if a source or the result is a float, and otherwise in exact integers."""
-    in_float = dtype.kind == "f" or any(source.dtype.kind == "f" for source in sources)
+    in_float = is_float(dtype) or any(is_float(source.dtype) for source in sources)
     clamps = bounds != UNBOUNDED
     parameters: tuple[int | float, ...] = ()
     if clamps and in_float:
@@ -28,4 +38,27 @@ def plain_step(
     elif clamps:
         parameters = stored_bounds(bounds, None, dtype)
     domain = Domain.FLOAT if in_float else Domain.INTEGER
-    return Step(op, domain, tuple(sources), dtype, parameters, saturates and not in_float, clamps)
+    step = Step(op, domain, tuple(sources), dtype, parameters, saturates and not in_float, clamps)
+    if not clamps or in_float or not step.is_long:
+        return step
+    step = replace(step, parameters=(), clamps=False)  # a parameter has only 32 bits
+    for side, bound in zip((Op.MAXIMUM, Op.MINIMUM), parameters, strict=True):
+        step = Step(side, domain, (step, Literal(int(bound), dtype)), dtype)
+    return step
+
+
+def converted(x: Term, dtype: DType) -> Term:
+    return x if x.dtype == dtype else plain_step(Op.CONVERT, (x,), dtype)
+
+
+def is_widening(chain: Chain) -> bool:
+    """Whether it only turns a dense float16 input into float32."""
+    root, source = chain.root, chain.root.sources[0]
+    converts = (root.op, root.domain, root.dtype, root.clamps) == (
+        Op.CONVERT,
+        Domain.FLOAT,
+        FLOAT32,
+        False,
+    )
+    dense = isinstance(source, Operand) and not source.view and source.shape == chain.shape
+    return converts and dense and source.dtype == FLOAT16 and bool(chain.inputs)

@@ -9,8 +9,8 @@ import numpy as np
 
 from vkops._dtypes import BOOL, DType
 from vkops._kernels.elementwise.codes import Domain, Op, Order
-from vkops._kernels.elementwise.expression import Literal, Source, Step, constant
-from vkops._kernels.elementwise.plain import plain_step
+from vkops._kernels.elementwise.expression import Literal, Step, Term, constant
+from vkops._kernels.elementwise.plain import converted
 from vkops._kernels.elementwise.quantized import Scaled, exact_weights
 
 Relation: TypeAlias = Callable[[float, float], object]  # such as operator.lt
@@ -28,19 +28,33 @@ def _truth_table(relation: Relation) -> int:
     return sum(bool(relation(*pair)) << order for order, pair in _EXAMPLES.items())
 
 
-def compare(relation: Relation, a: Source, b: Source) -> Step:
+def compare(relation: Relation, a: Term, b: Term) -> Step:
     return Step(Op.COMPARE, Domain.PREDICATE, (a, b), BOOL, (_truth_table(relation),))
 
 
 def compare_real(relation: Relation, a: Scaled, b: Scaled) -> Step:
     """Compare the real values exactly, by the sign of their difference."""
-    weights = exact_weights(a, b, -1, min(a.scale, b.scale))[2:]
-    bounds_and_zero_points = (0, 1, 0, a.zero_point, b.zero_point)
-    parameters = (*bounds_and_zero_points, _truth_table(relation), 0, *weights)
-    return Step(Op.COMPARE, Domain.QUANTIZED, (a.source, b.source), BOOL, parameters)
+    large = max(a.source.dtype.itemsize, b.source.dtype.itemsize) > 1
+    weights: tuple[int, ...]
+    if large:
+        weights = 0, *exact_weights(a, b, -1, min(a.scale, b.scale))[2:]
+    else:
+        weights = _byte_weights(Fraction(a.scale) / Fraction(b.scale))
+    parameters = (0, 1, 0, a.zero_point, b.zero_point, _truth_table(relation), *weights)
+    return Step(Op.COMPARE, Domain.QUANTIZED, (a.source, b.source), BOOL, parameters, large)
 
 
-def threshold(x: Scaled, value: float) -> Source:
+def _byte_weights(ratio: Fraction) -> tuple[int, ...]:
+    """A fraction of small terms that lies as `ratio` does among all fractions of terms to 255."""
+    below, above = (0, 1), (1, 0)
+    while True:
+        top, bottom = middle = below[0] + above[0], below[1] + above[1]
+        if max(middle) > 255 or ratio * bottom == top:
+            return middle
+        below, above = (middle, above) if ratio * bottom > top else (below, middle)
+
+
+def threshold(x: Scaled, value: float) -> Term:
     """What the stored integers compare with as their real values do with a float32 `value`."""
     with np.errstate(over="ignore", under="ignore"):
         level = float(np.float32(value))
@@ -50,7 +64,7 @@ def threshold(x: Scaled, value: float) -> Source:
     return constant(np.array(level, np.float32))
 
 
-def logical(relation: Relation, a: Source, b: Source) -> Step:
+def logical(relation: Relation, a: Term, b: Term) -> Step:
     table = sum(bool(relation(*divmod(row, 2))) << row for row in range(4))
     return Step(Op.LOGICAL, Domain.PREDICATE, (a, b), BOOL, (table,))
 
@@ -60,9 +74,6 @@ def sign_test(relation: Relation, x: Scaled) -> Step:
     return compare(relation, x.source, Literal(x.zero_point, x.source.dtype))
 
 
-def where(condition: Source, if_true: Source, if_false: Source, dtype: DType) -> Step:
-    choices = (
-        each if each.dtype == dtype else plain_step(Op.CONVERT, (each,), dtype)
-        for each in (if_true, if_false)
-    )
+def where(condition: Term, if_true: Term, if_false: Term, dtype: DType) -> Step:
+    choices = converted(if_true, dtype), converted(if_false, dtype)
     return Step(Op.WHERE, Domain.BITS, (condition, *choices), dtype)

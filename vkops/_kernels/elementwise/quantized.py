@@ -4,16 +4,34 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from vkops._arguments import UNBOUNDED
-from vkops._dtypes import FLOAT32, INT8, INT16, DType, integer_range
+from vkops._dtypes import FLOAT32, FOUR_BIT_DTYPES, INT8, INT16, INT32, Array, DType, integer_range
+from vkops._kernels.elementwise.byte_tables import every_byte
 from vkops._kernels.elementwise.codes import Domain, Headroom, Op
-from vkops._kernels.elementwise.expression import Literal, Operand, Source, Step, constant
+from vkops._kernels.elementwise.expression import (
+    Literal,
+    Operand,
+    Step,
+    Term,
+    constant,
+    looked_up,
+)
+from vkops._kernels.elementwise.fitting import linear_fit
+from vkops._kernels.elementwise.levels import rescale
 from vkops._kernels.elementwise.plain import plain_step
-from vkops._kernels.fixed_point import split_multiplier, stored_bounds
+from vkops._kernels.fixed_point import (
+    SMALL_RESCALE_REACH,
+    quantize_scalar,
+    split_multiplier,
+    stored_bounds,
+)
 from vkops._quant import Quant, channels, per_tensor
 from vkops._spec import Spec
 
 _WEIGHT_BITS = 45  # times a 17-bit value, two of them still sum within 64 bits
+_MODERATE_SCALE_BITS = 90  # past it, a remainder of quickly_quantized() could vanish or overflow
 _DWARFS = 2.0**18  # one step of an operand this much coarser saturates, whatever the other is
 
 
@@ -21,9 +39,19 @@ _DWARFS = 2.0**18  # one step of an operand this much coarser saturates, whateve
 class Scaled:
     """A source of stored integers, with what they stand for."""
 
-    source: Source
+    source: Term
     scale: float
     zero_point: int
+
+    @property
+    def centred(self) -> Array:
+        """Every value of an 8-bit source, less the zero point."""
+        return every_byte(self.source.dtype).astype(np.int64) - self.zero_point
+
+    @property
+    def reach(self) -> int:
+        """How far a stored value can be from the zero point."""
+        return max(abs(end - self.zero_point) for end in integer_range(self.source.dtype))
 
 
 @dataclass(frozen=True)
@@ -41,19 +69,35 @@ class Result:
     def stored_bounds(self) -> tuple[int, int]:
         return stored_bounds(self.bounds, self.spec.quant, self.spec.dtype)
 
-    def step(self, op: Op, operands: Sequence[Scaled], *own: int) -> Step:
+    def step(self, op: Op, operands: Sequence[Scaled], *own: int, large: bool = True) -> Step:
+        """Unless it is `large`, the step uses small_rescale() of fixed_point.glsl."""
         zero_point = per_tensor("out_quant", self.spec.quant)[1]
         zero_points = (zero_point, operands[0].zero_point, operands[-1].zero_point)
         sources = tuple(operand.source for operand in operands)
         parameters = (*self.stored_bounds, *zero_points, *own)
-        return Step(op, Domain.QUANTIZED, sources, self.spec.dtype, parameters)
+        return Step(op, Domain.QUANTIZED, sources, self.spec.dtype, parameters, large)
+
+    def fitted(
+        self,
+        op: Op,
+        sources: tuple[Term, Term],
+        inputs: Sequence[Array],
+        slopes: Sequence[float],
+        exact: Array,
+    ) -> Step | None:
+        """A step of a few instructions, if one gives the `exact` steps for all these inputs."""
+        zero_point, bounds = per_tensor("out_quant", self.spec.quant)[1], self.stored_bounds
+        fit = linear_fit(inputs, slopes, exact + zero_point, bounds)
+        return (
+            Step(op, Domain.QUANTIZED, sources, self.spec.dtype, (*bounds, *fit)) if fit else None
+        )
 
     def litert_takes(self, *operands: Scaled) -> bool:
         """LiteRT's int16 kernels need zero points of 0, without which their products overflow."""
         return self.spec.dtype != INT16 or not any(operand.zero_point for operand in operands)
 
 
-def scaled(source: Source, spec: Spec) -> Scaled:
+def scaled(source: Term, spec: Spec) -> Scaled:
     return Scaled(source, *per_tensor("a quantized operand", spec.quant))
 
 
@@ -63,11 +107,23 @@ def add(a: Scaled, b: Scaled, result: Result, b_sign: int = 1) -> Step:
     final = split_multiplier(twice_larger / (2**headroom * result.scale))
     if final[1] > 0 or not result.litert_takes(a, b):
         return result.step(Op.REAL_ADD, (a, b), *exact_weights(a, b, b_sign, result.scale))
+    if result.spec.dtype != INT16:
+        first, second = (
+            rescale(each.centred << headroom, each.scale / twice_larger) for each in (a, b)
+        )
+        exact = rescale(
+            first[:, None] + b_sign * second, twice_larger / (2**headroom * result.scale)
+        )
+        inputs = np.ix_(a.centred + a.zero_point, b.centred + b.zero_point)
+        slopes = a.scale / result.scale, b_sign * b.scale / result.scale
+        if step := result.fitted(Op.FITTED, (a.source, b.source), inputs, slopes, exact):
+            return step
     a_sign = 1
     if a.scale < b.scale:
         a, a_sign, b, b_sign = b, b_sign, a, a_sign
     smaller = split_multiplier(b.scale / twice_larger)
-    return result.step(Op.ADD, (a, b), a_sign << headroom - 1, b_sign, *smaller, *final)
+    weights = a_sign << headroom - 1, b_sign, *smaller, *final
+    return result.step(Op.ADD, (a, b), *weights, large=result.spec.dtype == INT16)
 
 
 def subtract(a: Scaled, b: Scaled, result: Result) -> Step:
@@ -77,7 +133,8 @@ def subtract(a: Scaled, b: Scaled, result: Result) -> Step:
 def multiply(a: Scaled, b: Scaled, result: Result) -> Step:
     ratio = a.scale * b.scale / result.scale
     if result.litert_takes(a, b):
-        return result.step(Op.MULTIPLY, (a, b), *split_multiplier(ratio))
+        large = _is_large(a.reach * b.reach, ratio)
+        return result.step(Op.MULTIPLY, (a, b), *split_multiplier(ratio), large=large)
     return result.step(Op.REAL_MULTIPLY, (a, b), *_soft_float(ratio))
 
 
@@ -91,8 +148,28 @@ def squared_difference(a: Scaled, b: Scaled, result: Result) -> Step:
     if final[1] > 0 or result.spec.dtype != INT8:
         weights = exact_weights(a, b, -1, math.sqrt(result.scale))
         return result.step(Op.REAL_SQUARED_DIFFERENCE, (a, b), *weights)
-    first, second = (split_multiplier(each.scale / twice_larger) for each in (a, b))
-    return result.step(Op.SQUARED_DIFFERENCE, (a, b), *first, *second, *final)
+    if a.scale < b.scale:
+        a, b = b, a
+    smaller = split_multiplier(b.scale / twice_larger)
+    largest_gap = (a.reach + b.reach * b.scale / a.scale) * 2 ** (
+        Headroom.SQUARED_DIFFERENCE - 1
+    ) + 1
+    large = _is_large(largest_gap**2, 0)
+    return result.step(Op.SQUARED_DIFFERENCE, (a, b), *smaller, *final, large=large)
+
+
+def prelu(x: Scaled, alpha: Scaled, result: Result) -> Step | None:
+    """One step for both signs, unless LiteRT has no formula for the product."""
+    if not result.litert_takes(x, alpha):
+        return None
+    kept, sloped = x.scale / result.scale, x.scale * alpha.scale / result.scale
+    large = _is_large(x.reach, kept) or _is_large(x.reach * alpha.reach, sloped)
+    multipliers = *split_multiplier(kept), *split_multiplier(sloped)
+    return result.step(Op.PRELU, (x, alpha), *multipliers, large=large)
+
+
+def _is_large(reach: float, ratio: float) -> bool:
+    return bool(reach * 2 ** max(split_multiplier(ratio)[1], 0) >= SMALL_RESCALE_REACH)
 
 
 def maximum(a: Scaled, b: Scaled, result: Result) -> Step:
@@ -110,21 +187,51 @@ def _on_stored_values(op: Op, a: Scaled, b: Scaled, result: Result) -> Step:
 
 
 def requantize(x: Scaled, result: Result) -> Step:
-    return result.step(Op.CONVERT, (x,), *split_multiplier(x.scale / result.scale))
+    ratio = x.scale / result.scale
+    if x.source.dtype.itemsize == 1:
+        # Rounding twice moves negative results down a little, and the others up.
+        shift = -split_multiplier(ratio)[1]
+        inputs, slopes = (
+            (x.centred + x.zero_point, x.centred >> 63),
+            (ratio, 2.0**-shift if shift > 0 else 0),
+        )
+        sources = x.source, Literal(x.zero_point, INT32)
+        if step := result.fitted(
+            Op.FITTED_BY_SIGN, sources, inputs, slopes, rescale(x.centred, ratio)
+        ):
+            return step
+    return result.step(Op.CONVERT, (x,), *split_multiplier(ratio), large=_is_large(x.reach, ratio))
 
 
-def requantized(x: Scaled, output: Spec) -> Source:
+def requantized(x: Scaled, output: Spec) -> Term:
     """`x` in the output's quantization: itself, if it has that already."""
     same = Quant(x.scale, x.zero_point) == output.quant and x.source.dtype == output.dtype
     return x.source if same else requantize(x, Result(output))
 
 
-def quantize(x: Source, output: Spec) -> Step:
-    sources = (x, *_scales_and_zero_points(output))
-    return Step(Op.QUANTIZE, Domain.QUANTIZED, sources, output.dtype, integer_range(output.dtype))
+def quantize(x: Term, output: Spec, *, ties_to_even: bool = False) -> Step:
+    assert output.quant is not None
+    if x.dtype.itemsize == 1 and output.quant.axis is None and not ties_to_even:
+        values = every_byte(x.dtype).tolist()
+        entries = [quantize_scalar(value, output.quant, output.dtype) for value in values]
+        return looked_up(x, np.array(entries, output.dtype))
+    sources, extreme = (x, *_scales_and_zero_points(output)), has_extreme_scales(output.quant)
+    return quantize_by(sources, output.dtype, extreme=extreme, ties_to_even=ties_to_even)
 
 
-def dequantize(x: Source, spec: Spec, dtype: DType = FLOAT32) -> Step:
+def quantize_by(
+    sources: tuple[Term, ...], dtype: DType, *, extreme: bool, ties_to_even: bool
+) -> Step:
+    """The sources are values, scales and zero points. A 4-bit result is left in bytes."""
+    op, stored = Op.ROUND if ties_to_even else Op.QUANTIZE, FOUR_BIT_DTYPES.get(dtype, dtype)
+    return Step(op, Domain.QUANTIZED, sources, stored, integer_range(dtype), extreme)
+
+
+def has_extreme_scales(quant: Quant) -> bool:
+    return bool((np.abs(np.log2(channels(quant)[0])) > _MODERATE_SCALE_BITS).any())
+
+
+def dequantize(x: Term, spec: Spec, dtype: DType = FLOAT32) -> Step:
     return plain_step(Op.DEQUANTIZE, (x, *_scales_and_zero_points(spec)), dtype)
 
 

@@ -18,7 +18,8 @@ class Walk(IntEnum):
     """How the copy engine fills a vector: unit by unit, or a run of units at a time."""
 
     UNITS = 0
-    CONTIGUOUS_RUNS = auto()
+    CONTIGUOUS_WORDS = auto()
+    CONTIGUOUS_VECTORS = auto()  # the two around a run; a CPU would pay for each of their words
     STRIDED_RUNS = auto()
 
 
@@ -26,3 +27,16 @@ class Push(IntEnum):
     """Room in the push constants."""
 
     MAP_WORDS = 24
+    SCATTER_MAP_WORDS = 22
+
+
+class Place(IntEnum):
+    """A pick's place is where its arrays of indices lead, together."""
+
+    DROPPED = 2**31 - 1
+
+
+class Accumulate(IntEnum):
+    """Up to a block of values for one element are always added one by one, as in NumPy."""
+
+    BLOCK = 1024

@@ -5,20 +5,30 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, with_vectors
-from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
-from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    with_vectors,
+    workgroup_variants,
+    workgroups_for,
+)
+from vkops._kernels.layout.gather import gather_constants, widest_unit
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task
 from vkops._spec import Spec
+from vkops._variants import Variant
 
 _BAND_OPERANDS = 3  # with the output, the four buffers that every device can bind
 
 
-@dataclass(frozen=True)
-class Concatenate:
+@dataclass(frozen=True, eq=False)
+class Concatenate(Task):
     """Each row of the output is a row of each operand in turn, of `widths` bytes."""
 
     output: Spec
     widths: tuple[int, ...]
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device)
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         operands = [index for index, width in enumerate(self.widths) if width]
@@ -48,7 +58,7 @@ class Concatenate:
         return Dispatch(
             with_vectors("layout/concatenate", device),
             (OUTPUT, *map(Input, operands + operands[:1] * unused)),
-            invocation_grid(spans * span_vectors, device),
+            workgroups_for(spans * span_vectors, device),
             constants | {"ONLY_BAND": width == row},
             {
                 "edges": [edge // unit for edge in edges + edges[-1:] * unused],

@@ -3,7 +3,7 @@
 import math
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, flat_grid, workgroup_size
+from vkops._kernels.common import workgroup_size
 from vkops._kernels.layout.codes import Walk
 from vkops._plan import VECTOR_BYTES
 
@@ -17,14 +17,12 @@ def widest_unit(*lengths: int) -> int:
 
 def gather_constants(device: Capabilities, unit: int, run: int, step: int = 1) -> dict[str, int]:
     """The engine's settings for a source that comes in runs of `run` units, `step` apart."""
-    if unit < 4 and step == 1 and run >= _SHORTEST_RUN:
-        walk = Walk.CONTIGUOUS_RUNS
+    if device.kind != "cpu" and step == 1 and unit < VECTOR_BYTES <= run * unit // 2:
+        walk = Walk.CONTIGUOUS_VECTORS
+    elif unit < 4 and step == 1 and run >= _SHORTEST_RUN:
+        walk = Walk.CONTIGUOUS_WORDS
     elif unit < VECTOR_BYTES <= run * unit // 2:
         walk = Walk.STRIDED_RUNS
     else:
         walk = Walk.UNITS
     return {"WORKGROUP": workgroup_size(device), "UNIT": unit, "WALK": walk}
-
-
-def invocation_grid(invocations: int, device: Capabilities) -> tuple[int, int, int]:
-    return flat_grid(ceil_div(invocations, workgroup_size(device)), device)

@@ -11,6 +11,8 @@ from vkops._kernels.common import divisor
 from vkops._kernels.layout.codes import Border, Push
 from vkops._plan import Buffer, Input, Table, Value
 
+_FIRST_INPUT = Input(0)
+
 
 class Axis(NamedTuple):
     """An axis of the output. The source covers it but for `before` and `after` positions."""
@@ -27,6 +29,11 @@ class Axis(NamedTuple):
     @property
     def padded(self) -> bool:
         return self.extent != self.size
+
+    def around(self, inner: "Axis") -> "Axis":
+        """This axis and one that adjoins it, as one."""
+        size = inner.size
+        return Axis(self.size * size, inner.stride, self.before * size, self.after * size)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,13 @@ class IndexMap:
             self.offset + sum(axis.stride * kept.start for axis, kept in pairs),
         )
 
+    def broadcast(self, shape: Sequence[int]) -> "IndexMap":
+        axes = (Axis(1, 0),) * (len(shape) - len(self.axes)) + self.axes
+        pairs = zip(axes, shape, strict=True)
+        return replace(
+            self, axes=tuple(a if a.size == size else Axis(size, 0) for a, size in pairs)
+        )
+
     def padded(self, widths: Sequence[tuple[int, int]], border: Border) -> "IndexMap":
         axes = (
             Axis(before + axis.size + after, axis.stride, before, after)
@@ -71,21 +85,20 @@ class IndexMap:
         )
         return IndexMap(tuple(axes), self.offset, border)
 
-    def merged(self) -> "IndexMap":
+    def merged(self, *, padded_too: bool = True) -> "IndexMap":
         """The same map with as few axes as can be, and at least one."""
         axes: list[Axis] = []
         for axis in self.axes:
             if axis.size == 1 and not axis.padded:
                 continue
-            if axes and self._can_merge(axes[-1], axis):
-                outer, size = axes.pop(), axis.size
-                axis = Axis(outer.size * size, axis.stride, outer.before * size, outer.after * size)
+            if axes and self._can_merge(axes[-1], axis) and (padded_too or not axes[-1].padded):
+                axis = axes.pop().around(axis)
             axes.append(axis)
         border = self.border if any(axis.padded for axis in axes) else Border.NONE
         return IndexMap(tuple(axes) or (Axis(1, 1),), self.offset, border)
 
     def _can_merge(self, outer: Axis, inner: Axis) -> bool:
-        return _adjoin(outer, inner) and (not outer.padded or self.border == Border.CONSTANT)
+        return adjoin(outer, inner) and (not outer.padded or self.border == Border.CONSTANT)
 
     def in_bytes(self, itemsize: int) -> "IndexMap":
         """This map of elements as a merged map of bytes."""
@@ -109,6 +122,10 @@ class IndexMap:
         inner = Axis(size // factor, 1, before // factor, after // factor)
         return IndexMap((*axes, inner), self.offset // factor, self.border).merged()
 
+    def is_identity(self) -> bool:
+        """Whether it reads the source's first elements, in order."""
+        return self.merged() == IndexMap.dense([self.size])
+
     def is_contiguous(self) -> bool:
         """Whether this merged map reads one range of the source, in order."""
         return self.axes == (Axis(self.size, 1),)
@@ -120,7 +137,7 @@ class IndexMap:
 
     def rows_join(self) -> bool:
         """Whether runs go on across the second axis, which only its border kept from merging."""
-        return len(self.axes) > 1 and self.inner.stride == 1 and _adjoin(*self.axes[-2:])
+        return len(self.axes) > 1 and self.inner.stride == 1 and adjoin(*self.axes[-2:])
 
     def run_length(self) -> int:
         """How many positions in a row are evenly spaced in the source, away from any border."""
@@ -136,7 +153,7 @@ class IndexMap:
         return words
 
 
-def _adjoin(outer: Axis, inner: Axis) -> bool:
+def adjoin(outer: Axis, inner: Axis) -> bool:
     return not inner.padded and outer.stride == inner.size * inner.stride
 
 
@@ -148,8 +165,13 @@ class Encoded(NamedTuple):
     push: dict[str, Value]
 
 
-def encode(maps: Sequence[IndexMap]) -> Encoded:
-    """One map, or two: the first then gives positions in the second, and has no border."""
+def encode(
+    maps: Sequence[IndexMap], room: int = Push.MAP_WORDS, unused: Buffer = _FIRST_INPUT
+) -> Encoded:
+    """One map, or two: the first then gives positions in the second, and has no border.
+
+    If they fit the `room` in the push constants, `unused` is bound in place of their table.
+    """
     *front, last = maps
     words = [word for index_map in maps for word in index_map.words()]
     constants = {
@@ -157,8 +179,9 @@ def encode(maps: Sequence[IndexMap]) -> Encoded:
         "FRONT_RANK": len(front[0].axes) if front else 0,
         "BORDER": last.border,
         "ROWS_JOIN": last.rows_join(),
-        "MAP_IN_TABLE": len(words) > Push.MAP_WORDS,
+        "SHALLOW": all(max(axis.before, axis.after) < axis.extent for axis in last.axes),
+        "MAP_IN_TABLE": len(words) > room,
     }
-    if len(words) > Push.MAP_WORDS:
+    if len(words) > room:
         return Encoded(Table(np.array(words, np.int64).astype(np.uint32)), constants, {"map": []})
-    return Encoded(Input(0), constants, {"map": words})
+    return Encoded(unused, constants, {"map": words})

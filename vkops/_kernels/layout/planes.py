@@ -3,8 +3,14 @@
 import math
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, with_vectors, workgroup_size
-from vkops._kernels.layout.gather import gather_constants, invocation_grid, widest_unit
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    with_vectors,
+    workgroup_size,
+    workgroups_for,
+)
+from vkops._kernels.layout.gather import gather_constants, widest_unit
 from vkops._kernels.layout.index_map import IndexMap, encode
 from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
 
@@ -31,7 +37,7 @@ def interleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
     return Dispatch(
         with_vectors("layout/interleave", device),
         (OUTPUT, Input(0), buffer),
-        invocation_grid(ceil_div(vectors, planes.size), device),
+        workgroups_for(ceil_div(vectors, planes.size), device),
         constants | {"PLANES": planes.size, "BYTES": element},
         push | {"vectors": vectors, "plane_units": plane.size, "plane_stride": stride},
     )
@@ -67,7 +73,7 @@ def deinterleave(bytes_map: IndexMap, device: Capabilities) -> Dispatch | None:
     return Dispatch(
         with_vectors("layout/deinterleave", device),
         (OUTPUT, Input(0), buffer),
-        invocation_grid(groups * plane_vectors, device),
+        workgroups_for(groups * plane_vectors, device),
         constants | {"WORKGROUP": workgroup_size(device), "PLANES": planes, "BYTES": element},
         push,
     )

@@ -4,13 +4,18 @@ import math
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, flat_grid, with_vectors
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    with_vectors,
+)
 from vkops._kernels.layout.index_map import IndexMap, encode
-from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, round_up
 
 _ELEMENT_BYTES = (1, 2, 3, 4, 6, 8, 12)  # other sizes make blocks too large for registers
 _SMALLEST_SLAB = 2048  # in bytes; below it, most of a tile would be idle
 _TILE_BYTES = 8192  # with its margins, a tile then fits the 16 KiB that every device has
+_MARGIN_BYTES, _LEAST_SHARED_BYTES = 32, 16384
 _COLUMN_BYTES = 128  # one cache line of the source
 _USUAL_ROWS = 64
 _WORKGROUP = 128
@@ -51,7 +56,7 @@ def tiled_transpose(
     tiles_down, tiles_across = ceil_div(rows, tiling.rows), ceil_div(columns, tiling.columns)
     buffer, constants, push = encode([elements])
     constants |= {
-        "WORKGROUP": _WORKGROUP,
+        "WORKGROUP": device.variant.workgroup or _WORKGROUP,
         "BYTES": element,
         "BLOCK_ROWS": tiling.block_rows,
         "BLOCK_COLUMNS": tiling.block_columns,
@@ -59,6 +64,8 @@ def tiled_transpose(
         "TILE_COLUMNS": tiling.columns,
         "LOAD_BYTES": next(width for width in (VECTOR_BYTES, 4, 1) if alignment % width == 0),
         "RAGGED": ragged,
+        "EVEN": not ragged and elements.inner.size % tiling.block_columns == 0,
+        "WIDE_LOADS": device.kind != "cpu",
     }
     push |= {
         "tiles_down": divisor(tiles_down),
@@ -68,9 +75,13 @@ def tiled_transpose(
         "columns": columns,
         "last_word": (source_bytes - 1) // 4,
     }
-    grid = flat_grid(slabs * tiles_down * tiles_across, device)
+    workgroups = slabs * tiles_down * tiles_across
     return Dispatch(
-        with_vectors("layout/transpose", device), (OUTPUT, Input(0), buffer), grid, constants, push
+        with_vectors("layout/transpose", device),
+        (OUTPUT, Input(0), buffer),
+        workgroups,
+        constants,
+        push,
     )
 
 
@@ -85,6 +96,13 @@ def _tiling(element: int, rows: int, columns: int) -> _Tiling:
         room = _power_below(_TILE_BYTES // (element * tile_columns))
         tile_rows = max(tile_rows, min(_power_above(rows), room))
     block_rows = whole_words if VECTOR_BYTES % element else min(VECTOR_BYTES // element, tile_rows)
+    # A taller tile spares a last one that would be nearly empty.
+    taller = round_up(ceil_div(rows, max(round(rows / tile_rows), 1)), block_rows)
+    if (
+        taller > tile_rows
+        and taller * (tile_columns * element + _MARGIN_BYTES) <= _LEAST_SHARED_BYTES
+    ):
+        tile_rows = taller
     return _Tiling(block_rows, whole_words, tile_rows, tile_columns)
 
 

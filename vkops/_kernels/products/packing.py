@@ -4,15 +4,23 @@ from dataclasses import dataclass
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import UINT32, DType
-from vkops._kernels.common import ceil_div, flat_grid, type_code, workgroup_size
-from vkops._kernels.products.codes import Access
-from vkops._kernels.products.geometry import Geometry, sizes
-from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input
+from vkops._kernels.common import (
+    ceil_div,
+    type_code,
+    workgroup_size,
+    workgroup_variants,
+)
+from vkops._kernels.products.geometry import Geometry, Lines, Matrices, sizes
+from vkops._kernels.products.shaders import Arithmetic, Shader
+from vkops._kernels.products.viewing import W, strided
+from vkops._kernels.views import View
+from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Task
 from vkops._spec import Spec
+from vkops._variants import Variant
 
 
 @dataclass(frozen=True)
-class Packing:
+class Packing(Task):
     geometry: Geometry  # from `of_weights`
     dtype: DType
 
@@ -29,22 +37,31 @@ class Packing:
     def output(self) -> Spec:
         return Spec((self.weight_vectors + self.sum_vectors, 4), UINT32)
 
+    def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
+        if not isinstance(self.geometry, Matrices) or view.itemsize != 1:
+            return None
+        geometry = strided(self.geometry, W, view.index_map)
+        return Packing(geometry, self.dtype) if geometry else None
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device)
+
     def dispatches(self, device: Capabilities) -> list[Dispatch]:
         geometry, w = self.geometry, Input(0)
         clear = splice(w, OUTPUT, self.weight_vectors, self.sum_vectors, device, zeros=True)
         if not self.weight_vectors:
             return [clear]
         workgroup = workgroup_size(device)
-        along = geometry.w_access(self.dtype, VECTOR_BYTES)
+        lines = Lines(1, unbroken=False) if geometry.w_across else geometry.w_lines
         pack = Dispatch(
-            f"products/pack-{geometry.name}",
+            Shader("pack", geometry.name, Arithmetic.BYTES).name,
             (w, w, OUTPUT),
-            flat_grid(ceil_div(self.weight_vectors, workgroup), device),
+            ceil_div(self.weight_vectors, workgroup),
             {
                 "WORKGROUP": workgroup,
                 "W_TYPE": type_code(self.dtype),
                 "LANES": VECTOR_BYTES,
-                "W_ACCESS": Access.ELEMENTS if geometry.w_across else along,
+                **lines.constants("W", self.dtype, VECTOR_BYTES),
                 "W_ACROSS": geometry.w_across,
                 **geometry.constants(),
             },
@@ -67,7 +84,7 @@ def splice(
     return Dispatch(
         "products/splice",
         (source, target),
-        flat_grid(ceil_div(count, workgroup), device),
+        ceil_div(count, workgroup),
         {"WORKGROUP": workgroup},
         {"start": start, "count": count, "copied": 0 if zeros else count},
     )

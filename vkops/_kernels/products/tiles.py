@@ -1,99 +1,18 @@
-"""Which kernel computes a product, and on what tile. benchmarks/search_tiles.py tries others."""
+"""Which kernel computes a product and on what tile, and the others that `vkops tune` tries."""
 
-from dataclasses import dataclass, replace
-from enum import StrEnum, auto
+import itertools
+from collections.abc import Iterator
 
-from vkops._capabilities import Capabilities, Fragment
+from vkops._capabilities import Capabilities, Driver, Trait, Vendor
 from vkops._kernels.common import ceil_div
-from vkops._kernels.products.geometry import Geometry, Windows
-from vkops._plan import VECTOR_BYTES
+from vkops._kernels.products.geometry import Geometry
+from vkops._kernels.products.problem import Problem
+from vkops._kernels.products.shaders import Arithmetic
+from vkops._variants import Kernel, Tile, Variant
 
-_MOST_SUMS = 128  # of one invocation
-
-
-class Kernel(StrEnum):
-    DIRECT = auto()
-    TILED = auto()
-    COOPERATIVE = auto()
-    DEPTHWISE = auto()
-
-
-@dataclass(frozen=True)
-class Tile:
-    """The outputs of one workgroup, and how its invocations share them."""
-
-    kernel: Kernel
-    rows: int
-    columns: int
-    down: int  # invocations that share the rows; subgroups, in the cooperative kernel
-    across: int = 1  # likewise the columns
-    along: int = 1  # invocations that share each sum, in the direct kernel
-    stack: int = 1  # batches in a workgroup, in the direct kernel
-    vectors: int = 1  # the depth of a slice in shared memory
-    taps: int = 1  # loaded together, in the depthwise kernel; it divides the window's width
-
-    def workgroup(self, device: Capabilities) -> int:
-        members = device.limits.subgroup_size if self.kernel is Kernel.COOPERATIVE else 1
-        return members * self.down * self.across * self.along * self.stack
-
-    def count(self, geometry: Geometry) -> int:
-        """How many of these tiles cover the output."""
-        down, across = ceil_div(geometry.rows, self.rows), ceil_div(geometry.columns, self.columns)
-        return down * across * ceil_div(geometry.batches, self.stack)
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What a tile is chosen by."""
-
-    geometry: Geometry
-    device: Capabilities
-    lanes: int  # elements in a vector
-    fragment: Fragment | None  # if the device has cooperative matrices for these operands
-
-    @property
-    def vectors(self) -> int:
-        return ceil_div(self.geometry.depth, self.lanes)
-
-    def lanes_in(self, tile: Tile) -> int:
-        """Cooperative matrices take halves as they are; other kernels widen four at a time."""
-        return max(self.lanes, 8) if tile.kernel is Kernel.COOPERATIVE else self.lanes
-
-    def step(self, tile: Tile) -> int:
-        """How far along the depth one pass of the kernel's main loop goes."""
-        if tile.kernel is Kernel.DEPTHWISE:
-            return tile.taps
-        return self.lanes_in(tile) * tile.vectors * tile.along
-
-    def fits(self, tile: Tile) -> bool:
-        """Whether the device can run `tile`, with its sums in registers."""
-        shared = 0
-        if tile.kernel is Kernel.TILED:
-            shared = tile.vectors * (tile.rows + tile.columns + 6) * VECTOR_BYTES + 4 * tile.rows
-        if tile.kernel is Kernel.COOPERATIVE:
-            if (fragment := self.fragment) is None or not self._divides(fragment, tile):
-                return False
-            slices = (tile.rows + tile.columns) * (tile.vectors + 1) + 8 * tile.vectors
-            finished = tile.down * tile.across * fragment.m * fragment.n
-            shared = slices * VECTOR_BYTES + 4 * (finished + tile.rows)
-        limits, workgroup = self.device.limits, tile.workgroup(self.device)
-        return (
-            workgroup <= limits.max_invocations
-            and shared <= limits.max_shared_bytes
-            and tile.rows * tile.columns * tile.along * tile.stack <= _MOST_SUMS * workgroup
-        )
-
-    def _divides(self, fragment: Fragment, tile: Tile) -> bool:
-        return not (
-            tile.rows % (tile.down * fragment.m)
-            or tile.columns % (tile.across * fragment.n)
-            or self.step(tile) % fragment.k
-        )
-
-
-# Largest first. These follow other libraries' choices, and have not been timed on a GPU.
+# Each list has its largest tile first.
 COOPERATIVE_TILES = (
-    Tile(Kernel.COOPERATIVE, rows=128, columns=128, down=2, across=2, vectors=4),
+    Tile(Kernel.COOPERATIVE, rows=128, columns=128, down=2, across=4, vectors=4),
     Tile(Kernel.COOPERATIVE, rows=128, columns=64, down=2, across=2, vectors=4),
     Tile(Kernel.COOPERATIVE, rows=64, columns=64, down=2, across=2, vectors=4),
     Tile(Kernel.COOPERATIVE, rows=64, columns=32, down=4, across=1, vectors=4),
@@ -105,6 +24,14 @@ SHARED_TILES = (
     Tile(Kernel.TILED, rows=64, columns=32, down=16, across=8, vectors=4),
     Tile(Kernel.TILED, rows=32, columns=32, down=16, across=8, vectors=4),
 )
+DEPTHWISE_TILES = (
+    Tile(Kernel.DEPTHWISE, rows=4, columns=512, down=1, across=128),
+    Tile(Kernel.DEPTHWISE, rows=2, columns=512, down=1, across=128, vectors=3),
+    Tile(Kernel.DEPTHWISE, rows=1, columns=512, down=1, across=128, vectors=3),
+)
+PLANAR_TILE = Tile(Kernel.DEPTHWISE, rows=128, columns=4, down=128)  # for NCHW
+GPU_TILES = (*COOPERATIVE_TILES, *SHARED_TILES, *DEPTHWISE_TILES, PLANAR_TILE)
+
 # Tuned on lavapipe, where a load costs far more than a multiplication unless all lanes share it.
 CPU_TILE = Tile(Kernel.DIRECT, rows=16, columns=16, down=8)
 CPU_LARGE_TILE = Tile(Kernel.DIRECT, rows=32, columns=16, down=8)
@@ -113,10 +40,14 @@ CPU_VECTOR_TILE = Tile(Kernel.DIRECT, rows=1, columns=64, down=1, across=16)
 CPU_BRIEF_TILE = Tile(Kernel.DIRECT, rows=8, columns=4, down=8)
 CPU_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=32, columns=32, down=8)
 CPU_BRIEF_DEPTHWISE_TILE = Tile(Kernel.DEPTHWISE, rows=8, columns=32, down=8)
+CPU_TILES = (
+    *(CPU_TILE, CPU_LARGE_TILE, CPU_NARROW_TILE, CPU_VECTOR_TILE, CPU_BRIEF_TILE),
+    *(CPU_DEPTHWISE_TILE, CPU_BRIEF_DEPTHWISE_TILE),
+)
 
 _GPU_WORKGROUP = 128
-# Workgroups that keep a device busy. Vulkan has no portable way to count its cores.
-_BUSY_CPU, _BUSY_GPU, _BUSY_MEMORY = 8, 128, 1024
+_USUAL_CORES = {"cpu": 8, "discrete": 48}  # where the driver does not say; 12 for other kinds
+_BUSY_MEMORY = 8  # workgroups for each core, to keep its loads in flight
 _BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it saves
 _LENGTHY = 2**26  # likewise, for the largest tile
 _THIN = 4  # rows or columns up to which an operand counts as a few vectors
@@ -126,15 +57,68 @@ _MOST_STEPS = 2**15  # Mesa 22 ends an invocation's loops after 65,535 iteration
 
 
 def choose(problem: Problem) -> Tile:
-    """The tile for a shape class and a kind of device."""
-    geometry = problem.geometry
+    """The tile that the variant asks for, or else the one for this shape and device."""
+    geometry, asked = problem.geometry, problem.device.variant.tile
+    if asked is not None and problem.fits(asked):
+        return asked
     if problem.device.kind == "cpu":
         return on_cpu(geometry)
-    if isinstance(geometry, Windows) and geometry.depthwise:
-        return depthwise_on_gpu(geometry)
+    if geometry.depthwise:
+        return depthwise_on_gpu(problem)
     if min(geometry.rows, geometry.columns) <= _THIN or geometry.rows * geometry.columns <= _SMALL:
         return thin_on_gpu(problem)
     return large_on_gpu(problem)
+
+
+def variants(problem: Problem) -> Iterator[Variant]:
+    geometry = problem.geometry
+    tiles = list(CPU_TILES if problem.device.kind == "cpu" else GPU_TILES)
+    if problem.device.kind != "cpu" and problem.count(SHARED_TILES[-1]) < _busy_memory(
+        problem.device
+    ):
+        tiles += (thin_on_gpu(problem, *each) for each in itertools.product((1, 4), (1, 4)))
+    for tile in filter(problem.fits, dict.fromkeys([choose(problem), *tiles])):
+        steps = ceil_div(geometry.depth, problem.step(tile))
+        idle = problem.count(tile) < _busy_memory(problem.device)
+        yield Variant(tile=tile, splits=1)
+        yield from (Variant(tile=tile, splits=n) for n in (2, 4, 16) if idle and steps >= 4 * n)
+
+
+def cores(device: Capabilities) -> int:
+    # No desktop GPU has fewer than 4; a driver that says so runs on a stub.
+    return device.chip.cores if device.chip.cores >= 4 else _USUAL_CORES.get(device.kind, 12)
+
+
+def _busy_memory(device: Capabilities) -> int:
+    return _BUSY_MEMORY * cores(device)
+
+
+def most_sums(problem: Problem, tile: Tile) -> int:
+    """How many sums an invocation can keep in registers, beside its operands."""
+    vendor = problem.device.chip.vendor
+    most = 64 if vendor in (Vendor.AMD, Vendor.NVIDIA) else 16 if vendor == Vendor.INTEL else 32
+    if tile.kernel is Kernel.COOPERATIVE:
+        return max(most, 32)
+    return max(most // 2, 16) if problem.arithmetic is Arithmetic.BYTES else most
+
+
+def stretch(problem: Problem, tile: Tile) -> int:
+    """How many vectors the tiled kernel unrolls. Each adds to the operands in registers."""
+    return tile.vectors if _has_many_registers(problem) else 1
+
+
+def _has_many_registers(problem: Problem) -> bool:
+    return problem.device.chip.vendor in (Vendor.AMD, Vendor.NVIDIA)
+
+
+def has_fast_matrices(device: Capabilities) -> bool:
+    """Drivers offer cooperative matrices on chips where they only emulate them."""
+    chip = device.chip
+    if chip.vendor == Vendor.INTEL:
+        return chip.least_subgroup >= 16  # from Xe2 on
+    if chip.driver in (Driver.AMD_PROPRIETARY, Driver.AMD_OPEN_SOURCE):
+        return Trait.FAST_MIXED_DOT_PRODUCT in device.traits  # from RDNA3 on
+    return chip.vendor in (Vendor.AMD, Vendor.NVIDIA)
 
 
 def on_cpu(geometry: Geometry) -> Tile:
@@ -152,12 +136,21 @@ def on_cpu(geometry: Geometry) -> Tile:
     return CPU_VECTOR_TILE if geometry.rows < _THIN else CPU_TILE
 
 
-def thin_on_gpu(problem: Problem) -> Tile:
-    """Matrix-vector products and small matrices, which memory bounds: loads must coalesce."""
+def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 4) -> Tile:
+    """Products that memory or latency bounds. An invocation takes `run` vectors of the depth."""
     geometry, quads = problem.geometry, ceil_div(problem.geometry.columns, 4)
-    each = _power_of_two(geometry.rows, _THIN)
-    across = _power_of_two(quads, 8) if geometry.w_across else 1
-    along = _power_of_two(problem.vectors // 4, _GPU_WORKGROUP // across)
+    vectors = ceil_div(geometry.depth, problem.lanes(Kernel.DIRECT))
+    if problem.weights:
+        vectors = ceil_div(geometry.depth, problem.weights.per_vector)
+        if quads * vectors < run * _GPU_WORKGROUP * _busy_memory(problem.device):
+            run = ceil_div(run, 2)  # their vectors are long, and a small layer has few
+        most_rows = min(most_rows, 2 if _has_many_registers(problem) else 1)
+    each = _power_of_two(geometry.rows, most_rows)
+    w_across = geometry.w_across and not (problem.packed or problem.weights)
+    across = _power_of_two(quads, 8) if w_across else 1
+    along = _power_of_two(vectors // run, _GPU_WORKGROUP // across)
+    while along * problem.lanes(Kernel.DIRECT) > problem.safe_depth:
+        along //= 2
     across = _power_of_two(quads, _GPU_WORKGROUP // along)
     down = _power_of_two(ceil_div(geometry.rows, each), _GPU_WORKGROUP // (along * across))
     stack = _power_of_two(geometry.batches, _GPU_WORKGROUP // (along * across * down))
@@ -166,35 +159,47 @@ def thin_on_gpu(problem: Problem) -> Tile:
 
 def large_on_gpu(problem: Problem) -> Tile:
     """The largest tile that wastes little and leaves the device busy, else the smallest."""
-    geometry = problem.geometry
+    geometry, device = problem.geometry, problem.device
     useful = geometry.batches * geometry.rows * geometry.columns
-    tiles = [*filter(problem.fits, COOPERATIVE_TILES)] or [*filter(problem.fits, SHARED_TILES)]
+
+    def usable(tiles: tuple[Tile, ...]) -> list[Tile]:
+        fitting = filter(problem.fits, tiles)
+        return [
+            t for t in fitting if t.rows * t.columns <= most_sums(problem, t) * problem.workgroup(t)
+        ]
+
+    tiles = (has_fast_matrices(device) and usable(COOPERATIVE_TILES)) or usable(SHARED_TILES)
     for tile in tiles:
-        count = tile.count(geometry)
-        if count >= _BUSY_GPU and useful >= 0.75 * count * tile.rows * tile.columns:
+        count = problem.count(tile)
+        if count >= cores(device) and useful >= 0.75 * count * tile.rows * tile.columns:
             return tile
     return tiles[-1]
 
 
-def depthwise_on_gpu(geometry: Windows) -> Tile:
+def depthwise_on_gpu(problem: Problem) -> Tile:
     """Neighbouring invocations go the way that x is contiguous."""
-    across = 1 if geometry.channels_first else _power_of_two(ceil_div(geometry.columns, 4), 8)
-    down, width = _GPU_WORKGROUP // across, geometry.window[1]
-    tile = Tile(
-        Kernel.DEPTHWISE, 4 * down, 4 * across, down, across, taps=width if width <= 5 else 1
-    )
-    return tile if tile.count(geometry) >= _BUSY_MEMORY else replace(tile, rows=down)
+    if problem.geometry.channels_first:
+        return PLANAR_TILE
+    busy = (tile for tile in DEPTHWISE_TILES if problem.count(tile) >= _busy_memory(problem.device))
+    return next(busy, DEPTHWISE_TILES[-1])
 
 
 def split_depth(problem: Problem, tile: Tile) -> int:
     """How much of each sum one workgroup takes."""
-    geometry, step = problem.geometry, problem.step(tile)
-    busy, least = _BUSY_MEMORY if tile.kernel is Kernel.DIRECT else _BUSY_GPU, _LEAST_GPU_STEPS
-    if problem.device.kind == "cpu":
-        busy, least = _BUSY_CPU, _LEAST_CPU_STEPS
-    splits = max(busy // tile.count(geometry), 1)
-    passes = tile.columns // (4 * tile.across) if geometry.depthwise else 1
-    return step * min(max(ceil_div(geometry.depth, splits * step), least), _MOST_STEPS // passes)
+    geometry, device, step = problem.geometry, problem.device, problem.step(tile)
+    busy, least = cores(device), _LEAST_CPU_STEPS if device.kind == "cpu" else _LEAST_GPU_STEPS
+    if device.kind != "cpu" and tile.kernel is Kernel.DIRECT:
+        busy = _busy_memory(device)
+    splits = max(busy // problem.count(tile), 1)
+    if device.variant.splits:
+        splits, least = device.variant.splits, 1
+    passes = tile.columns // (4 * tile.across) if geometry.depthwise else tile.vectors
+    depth = step * min(max(ceil_div(geometry.depth, splits * step), least), _MOST_STEPS // passes)
+    return (
+        depth
+        if min(depth, geometry.depth) <= problem.safe_depth
+        else problem.safe_depth // step * step
+    )
 
 
 def _power_of_two(wanted: int, most: int) -> int:

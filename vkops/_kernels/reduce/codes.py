@@ -10,8 +10,13 @@ class Fold(IntEnum):
     INTEGER_SUM = auto()  # 32 bits, wrapping
     WIDE_SUM = auto()  # 64 bits
     EXTREME = auto()
+    WIDE_EXTREME = auto()  # of 64-bit integers
     EXTREME_AT = auto()  # the extreme, and the first place that holds it
     TRUTH = auto()
+    INTEGER_PRODUCT = auto()  # wrapping
+    WIDE_PRODUCT = auto()
+    FLOAT_PRODUCT = auto()  # a mantissa and an exponent
+    MOMENTS = auto()  # the sum, and the sum of squares
 
 
 class Finish(IntEnum):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vkops._arguments import UNBOUNDED
-from vkops._dtypes import DType, integer_range
+from vkops._dtypes import DType, integer_range, is_float, is_long
 from vkops._kernels.common import type_code
 from vkops._kernels.fixed_point import split_multiplier, stored_bounds
 from vkops._kernels.reduce.codes import Finish, Fold
@@ -17,6 +17,8 @@ from vkops._spec import Spec
 
 QUAD = 4  # the elements that an invocation loads or stores at once
 WORD_BYTES = 4
+_WIDE = Fold.WIDE_SUM, Fold.WIDE_PRODUCT, Fold.WIDE_EXTREME
+_PAIRED = *_WIDE, Fold.EXTREME_AT, Fold.FLOAT_PRODUCT, Fold.MOMENTS
 
 
 class Rescaling(NamedTuple):
@@ -43,15 +45,20 @@ class Folding:
     bounds: tuple[float, float] = UNBOUNDED  # a fused activation, in real values
     rescaling: Rescaling = _NO_RESCALING
 
+    @property
+    def rounds(self) -> bool:
+        """Whether the order of the fold can change its result."""
+        return self.fold in (Fold.FLOAT_SUM, Fold.FLOAT_PRODUCT, Fold.MOMENTS)
+
     def state_bytes(self, states: int) -> int:
         """The memory that this many states take between passes."""
-        planes = 2 if self.fold in (Fold.WIDE_SUM, Fold.EXTREME_AT) else 1
+        planes = 2 if self.fold in _PAIRED else 1
         return planes * WORD_BYTES * round_up(states, QUAD)
 
     def constants(self, dtype: DType, output: Spec, *, first: bool, last: bool) -> dict[str, int]:
         """The specialization of one pass. What it ignores is left out, so pipelines are shared."""
         constants: dict[str, int] = {"FOLD": self.fold, "RESUMES": not first}
-        if first or (last and self.fold is Fold.EXTREME):
+        if first or (last and self.fold in (Fold.EXTREME, Fold.WIDE_EXTREME)):
             constants["TYPE"] = type_code(dtype)
         if last and self.finish is not Finish.STATE:
             constants["FINISH"] = self.finish
@@ -65,12 +72,12 @@ class Folding:
 
     def writing(self, output: Spec, states: int, inner: int = 1) -> Value:
         """The shaders' `Writing`, for a pass that stores that many states or results."""
-        if output.dtype.kind == "f":
+        if is_float(output.dtype):
             with np.errstate(over="ignore"):
                 low, high = np.array(self.bounds, np.float32).view(np.uint32).tolist()
         else:
             low, high = stored_bounds(self.bounds, output.quant, output.dtype)
-        return round_up(states, QUAD), low, high, inner, self.rescaling
+        return states, low % 2**32, high % 2**32, inner, self.rescaling
 
 
 def exact_sum(dtype: DType, count: int) -> Fold:
@@ -79,9 +86,13 @@ def exact_sum(dtype: DType, count: int) -> Fold:
     return Fold.INTEGER_SUM if count * (highest - lowest) < 2**31 else Fold.WIDE_SUM
 
 
+def extreme(dtype: DType) -> Fold:
+    return Fold.WIDE_EXTREME if is_long(dtype) else Fold.EXTREME
+
+
 def averaging(dtype: DType, count: int, bounds: tuple[float, float] = UNBOUNDED) -> Folding:
     """The mean of at most `count` stored values."""
-    fold = Fold.FLOAT_SUM if dtype.kind == "f" else exact_sum(dtype, count)
+    fold = Fold.FLOAT_SUM if is_float(dtype) or is_long(dtype) else exact_sum(dtype, count)
     return Folding(fold, Finish.MEAN, bounds=bounds)
 
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import with_vectors, workgroup_size
+from vkops._dtypes import is_long
+from vkops._kernels.common import with_vectors, workgroup_size, workgroup_variants
 from vkops._kernels.reduce.folding import QUAD, Folding
 from vkops._kernels.reduce.images import Planes
-from vkops._kernels.reduce.reduction import quad_grid
-from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch
+from vkops._kernels.reduce.reduction import quad_workgroups
+from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Task
 from vkops._spec import Spec
+from vkops._variants import Variant
 
 LONGEST_SIDE = 2**14  # some drivers end a shader's loops after 65,535 iterations in all
+_WORK_PER_CELL = 16
 _LARGEST_AREA = 256  # a larger window is folded across, and then down
 
 
@@ -30,8 +33,8 @@ class Slide(NamedTuple):
         return min(self.taps, self.extent)
 
 
-@dataclass(frozen=True)
-class Pooling:
+@dataclass(frozen=True, eq=False)
+class Pooling(Task):
     """The task that folds a window at each pixel of `result`."""
 
     output: Spec
@@ -39,6 +42,9 @@ class Pooling:
     down: Slide
     across: Slide
     folding: Folding
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device)
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         if self.down.cells * self.across.cells <= _LARGEST_AREA or self.down.cells == 1:
@@ -54,7 +60,8 @@ class Pooling:
         first, last = isinstance(source, Input), target is OUTPUT
         result = self.result if last else self._row_states
         constants = self.folding.constants(self.output.dtype, self.output, first=first, last=last)
-        constants |= {"WORKGROUP": workgroup_size(device), "ALIGNED": result.channels % QUAD == 0}
+        aligned = result.channels % QUAD == 0 and not is_long(self.output.dtype)
+        constants |= {"WORKGROUP": workgroup_size(device), "ALIGNED": aligned}
         push = {
             "result": result.pushed,
             "down": self.down if last else Slide(self.down.extent, taps=1),
@@ -62,7 +69,12 @@ class Pooling:
             "reading": self.folding.reading(self._row_states.size),
             "writing": self.folding.writing(self.output, result.size),
         }
-        grid = quad_grid(result.size, device)
-        return Dispatch(
-            with_vectors("reduce/pool", device), (source, target), grid, constants, push
+        workgroups = quad_workgroups(result.size, device)
+        work = (
+            _WORK_PER_CELL
+            * result.size
+            * (self.across.cells if first else 1)
+            * (self.down.cells if last else 1)
         )
+        shader = with_vectors("reduce/pool", device)
+        return Dispatch(shader, (source, target), workgroups, constants, push, work)

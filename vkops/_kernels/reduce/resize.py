@@ -6,21 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from vkops._capabilities import Capabilities
-from vkops._dtypes import Array
-from vkops._kernels.common import type_code, with_vectors, workgroup_size
+from vkops._dtypes import UINT32, Array, is_float, is_long
+from vkops._kernels.common import (
+    type_code,
+    with_vectors,
+    workgroup_size,
+    workgroup_variants,
+)
 from vkops._kernels.reduce.codes import Blend
 from vkops._kernels.reduce.folding import QUAD
 from vkops._kernels.reduce.images import Planes
-from vkops._kernels.reduce.reduction import quad_grid
-from vkops._plan import OUTPUT, Dispatch, Input, Table, Value
+from vkops._kernels.reduce.reduction import quad_workgroups
+from vkops._plan import OUTPUT, Dispatch, Input, Table, Task, Value
 from vkops._spec import Spec
+from vkops._variants import Variant
 
 LONGEST_SIDE = 2**22  # float32 still tells a pixel's centre from its edge
 _FIXED_ONE = 1024
 
 
-@dataclass(frozen=True)
-class Resizing:
+@dataclass(frozen=True, eq=False)
+class Resizing(Task):
     """The task that samples `source` at each pixel of `result`."""
 
     output: Spec
@@ -30,20 +36,28 @@ class Resizing:
     align_corners: bool
     half_pixel: bool
 
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device)
+
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         rows = self._samples(self.source.height, self.result.height)
         columns = self._samples(self.source.width, self.result.width)
-        dtype = self.output.dtype
+        dtype, channels = self.output.dtype, self.result.channels
+        if is_long(dtype):  # only ever copied, so each word can be a channel
+            dtype, channels = UINT32, 2 * channels
+        together = channels if channels < QUAD else 1
+        lanes = self.result._replace(channels=channels // together)
         constants = {
+            "TOGETHER": together,
             "WORKGROUP": workgroup_size(device),
             "TYPE": type_code(
                 np.dtype(f"u{dtype.itemsize}") if self.blend is Blend.NEAREST else dtype
             ),
-            "ALIGNED": self.result.channels % QUAD == 0,
+            "ALIGNED": channels % QUAD == 0,
             "BLEND": self.blend,
         }
         push: dict[str, Value] = {
-            "result": self.result.pushed,
+            "result": lanes.pushed,
             "source_height": self.source.height,
             "source_width": self.source.width,
         }
@@ -52,7 +66,7 @@ class Resizing:
             Dispatch(
                 with_vectors("reduce/resize", device),
                 buffers,
-                quad_grid(self.result.size, device),
+                quad_workgroups(lanes.size, device),
                 constants,
                 push,
             )
@@ -67,7 +81,7 @@ class Resizing:
         table[:, 1] = np.clip(np.ceil(points), 0, extent - 1)
         weights = points - first
         # Past an edge, both inputs are one pixel. Only LiteRT's float32 blend of integers can tell.
-        if self.blend is Blend.FIXED or self.output.dtype.kind == "f":
+        if self.blend is Blend.FIXED or is_float(self.output.dtype):
             weights[table[:, 0] == table[:, 1]] = 0
         fixed = self.blend is Blend.FIXED
         table[:, 2] = weights * _FIXED_ONE if fixed else weights.astype(np.float32).view(np.uint32)

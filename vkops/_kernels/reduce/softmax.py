@@ -1,33 +1,26 @@
 """Softmax: one pass where a team's registers hold a line, and otherwise the reduction engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import INT16
-from vkops._kernels.common import (
-    ceil_div,
-    divisor,
-    flat_grid,
-    type_code,
-    with_vectors,
-    workgroup_size,
-)
+from vkops._kernels.common import divisor, type_code, with_vectors, workgroup_size
 from vkops._kernels.reduce.codes import Finish, Fold
 from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
-from vkops._kernels.reduce.reduction import Pass, Reduction, quad_grid, team_size
+from vkops._kernels.reduce.reduction import Pass, Reduction, quad_workgroups
 from vkops._kernels.reduce.softmax_tables import byte_weights, curve_multiplier, curves
-from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Table, Value, Window, round_up
+from vkops._kernels.reduce.teams import Lines, team_variants
+from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Span, Table, Task, Value, round_up
 from vkops._quant import per_tensor
 from vkops._spec import Spec
+from vkops._variants import Variant
 
-_MOST_HELD = 8  # quads in one invocation's registers
-_FEWEST_TEAMS = 8  # side by side, teams that read across lines must still fill a cache line
 _BYTE_TERM, _INT16_TERM = 2**19, 2**15  # the most that one element adds to a quantized total
 
 
-@dataclass(frozen=True)
-class Softmax:
+@dataclass(frozen=True, eq=False)
+class Softmax(Task):
     """The task that normalizes the middle axis of `x`, seen as [outer, length, inner]."""
 
     output: Spec
@@ -36,6 +29,10 @@ class Softmax:
     length: int
     inner: int
     beta: float
+    logarithms: bool = False
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return team_variants(device)
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         return self._held(device) or self._in_passes(device)
@@ -58,7 +55,8 @@ class Softmax:
 
     @property
     def _weighing(self) -> Value:
-        return -(self.beta < 0), self.beta, curve_multiplier(self._rate)
+        shrink = 1.0 if abs(self.beta) >= 1 else 0.5 if abs(self.beta) > 2**-32 else 2.0**-64
+        return -(self.beta < 0), shrink, self.beta / shrink, curve_multiplier(self._rate)
 
     def _table(self) -> Buffer:
         if self.x.quant is None:
@@ -73,38 +71,20 @@ class Softmax:
             "ALIGNED": aligned,
             "FOLD": self._fold,
             "SCALED": self.x.quant is None and self.beta != 1,
+            "LOGARITHMS": self.logarithms,
         }
 
     def _held(self, device: Capabilities) -> list[Dispatch]:
-        """The single pass, or nothing if it cannot do this softmax."""
-        workgroup = workgroup_size(device)
-        along = self.inner == 1 and self.length >= QUAD
-        if along:
-            quads, teams, largest_team = ceil_div(self.length, QUAD), self._lines, workgroup
-            aligned = self.outer == 1 or self.length % QUAD == 0
-        else:
-            quads, teams = self.length, ceil_div(self._lines, QUAD)
-            largest_team, aligned = workgroup // _FEWEST_TEAMS, self.inner % QUAD == 0
-        team = team_size(quads, _MOST_HELD)
-        shares_words = not aligned and self.output.dtype.itemsize < WORD_BYTES
-        if team > largest_team or shares_words or self._fold is Fold.WIDE_SUM:
+        """The single dispatch, or nothing if it cannot do this softmax."""
+        lines = Lines(self.outer, self.length, self.inner)
+        if not lines.aligned and self.output.dtype.itemsize < WORD_BYTES:
+            lines = replace(lines, ragged=True)
+        shares_words = lines.ragged and not lines.along
+        if shares_words or not lines.fit_registers(device) or self._fold is Fold.WIDE_SUM:
             return []
-        constants = self._constants(device, aligned=aligned)
-        each, rolled = ceil_div(quads, team), device.kind == "cpu" and team > 1
-        room = _MOST_HELD if rolled else each
-        constants |= {"ALONG": along, "TEAM": team, "HELD": room, "ROLLED": rolled}
-        push: dict[str, Value] = {
-            "quads_each": each,
-            "lines": self._lines,
-            "line_length": self.length,
-            "inner": divisor(self.inner),
-            "weighing": self._weighing,
-        }
-        grid = flat_grid(ceil_div(teams, workgroup // team), device)
         buffers = Input(0), OUTPUT, self._table()
-        return [
-            Dispatch(with_vectors("reduce/softmax_held", device), buffers, grid, constants, push)
-        ]
+        constants, push = self._constants(device, aligned=True), {"weighing": self._weighing}
+        return [lines.dispatch("reduce/softmax_held", buffers, constants, push, device)]
 
     def _in_passes(self, device: Capabilities) -> list[Dispatch]:
         """Find each line's peak, then its total, then each element's share."""
@@ -114,12 +94,12 @@ class Softmax:
         peak_bytes, total_bytes = peaking.state_bytes(self._lines), summing.state_bytes(self._lines)
         offset = round_up(peak_bytes, device.limits.offset_alignment)
         found = Scratch(offset + total_bytes)
-        peaks, totals = Window(found, 0, peak_bytes), Window(found, offset, total_bytes)
+        peaks, totals = Span(found, 0, peak_bytes), Span(found, offset, total_bytes)
         table = self._table()
         shares = Dispatch(
             with_vectors("reduce/softmax_shares", device),
             (Input(0), OUTPUT, table, found),
-            quad_grid(self.x.size, device),
+            quad_workgroups(self.x.size, device),
             self._constants(device, aligned=True),
             {
                 "size": self.x.size,
@@ -137,14 +117,14 @@ class Softmax:
         ]
 
     def _totals(
-        self, summing: Folding, table: Buffer, peaks: Window, totals: Window, device: Capabilities
+        self, summing: Folding, table: Buffer, peaks: Span, totals: Span, device: Capabilities
     ) -> list[Dispatch]:
         step = Pass.by_columns(self.outer, self.length, self.inner)
         states = Scratch(summing.state_bytes(step.results))
         weigh = Dispatch(
             with_vectors("reduce/softmax_totals", device),
             (Input(0), totals if step.left == 1 else states, table, peaks),
-            quad_grid(step.results, device),
+            quad_workgroups(step.results, device),
             self._constants(device, aligned=step.aligned),
             {
                 "shape": step.columns,

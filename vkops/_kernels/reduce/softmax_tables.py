@@ -1,4 +1,4 @@
-"""The tables of LiteRT's quantized softmax; docs/reductions.md has the formulas."""
+"""The tables of LiteRT's quantized softmax; docs/internals/formulas.md has the formulas."""
 
 import functools
 import math

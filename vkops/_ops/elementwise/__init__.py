@@ -22,6 +22,7 @@ from vkops._ops.elementwise.bitwise import (
     right_shift,
 )
 from vkops._ops.elementwise.clamps import clip, relu, relu6
+from vkops._ops.elementwise.closeness import allclose, array_equal, isclose
 from vkops._ops.elementwise.comparisons import (
     equal,
     greater,
@@ -32,6 +33,7 @@ from vkops._ops.elementwise.comparisons import (
     less,
     less_equal,
     not_equal,
+    signbit,
 )
 from vkops._ops.elementwise.conversions import astype, dequantize, quantize, requantize
 from vkops._ops.elementwise.conversions import lookup as lookup
@@ -39,13 +41,17 @@ from vkops._ops.elementwise.creation import (
     arange,
     full,
     full_like,
+    linspace,
     ones,
     ones_like,
     zeros,
     zeros_like,
 )
+from vkops._ops.elementwise.float_pairs import atan2, copysign, hypot, logaddexp, nextafter
+from vkops._ops.elementwise.functions import *  # noqa: F403
 from vkops._ops.elementwise.logic import logical_and, logical_not, logical_or, logical_xor, where
-from vkops._ops.elementwise.rounding import ceil, floor, round
+from vkops._ops.elementwise.rounding import ceil, floor, rint, round, trunc
+from vkops._ops.elementwise.rows import ROWS
 from vkops._ops.elementwise.unary import (
     abs,
     cos,
@@ -62,13 +68,17 @@ from vkops._ops.elementwise.unary import (
 __all__ = [
     "abs",
     "add",
+    "allclose",
     "arange",
+    "array_equal",
     "astype",
+    "atan2",
     "bitwise_and",
     "bitwise_or",
     "bitwise_xor",
     "ceil",
     "clip",
+    "copysign",
     "cos",
     "dequantize",
     "divide",
@@ -82,14 +92,18 @@ __all__ = [
     "greater",
     "greater_equal",
     "hard_swish",
+    "hypot",
     "invert",
+    "isclose",
     "isfinite",
     "isinf",
     "isnan",
     "left_shift",
     "less",
     "less_equal",
+    "linspace",
     "log",
+    "logaddexp",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -98,6 +112,7 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nextafter",
     "not_equal",
     "ones",
     "ones_like",
@@ -109,17 +124,21 @@ __all__ = [
     "remainder",
     "requantize",
     "right_shift",
+    "rint",
     "round",
     "rsqrt",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
     "sqrt",
     "square",
     "squared_difference",
     "subtract",
     "tanh",
+    "trunc",
     "where",
     "zeros",
     "zeros_like",
 ]
+__all__ += list(ROWS)

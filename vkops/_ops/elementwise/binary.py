@@ -1,26 +1,40 @@
 """Arithmetic on two operands."""
 
+from __future__ import annotations
+
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from vkops._arguments import Activation, Shape, activation_bounds, broadcast_shapes, choice
-from vkops._dtypes import BOOL, FLOAT32, INT8, DType, as_dtype, promote
+import vkops
+from vkops._arguments import (
+    Activation,
+    Overflow,
+    Shape,
+    activation_bounds,
+    broadcast_shapes,
+    choice,
+)
+from vkops._dtypes import BOOL, FLOAT32, INT8, INT64, DType, as_dtype, is_float, promote
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.elementwise import quantized
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import Step, operands
 from vkops._kernels.elementwise.plain import plain_step
-from vkops._kernels.elementwise.program import Elementwise
 from vkops._kernels.elementwise.quantized import Result, Scaled, scaled
+from vkops._kernels.elementwise.task import Elementwise
+from vkops._lost_assignments import TEMPORARY_IN_CALL, warn_if_lost
 from vkops._ops.elementwise.operands import operand_pair
 from vkops._ops.engine import apply, op
+from vkops._ops.ufunc_methods import attach_methods
 from vkops._quant import Quant, as_quant, quantized_dtype
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 OVERFLOWS = ("wrap", "saturate")
+_SMALL_POWERS: dict[object, str] = {2: "square", 3: "cube"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,9 @@ _OPS = {
     "minimum": _Binary(Op.MINIMUM, quantized.minimum, keeps_range=True),
     "squared_difference": _Binary(Op.SQUARED_DIFFERENCE, quantized.squared_difference, None),
     "power": _Binary(Op.POWER, on_bools=INT8),
+    # Powers by these Python numbers.
+    "square": _Binary(Op.MULTIPLY, on_bools=INT8),
+    "cube": _Binary(Op.CUBE, on_bools=INT8),
 }
 
 
@@ -51,19 +68,32 @@ def add(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a + b`, with broadcasting. All binary ops share these arguments.
+    """`a + b`, with broadcasting. The other arithmetic ops share these arguments.
 
     Args:
+        a, b: tensors, arrays, lists or numbers. A Python number takes the other's dtype.
         activation: "relu", "relu1", "relu6" or (low, high) in real values; clamps the result.
         overflow: "wrap" or "saturate" the exact result of plain integers into the output dtype.
         dtype: the output's, so `add(u8, u8, dtype="int16")` widens.
         out_quant: the output's quantization; quantized operands need it.
+
+    >>> vk.add([[1], [2]], [10, 20]).tolist()
+    [[11, 21], [12, 22]]
     """
     return binary("add", a, b, activation, overflow, dtype, out_quant)
+
+
+def _add_at(x: Tensor, index: object, value: TensorLike) -> None:
+    if sys.getrefcount(x) <= TEMPORARY_IN_CALL:
+        warn_if_lost(x, 1)
+    vkops.add_at(x, index, value)
+
+
+vars(add)["at"] = _add_at  # as NumPy spells it
 
 
 @op
@@ -72,11 +102,15 @@ def subtract(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a - b`. The arguments are those of `add`."""
+    """`a - b`. The arguments are those of `add`.
+
+    >>> vk.subtract(vk.asarray([5, 200], "uint8"), 10, overflow="saturate").tolist()
+    [0, 190]
+    """
     return binary("subtract", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -86,11 +120,15 @@ def multiply(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a * b`. The arguments are those of `add`."""
+    """`a * b`. The arguments are those of `add`.
+
+    >>> vk.multiply([-1.0, 2.0, 9.0], 2, activation="relu6").tolist()
+    [0.0, 4.0, 6.0]
+    """
     return binary("multiply", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -100,11 +138,15 @@ def divide(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a / b`; float32 for plain integers. The arguments are those of `add`."""
+    """`a / b`; float32 for plain integers. The arguments are those of `add`.
+
+    >>> vk.divide([1, 3], 2).tolist()
+    [0.5, 1.5]
+    """
     return binary("divide", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -114,17 +156,25 @@ def floor_divide(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a // b`; an integer over 0 gives 0. The arguments are those of `add`."""
+    """`a // b`; an integer over 0 gives 0. The arguments are those of `add`.
+
+    >>> vk.floor_divide([7, -7], 2).tolist()
+    [3, -4]
+    """
     return binary("floor_divide", a, b, activation, overflow, dtype, out_quant)
 
 
 @op
 def remainder(a: TensorLike, b: TensorLike) -> Tensor:
-    """`a % b`, which has `b`'s sign; an integer over 0 gives 0."""
+    """`a % b`, which has `b`'s sign; an integer over 0 gives 0.
+
+    >>> vk.remainder([7, -7], 3).tolist()
+    [1, 2]
+    """
     return binary("remainder", a, b)
 
 
@@ -134,11 +184,15 @@ def maximum(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """The larger of `a` and `b`, or NaN if either is. The arguments are those of `add`."""
+    """The larger of `a` and `b`, or NaN if either is. The arguments are those of `add`.
+
+    >>> vk.maximum([1, 5], 3).tolist()
+    [3, 5]
+    """
     return binary("maximum", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -148,11 +202,15 @@ def minimum(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """The smaller of `a` and `b`, or NaN if either is. The arguments are those of `add`."""
+    """The smaller of `a` and `b`, or NaN if either is. The arguments are those of `add`.
+
+    >>> vk.minimum([1, 5], 3).tolist()
+    [1, 3]
+    """
     return binary("minimum", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -162,11 +220,15 @@ def squared_difference(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`(a - b) ** 2`. The arguments are those of `add`."""
+    """`(a - b) ** 2`. The arguments are those of `add`.
+
+    >>> vk.squared_difference([1, 5], 4).tolist()
+    [9, 1]
+    """
     return binary("squared_difference", a, b, activation, overflow, dtype, out_quant)
 
 
@@ -176,12 +238,17 @@ def power(
     b: TensorLike,
     *,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`a ** b`. The arguments are those of `add`."""
-    return binary("power", a, b, activation, overflow, dtype, out_quant)
+    """`a ** b`. The arguments are those of `add`.
+
+    >>> vk.power([2, 3], 4).tolist()
+    [16, 81]
+    """
+    name = _SMALL_POWERS.get(b, "power") if type(b) in (int, float) else "power"
+    return binary(name, a, b, activation, overflow, dtype, out_quant)
 
 
 def binary(
@@ -189,7 +256,7 @@ def binary(
     a: TensorLike,
     b: TensorLike,
     activation: Activation = None,
-    overflow: str = "wrap",
+    overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
@@ -203,15 +270,15 @@ def _from_host(
 ) -> tuple[Tensor, Tensor, DTypeLike | None]:
     like = None if dtype is None else as_dtype(dtype)
     beside = a if type(a) is Tensor else b if type(b) is Tensor else None
-    if like is None or like.kind != "f":
-        integers = beside is not None and beside.dtype.kind != "f"
+    if like is None or not is_float(like):
+        integers = beside is not None and not is_float(beside.dtype)
         like = FLOAT32 if name == "divide" and integers else None
     saturates = isinstance(overflow, str) and overflow == "saturate"
     pair = operand_pair(a, b, like=like, widens=saturates or dtype is not None)
     if dtype is None and saturates and int in (type(a), type(b)) and name != "divide":
         other = pair[type(a) is int].dtype
         dtype = None if other == BOOL else other  # a widened scalar does not widen the result
-    if name == "power" and type(b) is int and b < 0 and pair[1].dtype.kind != "f":
+    if name == "power" and type(b) is int and b < 0 and not is_float(pair[1].dtype):
         raise ArgumentError(f"an integer to the power {b} is no integer; use a float exponent")
     return *pair, dtype
 
@@ -231,10 +298,9 @@ def _check_binary(
     wanted = None if dtype is None else as_dtype(dtype)
     if a.quant is None and b.quant is None:
         refuse_out_quant(out_quant)
-        output = Spec(shape, _plain_dtype(row, promote(a.dtype, b.dtype), wanted))
-        return Elementwise(
-            output, plain_step(row.op, operands(a, b), output.dtype, bounds, saturates)
-        )
+        output = Spec(shape, _plain_dtype(row, (a.dtype, b.dtype), wanted))
+        sources = operands(a, b)[:1] * 2 if name in _SMALL_POWERS.values() else operands(a, b)
+        return Elementwise(output, plain_step(row.op, sources, output.dtype, bounds, saturates))
     if row.on_quantized is None:
         raise QuantError("quantized operands are not supported; use vk.dequantize first")
     output = quantized_output(a, b, shape, out_quant, keeps_range=row.keeps_range)
@@ -244,14 +310,17 @@ def _check_binary(
     return Elementwise(output, row.on_quantized(first, second, Result(output, bounds)))
 
 
-def _plain_dtype(row: _Binary, common: DType, wanted: DType | None) -> DType:
-    if row.op == Op.DIVIDE and common.kind != "f":
-        common = FLOAT32
+def _plain_dtype(row: _Binary, dtypes: tuple[DType, DType], wanted: DType | None) -> DType:
+    # Integers that are worked on as floats need no integer dtype that holds them both.
+    as_floats = row.op == Op.DIVIDE or (wanted is not None and is_float(wanted))
+    common = FLOAT32 if as_floats and not any(map(is_float, dtypes)) else promote(*dtypes)
+    if wanted is not None and not as_floats and not any(map(is_float, dtypes)) and common != BOOL:
+        common = INT64  # exact even for uint64 with a signed dtype
     if wanted is None:
         wanted = common if common != BOOL else row.on_bools
     if wanted is None or (wanted == BOOL and row.on_bools != BOOL):
         raise DTypeError("bools are not supported; use vk.logical_xor, or pass an integer dtype")
-    if (common.kind == "f" and wanted.kind != "f") or (wanted == BOOL and common != BOOL):
+    if (is_float(common) and not is_float(wanted)) or (wanted == BOOL and common != BOOL):
         raise DTypeError(f"the result is {common}, which dtype={wanted} cannot hold; use astype")
     return wanted
 
@@ -282,3 +351,7 @@ def quantized_output(
     if out_quant is None:
         raise QuantError("quantized operands need out_quant=vk.Quant(scale, zero_point)")
     return Spec(shape, quantized_dtype(a.dtype), as_quant("out_quant", out_quant))
+
+
+for _each in (add, subtract, multiply, divide, maximum, minimum):
+    attach_methods(_each)

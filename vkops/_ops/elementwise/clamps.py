@@ -1,22 +1,24 @@
 """Ops that keep values between bounds."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
 from vkops._arguments import activation_bounds, broadcast_shapes, real
-from vkops._dtypes import integer_range, promote
+from vkops._dtypes import integer_range, is_integer, promote
 from vkops._errors import ArgumentError, QuantError
 from vkops._kernels.elementwise import quantized
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import operands
 from vkops._kernels.elementwise.plain import plain_step
-from vkops._kernels.elementwise.program import Elementwise
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._ops.core import as_tensor, device_of
 from vkops._ops.elementwise.binary import refuse_out_quant
 from vkops._ops.elementwise.operands import operand_group
 from vkops._ops.elementwise.unary_checks import quantized_result
 from vkops._ops.engine import apply, op
-from vkops._plan import Task, View
+from vkops._plan import Alias, Task
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
@@ -24,13 +26,21 @@ from vkops._tensor import Tensor, TensorLike
 
 @op
 def relu(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
-    """`maximum(x, 0)`. `out_quant` defaults to `x`'s own."""
+    """`maximum(x, 0)`. `out_quant` defaults to `x`'s own.
+
+    >>> vk.relu([-2, 9]).tolist()
+    [0, 9]
+    """
     return apply(_check_clamp, (as_tensor(x),), "relu", out_quant)
 
 
 @op
 def relu6(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
-    """`clip(x, 0, 6)`. `out_quant` defaults to `x`'s own."""
+    """`clip(x, 0, 6)`. `out_quant` defaults to `x`'s own.
+
+    >>> vk.relu6([-2, 9]).tolist()
+    [0, 6]
+    """
     return apply(_check_clamp, (as_tensor(x),), "relu6", out_quant)
 
 
@@ -57,12 +67,15 @@ def clip(
     """`minimum(maximum(x, min), max)`, with broadcasting. None leaves that side open.
 
     Beside a quantized `x` the bounds are real numbers, and `out_quant` defaults to `x`'s own.
+
+    >>> vk.clip([1, 5, 9], 2, 8).tolist()
+    [2, 5, 8]
     """
     x = as_tensor(x, device_of(min, max))
     if x.quant is not None:
         return apply(_check_clamp, (x,), _real_bounds(min, max), out_quant)
     refuse_out_quant(out_quant)
-    if x.dtype.kind in "iu":  # as in NumPy, a bound that cannot bite need not fit the dtype
+    if is_integer(x.dtype):  # as in NumPy, a bound that cannot bite need not fit the dtype
         lowest, highest = integer_range(x.dtype)
         min = lowest if type(min) is int and min < lowest else min
         max = highest if type(max) is int and max > highest else max
@@ -81,7 +94,7 @@ def _real_bounds(low: object, high: object) -> tuple[float, float]:
 def _check_clip(x: Spec, *bounds_and_attributes: Any) -> Task:
     *bounds, count, open_below = bounds_and_attributes
     if not count:
-        return View(x)
+        return Alias(x)
     if any(bound.quant is not None for bound in bounds):
         raise QuantError("a bound is quantized and the tensor is plain; use vk.dequantize on it")
     shape = broadcast_shapes(x.shape, *(bound.shape for bound in bounds))

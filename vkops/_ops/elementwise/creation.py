@@ -1,20 +1,23 @@
 """Tensors made on the device, from a value or a range."""
 
+from __future__ import annotations
+
 import math
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._arguments import ShapeLike, broadcast_shapes, real
-from vkops._dtypes import BOOL, FLOAT32, INT32, DType, as_dtype
+from vkops._arguments import ShapeLike, broadcast_shapes, flag, integer, real
+from vkops._dtypes import BOOL, FLOAT32, INT32, DType, as_dtype, is_float
 from vkops._errors import ArgumentError, DTypeError, LimitError, QuantError, ShapeError
-from vkops._kernels.elementwise import quantized
+from vkops._kernels.elementwise import predicates, quantized
 from vkops._kernels.elementwise.codes import Domain, Op
-from vkops._kernels.elementwise.expression import Step, operands
+from vkops._kernels.elementwise.expression import Index, Literal, Step, constant, operands
 from vkops._kernels.elementwise.plain import plain_step
-from vkops._kernels.elementwise.program import Elementwise
 from vkops._kernels.elementwise.ramp import ramp
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._ops.core import asarray, device_of
 from vkops._ops.elementwise.operands import fits, is_number, scalar
 from vkops._ops.engine import apply, op
@@ -34,7 +37,17 @@ def zeros(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """A tensor of zeros, float32 by default. With `quant`, they are real zeros."""
+    """A tensor of zeros.
+
+    Args:
+        shape: a size, or one for each axis.
+        dtype: float32 by default.
+        quant: its quantization. The zeros are then real ones, so it stores the zero point.
+        device: where it is made; `default_device()` unless this is given.
+
+    >>> vk.zeros((1, 2), "int8").tolist()
+    [[0, 0]]
+    """
     return _filled(shape, 0, FLOAT32 if dtype is None else dtype, quant, device)
 
 
@@ -46,7 +59,11 @@ def ones(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """A tensor of ones, float32 by default. With `quant`, they are real ones."""
+    """A tensor of ones. The arguments are those of `zeros`.
+
+    >>> vk.ones(2).tolist()
+    [1.0, 1.0]
+    """
     return _filled(shape, 1, FLOAT32 if dtype is None else dtype, quant, device)
 
 
@@ -59,7 +76,11 @@ def full(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """`fill_value` broadcast to `shape`, by default in its own dtype. With `quant`, it is real."""
+    """`fill_value` broadcast to `shape`, by default in its own dtype; otherwise as `zeros`.
+
+    >>> vk.full((2, 2), [7, 8]).tolist()
+    [[7, 8], [7, 8]]
+    """
     return _filled(shape, fill_value, dtype, quant, device)
 
 
@@ -72,7 +93,11 @@ def zeros_like(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """`zeros` with `x`'s shape, dtype, device and, unless the dtype changes, quantization."""
+    """`zeros` with `x`'s shape, dtype, device and, unless the dtype changes, quantization.
+
+    >>> vk.zeros_like([5, 6]).tolist()
+    [0, 0]
+    """
     return _filled_like(x, 0, dtype, shape, quant, device)
 
 
@@ -85,7 +110,11 @@ def ones_like(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """`ones` with `x`'s shape, dtype, device and, unless the dtype changes, quantization."""
+    """`ones` with `x`'s shape, dtype, device and, unless the dtype changes, quantization.
+
+    >>> vk.ones_like([5, 6], float).tolist()
+    [1.0, 1.0]
+    """
     return _filled_like(x, 1, dtype, shape, quant, device)
 
 
@@ -99,7 +128,11 @@ def full_like(
     quant: Quant | None = None,
     device: Device | None = None,
 ) -> Tensor:
-    """`full` with `x`'s shape, dtype, device and, unless the dtype changes, quantization."""
+    """`full` with `x`'s shape, dtype, device and, unless the dtype changes, quantization.
+
+    >>> vk.full_like([5, 6], 9).tolist()
+    [9, 9]
+    """
     return _filled_like(x, fill_value, dtype, shape, quant, device)
 
 
@@ -132,7 +165,7 @@ def _filled(
         held = None  # the fill itself converts it
     if held == BOOL and is_number(value):
         value = int(bool(value))
-    if held is not None and (type(value) is int or (type(value) is float and held.kind == "f")):
+    if held is not None and (type(value) is int or (type(value) is float and is_float(held))):
         source = scalar(value, held, _checked(device))
     else:
         source = asarray(value, held, device=device)
@@ -180,6 +213,9 @@ def arange(
 
     The dtype is int32 if all three are integers, and otherwise float32. With `quant`, the values
     are real.
+
+    >>> vk.arange(1, 8, 3).tolist()
+    [1, 4, 7]
     """
     start, stop = (0, start) if stop is None else (start, stop)
     ends = _finite("start", start), _finite("stop", stop), _finite("step", step)
@@ -192,7 +228,7 @@ def _finite(name: str, value: Any) -> float:
     number = real(name, value)
     if not abs(number) <= 1e300:
         raise ArgumentError(f"{name} must be finite and at most 1e300 in size, not {number}")
-    whole = isinstance(value, int) or np.asarray(value).dtype.kind in "biu"
+    whole = isinstance(value, int) or not is_float(np.asarray(value).dtype)
     return int(value) if whole else number
 
 
@@ -212,7 +248,7 @@ def _check_arange(
     output = _output(count, wanted, INT32 if whole else FLOAT32, quant)
     if output.dtype == BOOL:
         raise DTypeError("a range of bools is not supported; use an integer dtype")
-    if quant is not None or output.dtype.kind == "f":
+    if quant is not None or is_float(output.dtype):
         stride = (start + step) - start  # NumPy's, which may differ from step in the last place
         values = ramp(start, stride, count, output.dtype if quant is None else FLOAT32)
         return Elementwise(output, values if quant is None else quantized.quantize(values, output))
@@ -222,3 +258,41 @@ def _check_arange(
         if not fits(value, output.dtype):
             raise DTypeError(f"{value} does not fit {output.dtype}; pass a dtype that holds it")
     return Elementwise(output, ramp(first, stride, count, output.dtype))
+
+
+@op
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, or without `endpoint` short of it.
+
+    They are float32 by default. For an integer `dtype` those are then rounded down.
+
+    >>> vk.linspace(0, 1, 3).tolist()
+    [0.0, 0.5, 1.0]
+    """
+    ends = float(_finite("start", start)), float(_finite("stop", stop))
+    anchor = scalar(False, BOOL, _checked(device))
+    return apply(_check_linspace, (anchor,), *ends, num, endpoint, dtype)
+
+
+def _check_linspace(
+    _: Spec, start: float, stop: float, num: int, endpoint: bool, dtype: DTypeLike | None
+) -> Task:
+    output = Spec(integer("num", num, minimum=0), FLOAT32 if dtype is None else dtype)
+    count, held = output.size, output.dtype if is_float(output.dtype) else FLOAT32
+    gaps = max(count - flag("endpoint", endpoint), 1)
+    values = ramp(start, (stop - start) / gaps, count, held)
+    for place, end in ((0, start), (gaps, stop)):  # exact, however small beside the other
+        is_there = predicates.compare(operator.eq, Index(), Literal(place, INT32))
+        with np.errstate(over="ignore", under="ignore"):
+            values = predicates.where(is_there, constant(np.array(end, held)), values, held)
+    if held != output.dtype:
+        values = plain_step(Op.FLOOR, (values,), output.dtype)
+    return Elementwise(output, values)

@@ -5,9 +5,21 @@ from typing import Any
 import numpy as np
 
 from vkops._arguments import real
-from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, Array, DType, integer_range, promote
+from vkops._dtypes import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    INT64,
+    UINT32,
+    Array,
+    DType,
+    integer_range,
+    is_float,
+    kind_of,
+    promote,
+)
 from vkops._errors import DTypeError
-from vkops._ops.core import as_tensor, checker, device_of, upload
+from vkops._ops.core import as_tensor, checker, device_of, has_longs, upload
 from vkops._ops.engine import value_key
 from vkops._runtime.device import Device
 from vkops._runtime.discovery import default_device
@@ -19,7 +31,7 @@ _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of t
 def is_number(value: object) -> bool:
     """Whether `value` is a real scalar of Python's or NumPy's, which hands them on as rank 0."""
     if isinstance(value, np.generic | np.ndarray):
-        return value.ndim == 0 and value.dtype.kind in "biuf"
+        return value.ndim == 0 and kind_of(value.dtype) is not None
     return isinstance(value, int | float)
 
 
@@ -34,22 +46,23 @@ def operand_pair(
     """Both operands as tensors on one device.
 
     A scalar follows the dtype `like` if given, and else the other operand's. With `widens`, an
-    integer that does not fit that dtype takes a 32-bit one, where NumPy would refuse it.
+    integer that does not fit that dtype takes a wider one, where NumPy would refuse it.
     """
     device = device_of(a, b)
     if type(b) in _SCALARS:
         a = as_tensor(a, device)
         return a, scalar(b, a.dtype if like is None else like, device, widens)  # type: ignore[arg-type]
-    b = as_tensor(b, device)
+    b = b if type(b) is Tensor else as_tensor(b, device, has_longs(a))
     if type(a) in _SCALARS:
         return scalar(a, b.dtype if like is None else like, device, widens), b  # type: ignore[arg-type]
-    return as_tensor(a, device), b
+    return a if type(a) is Tensor else as_tensor(a, device, has_longs(b)), b
 
 
 def operand_group(*values: TensorLike, device: Device | None = None) -> tuple[Tensor, ...]:
     """Any number of operands as tensors. Scalars follow the common dtype of the others."""
     device = device or device_of(*values)
-    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device) for v in values]
+    wide = has_longs(*values)
+    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device, wide) for v in values]
     dtypes = [item.dtype for item in items if type(item) is Tensor] or [BOOL]
     if len(dtypes) == len(items) and type(items[0]) is Tensor:
         return tuple(items)
@@ -71,11 +84,11 @@ def scalar(value: float, beside: DType, device: Device | None, widens: bool = Fa
 
 
 def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
-    if beside.kind == "f" or isinstance(value, float):
+    if is_float(beside) or isinstance(value, float):
         with np.errstate(over="ignore", under="ignore"):
-            return np.array(real("a scalar", value), beside if beside.kind == "f" else FLOAT32)
+            return np.array(real("a scalar", value), beside if is_float(beside) else FLOAT32)
     natural = INT32 if beside == BOOL and not isinstance(value, bool) else beside
-    for dtype in (natural, INT32, UINT32) if widens else (natural,):
+    for dtype in (natural, INT32, UINT32, INT64) if widens else (natural,):
         if fits(value, dtype):
             return np.array(value, dtype)
     raise DTypeError(f"{value} does not fit {natural}; use a dtype that holds it, as with astype")

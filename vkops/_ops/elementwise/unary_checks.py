@@ -3,22 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vkops._dtypes import BOOL, FLOAT16, DType, promote
+from vkops._dtypes import BOOL, DType, as_float, kind_of
 from vkops._errors import DTypeError, QuantError
-from vkops._kernels.elementwise.codes import Op
+from vkops._kernels.elementwise.byte_tables import FUNCTIONS
 from vkops._kernels.elementwise.expression import looked_up, operands
 from vkops._kernels.elementwise.levels import Formula, tabulate
-from vkops._kernels.elementwise.plain import plain_step
-from vkops._kernels.elementwise.program import Elementwise
+from vkops._kernels.elementwise.plain import function_step, plain_step
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._ops.elementwise.binary import refuse_out_quant
-from vkops._plan import Task, View
+from vkops._plan import Alias, Task
 from vkops._quant import Quant, as_quant, per_tensor, quantized_dtype
 from vkops._spec import Spec
-
-
-def as_float(dtype: DType) -> DType:
-    """NumPy's rule: the narrowest float that holds the integers."""
-    return promote(dtype, FLOAT16)
 
 
 def unchanged(dtype: DType) -> DType:
@@ -33,10 +28,10 @@ def not_bool(dtype: DType) -> DType:
 
 @dataclass(frozen=True, eq=False)
 class Unary:
-    op: Op
+    op: int
     on_quantized: Formula
     result_dtype: Callable[[DType], DType] = as_float
-    keeps: str = ""  # the kinds of dtype whose values it leaves as they are
+    keeps: tuple[str, ...] = ()  # the kinds of dtype whose values it leaves as they are
     fixed_quant: Callable[[DType], Quant] | None = None  # the default, where the range is fixed
     repeats: int = 1  # how many of the step's sources are the operand
 
@@ -45,9 +40,11 @@ class Unary:
             default = self.fixed_quant and self.fixed_quant(quantized_dtype(x.dtype))
             return tabulated(self.on_quantized, x, out_quant, default)
         refuse_out_quant(out_quant)
-        if x.dtype.kind in self.keeps:
-            return View(x)
+        if kind_of(x.dtype) in self.keeps:
+            return Alias(x)
         output = Spec(x.shape, self.result_dtype(x.dtype))
+        if self.op in FUNCTIONS:
+            return Elementwise(output, function_step(self.op, operands(x)[0], output.dtype))
         return Elementwise(output, plain_step(self.op, operands(x) * self.repeats, output.dtype))
 
 

@@ -1,7 +1,6 @@
 """Ops that move elements without changing them."""
 
 from vkops._ops.layout.blocks import batch_to_space, depth_to_space, space_to_batch, space_to_depth
-from vkops._ops.layout.indexing import getitem as getitem
 from vkops._ops.layout.joining import concatenate, stack
 from vkops._ops.layout.padding import pad
 from vkops._ops.layout.picking import gather_nd, take

@@ -4,10 +4,13 @@ Each is a transpose of the image with its axes split. Axes go by letter: n, h, w
 x for the row and column within a block.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
-from vkops._arguments import choice, integer, integer_pair
+from vkops._arguments import Layout, choice, integer, integer_pair
 from vkops._errors import ShapeError
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.index_map import IndexMap
@@ -28,12 +31,20 @@ _BLOCKS_IN_BATCH = {"n": "yxn"}
 
 @op
 def depth_to_space(
-    x: TensorLike, block_size: int, *, layout: str = "NHWC", mode: str = "DCR"
+    x: TensorLike, block_size: int, *, layout: Layout = "NHWC", mode: Literal["DCR", "CRD"] = "DCR"
 ) -> Tensor:
     """Spread each pixel's channels over a square block of pixels.
 
-    Channels are ordered (block row, block column, channel) in mode "DCR", and (channel, block
-    row, block column) in mode "CRD", as in ONNX.
+    Args:
+        x: images of shape [n, h, w, c * block_size**2], which become
+            [n, h * block_size, w * block_size, c].
+        block_size: the side of a block.
+        layout: the order of the axes of `x` and of the result.
+        mode: the order of x's channels, as in ONNX. "DCR" is (block row, block column, channel),
+            and "CRD" is (channel, block row, block column).
+
+    >>> vk.depth_to_space([[[[1, 2, 3, 4]]]], 2)[0, :, :, 0].tolist()
+    [[1, 2], [3, 4]]
     """
     return apply(_check_depth_to_space, (as_tensor(x),), block_size, layout, mode)
 
@@ -48,8 +59,15 @@ def _check_depth_to_space(x: Spec, block_size: object, layout: object, mode: obj
 
 
 @op
-def space_to_depth(x: TensorLike, block_size: int, *, layout: str = "NHWC") -> Tensor:
-    """Make each square block of pixels one pixel: the inverse of `depth_to_space`."""
+def space_to_depth(x: TensorLike, block_size: int, *, layout: Layout = "NHWC") -> Tensor:
+    """Make each square block of pixels one pixel: the inverse of `depth_to_space`.
+
+    `block_size` is the side of a block, and must divide the height and the width. `layout` is the
+    order of the axes of `x` and of the result.
+
+    >>> vk.space_to_depth(np.zeros((1, 4, 6, 3)), 2).shape
+    (1, 2, 3, 12)
+    """
     return apply(_check_space_to_depth, (as_tensor(x),), block_size, layout)
 
 
@@ -68,12 +86,19 @@ def space_to_batch(
     block_shape: int | Sequence[int],
     paddings: Widths | None = None,
     *,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
 ) -> Tensor:
-    """Pad with real zero, then make an image of each position in a (height, width) block.
+    """Make one smaller image of the pixels at each position in a block.
 
-    `paddings` is `((top, bottom), (left, right))`. The result's batch is ordered (block row,
-    block column, image).
+    Args:
+        x: images of shape [n, h * p, w * q, c] after padding, which become [p * q * n, h, w, c].
+            That batch is ordered (block row, block column, image).
+        block_shape: (p, q), or one number for both.
+        paddings: `((top, bottom), (left, right))`, a border of real zeros to add first.
+        layout: the order of the axes of `x` and of the result.
+
+    >>> vk.space_to_batch(np.zeros((1, 3, 4, 5)), 2, ((0, 1), (0, 0))).shape
+    (4, 2, 2, 5)
     """
     return apply(_check_space_to_batch, (as_tensor(x),), block_shape, paddings, layout)
 
@@ -97,11 +122,18 @@ def batch_to_space(
     block_shape: int | Sequence[int],
     crops: Widths | None = None,
     *,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
 ) -> Tensor:
-    """Weave images into (height, width) blocks, then crop: the inverse of `space_to_batch`.
+    """Weave several images into one: the inverse of `space_to_batch`.
 
-    `crops` is `((top, bottom), (left, right))`.
+    Args:
+        x: images of shape [p * q * n, h, w, c], which become [n, h * p, w * q, c].
+        block_shape: (p, q), or one number for both.
+        crops: `((top, bottom), (left, right))`, a border to cut off afterwards.
+        layout: the order of the axes of `x` and of the result.
+
+    >>> vk.batch_to_space(np.zeros((4, 2, 2, 5)), 2, ((0, 1), (0, 0))).shape
+    (1, 3, 4, 5)
     """
     return apply(_check_batch_to_space, (as_tensor(x),), block_shape, crops, layout)
 

@@ -20,6 +20,13 @@ def followed(x: Spec, shape: Sequence[int], origins: Sequence[int | None]) -> Sp
     axis = channel_axis(x)
     if x.quant is None or axis is None:
         return Spec(shape, x.dtype, x.quant)
+    if x.quant.block_size:
+        if tuple(shape) == x.shape:  # only ops that keep the order of the elements get here
+            return x
+        raise QuantError(
+            f"scales in blocks cannot follow shape {x.shape} to {tuple(shape)}; dequantize first, "
+            "or move the integers alone with .stored"
+        )
     if axis in origins:
         return Spec(shape, x.dtype, replace(x.quant, axis=origins.index(axis)))
     if x.shape[axis] == 1:

@@ -1,5 +1,7 @@
 """Ops that join tensors."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -32,10 +34,18 @@ def concatenate(
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """Join tensors along an existing axis; if `axis` is None, join their flattened elements.
+    """Join tensors along an existing axis.
 
-    Plain dtypes promote as in NumPy, or convert to `dtype`. Quantized tensors must share their
-    quantization, or else `out_quant` names the one to convert them to.
+    Args:
+        arrays: any number of tensors, whose shapes differ only along `axis`.
+        axis: the axis to join along. None joins their flattened elements.
+        dtype: the result's, of the same kind as theirs or a wider one. By default their dtypes
+            promote as in arithmetic.
+        out_quant: the quantization to convert quantized tensors to. Without it they must share
+            one.
+
+    >>> vk.concatenate([[1, 2], [3]]).tolist()
+    [1, 2, 3]
     """
     return _join(_check_concatenate, arrays, axis, dtype, out_quant)
 
@@ -48,8 +58,23 @@ def stack(
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """Join tensors of one shape along a new axis. Dtypes mix as in `concatenate`."""
+    """Join tensors of one shape along a new axis, which is at position `axis` of the result.
+
+    `dtype` and `out_quant` are as in `concatenate`.
+
+    >>> vk.stack([[1, 2], [3, 4]], axis=1).tolist()
+    [[1, 3], [2, 4]]
+    """
     return _join(_check_stack, arrays, axis, dtype, out_quant)
+
+
+def as_parts(arrays: Any) -> tuple[Tensor, ...]:
+    if not isinstance(arrays, list | tuple) and not getattr(arrays, "ndim", 0):
+        raise ArgumentError(f"arrays must be a list or tuple, not {type(arrays).__name__}")
+    parts = as_tensors(*arrays)
+    if not parts:
+        raise ArgumentError("arrays is empty; pass at least one tensor")
+    return parts
 
 
 def _join(
@@ -59,11 +84,7 @@ def _join(
     dtype: DTypeLike | None,
     out_quant: Quant | None,
 ) -> Tensor:
-    if not isinstance(arrays, list | tuple) and not getattr(arrays, "ndim", 0):
-        raise ArgumentError(f"arrays must be a list or tuple, not {type(arrays).__name__}")
-    parts = as_tensors(*arrays)
-    if not parts:
-        raise ArgumentError("arrays is empty; pass at least one tensor")
+    parts = as_parts(arrays)
     if dtype is not None or out_quant is not None or len({part.dtype for part in parts}) > 1:
         common = _common_dtype(parts, dtype, out_quant)
         # Nothing is converted until the call as a whole is known to be right.
@@ -129,19 +150,20 @@ def _common_dtype(parts: Sequence[Tensor], dtype: DTypeLike | None, out_quant: o
     if quantized == {False}:
         if out_quant is not None:
             raise QuantError("out_quant is for quantized tensors; quantize these first")
-        if dtype is None:
-            return promote(*dtypes)
-        wanted = as_dtype(dtype)
-        for found in dtypes:
-            if not np.can_cast(found, wanted, "same_kind"):
-                raise DTypeError(f"{found} is not of {wanted}'s kind; convert it with astype")
-        return wanted
+        return promote(*dtypes) if dtype is None else check_kind(dtypes, as_dtype(dtype))
     if len(dtypes) > 1 or (dtype is not None and as_dtype(dtype) != dtypes[0]):
         other = dtypes[1] if len(dtypes) > 1 else dtype
         raise DTypeError(f"quantized {dtypes[0]} cannot be joined as {other}; requantize it first")
     if out_quant is not None:
         as_quant("out_quant", out_quant)
     return dtypes[0]
+
+
+def check_kind(dtypes: Sequence[DType], wanted: DType) -> DType:
+    for found in dtypes:
+        if not np.can_cast(found, wanted, "same_kind"):
+            raise DTypeError(f"{found} is not of {wanted}'s kind; convert it with astype")
+    return wanted
 
 
 def _mixed_kinds() -> QuantError:

@@ -1,12 +1,14 @@
 """Padding."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from vkops._arguments import choice, integers, is_sequence, real
-from vkops._dtypes import Array, integer_range
+from vkops._dtypes import Array, integer_range, is_long
 from vkops._errors import ArgumentError, QuantError, ShapeError
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.index_map import IndexMap
@@ -21,19 +23,31 @@ from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 Widths: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]] | Array
+PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 
 _MODES = {border.name.lower(): border for border in Border if border != Border.NONE}
 
 
 @op
 def pad(
-    x: TensorLike, pad_width: Widths, mode: str = "constant", constant_values: float | None = None
+    x: TensorLike,
+    pad_width: Widths,
+    mode: PadMode = "constant",
+    constant_values: float | None = None,
 ) -> Tensor:
-    """`x` with a border of `(before, after)` elements on each axis.
+    """`x` with a border around it.
 
-    One number or one pair serves every axis. `mode` is "constant", "edge", "reflect", "symmetric"
-    or "wrap", as in NumPy. `constant_values` is one real value, also for a quantized tensor, and
-    zero by default.
+    Args:
+        x: the tensor.
+        pad_width: `(before, after)` for each axis. One number or one pair serves every axis.
+        mode: what fills the border, as in NumPy. "edge" repeats the outermost element, "reflect"
+            mirrors about it, "symmetric" mirrors and includes it, and "wrap" continues from the
+            other end.
+        constant_values: the one value of a "constant" border; zero by default. It is a real
+            value, also for a quantized tensor.
+
+    >>> vk.pad([1, 2, 3], (2, 1), "reflect").tolist()
+    [3, 2, 1, 2, 3, 2]
     """
     return apply(_check_pad, (as_tensor(x),), pad_width, mode, constant_values)
 
@@ -72,7 +86,9 @@ def fill_bytes(x: Spec, value: Any) -> bytes:
     """The element of `x`'s kind that stands for the real `value`."""
     number = real("constant_values", value)
     if x.quant is None:
-        scalar = value if isinstance(value, np.ndarray | np.generic) else number  # keeps NaN bits
+        # A float would lose a NaN's bits, and the last ones of a 64-bit integer.
+        exact = isinstance(value, np.ndarray | np.generic) or (is_long(x.dtype) and number < 2**65)
+        scalar = value if exact else number
         return host_array(scalar, x.dtype).tobytes()
     scales, zero_points = channels(x.quant)
     with np.errstate(over="ignore", under="ignore"):

@@ -1,5 +1,7 @@
 """Ops that pick slices by arrays of indices."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from vkops._arguments import axis_index
-from vkops._dtypes import INT32, Array
+from vkops._dtypes import INT32, Array, is_integer
 from vkops._errors import DTypeError, IndexRangeError, ShapeError
 from vkops._kernels.layout.take import Take
+from vkops._ops import compressed
 from vkops._ops.core import as_tensor, as_tensors
 from vkops._ops.engine import apply, op
 from vkops._ops.host_data import host_array
 from vkops._ops.layout.channels import followed, reshaped
-from vkops._spec import Spec
+from vkops._spec import Spec, is_compressed
 from vkops._tensor import Tensor, TensorLike
 
 
@@ -24,11 +27,29 @@ def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
 
     Negative indices count from the end. An index out of range raises if `indices` is a list or an
     array, and is clamped if it is a tensor.
+
+    >>> vk.take([[1, 2, 3], [4, 5, 6]], [2, 0], axis=1).tolist()
+    [[3, 1], [6, 4]]
     """
     if not isinstance(indices, Tensor):
         x, indices = as_tensor(x), host_indices(indices)
         check_range(indices, x.size if axis is None else x.shape[axis_index(axis, x.ndim)])
-    return apply(_check_take, as_tensors(x, indices), axis)
+    operands = as_tensors(x, indices)
+    if is_compressed(operands[0].spec):
+        return _compressed_rows(operands[0], operands[1], indices, axis)
+    return apply(_check_take, operands, axis)
+
+
+def _compressed_rows(x: Tensor, indices: Tensor, as_given: Any, axis: int | None) -> Tensor:
+    check_index_dtype(indices.spec)
+    if axis is None:
+        x = x.ravel()
+    elif axis_index(axis, x.ndim):
+        raise ShapeError(
+            f"only rows, along axis 0, can be taken from {x.spec}; dequantize it first"
+        )
+    quant = compressed.quant_of_rows(x, as_given)
+    return compressed.stored_rows(x, indices, x.dtype).with_quant(quant)
 
 
 def _check_take(x: Spec, indices: Spec, axis: object) -> Take:
@@ -43,6 +64,9 @@ def gather_nd(x: TensorLike, indices: TensorLike) -> Tensor:
 
     The result has shape `indices.shape[:-1] + x.shape[indices.shape[-1]:]`. Indices follow the
     rules of `take`.
+
+    >>> vk.gather_nd([[1, 2], [3, 4]], [[0, 1], [1, 0]]).tolist()
+    [2, 3]
     """
     if not isinstance(indices, Tensor):
         x, indices = as_tensor(x), host_indices(indices)
@@ -71,20 +95,24 @@ def _picks(x: Spec, indices: Spec, picks: Sequence[int], axis: int, depth: int) 
     sizes, inner = x.shape[axis:end], x.shape[end:]
     origins = [*range(axis), *[None] * len(picks), *range(end, x.ndim)]
     output = followed(x, (*x.shape[:axis], *picks, *inner), origins)
-    if output.size and not x.size:
-        raise IndexRangeError(f"no index is in range for an empty axis of shape {x.shape}")
+    check_not_empty(x, output)
     return Take(output, indices, sizes, math.prod(inner))
+
+
+def check_not_empty(x: Spec, picked: Spec) -> None:
+    if picked.size and not x.size:
+        raise IndexRangeError(f"no index is in range for an empty axis of shape {x.shape}")
 
 
 def check_index_dtype(indices: Spec) -> None:
     if indices.quant is not None:
         raise DTypeError("indices must be plain integers, not quantized; pass indices.stored")
-    if indices.dtype.kind not in "iu":
+    if not is_integer(indices.dtype):
         raise _not_integers(indices.dtype)
 
 
 def _not_integers(dtype: object) -> DTypeError:
-    cure = "choose by a mask with vk.where" if dtype == "bool" else "convert them with astype"
+    cure = "pick by a mask with x[mask]" if dtype == "bool" else "convert them with astype"
     return DTypeError(f"indices must be integers, not {dtype}; {cure}")
 
 
@@ -93,12 +121,12 @@ def host_indices(indices: Any) -> Array:
     try:
         array = host_array(indices)
     except DTypeError as error:
-        if np.asarray(indices).dtype.kind in "iu":
+        if is_integer(np.asarray(indices).dtype):
             raise IndexRangeError("an index past 32 bits is out of range for any axis") from error
         raise
     if not array.size:
         return array.astype(INT32)  # NumPy reads an empty list as floats
-    if array.dtype.kind not in "iu":
+    if not is_integer(array.dtype):
         raise _not_integers(array.dtype)
     return array
 

@@ -1,5 +1,7 @@
 """Ops that repeat a tensor, once or more."""
 
+from __future__ import annotations
+
 from vkops._arguments import ShapeLike, integers
 from vkops._errors import ShapeError
 from vkops._kernels.layout.index_map import Axis, IndexMap
@@ -24,7 +26,13 @@ def _check_copy(x: Spec) -> Task:
 
 @op
 def broadcast_to(x: TensorLike, shape: ShapeLike) -> Tensor:
-    """`x` repeated along new leading axes and axes of size 1. Unlike NumPy's, it takes memory."""
+    """`x` repeated along new leading axes and axes of size 1, until it has `shape`.
+
+    Unlike NumPy's, the result takes memory. Elementwise ops broadcast without it.
+
+    >>> vk.broadcast_to([1, 2], (2, 2)).tolist()
+    [[1, 2], [1, 2]]
+    """
     return apply(_check_broadcast_to, (as_tensor(x),), shape)
 
 
@@ -35,15 +43,16 @@ def _check_broadcast_to(x: Spec, shape: object) -> Task:
         axis.size not in (1, size) for axis, size in zip(axes, sizes, strict=True)
     ):
         raise ShapeError(f"shape {x.shape} does not broadcast to {sizes}")
-    stretched = (
-        axis if axis.size == size else Axis(size, 0) for axis, size in zip(axes, sizes, strict=True)
-    )
-    return remap(x, resized(x, sizes), IndexMap(tuple(stretched)))
+    return remap(x, resized(x, sizes), IndexMap.dense(x.shape).broadcast(sizes))
 
 
 @op
 def tile(x: TensorLike, reps: ShapeLike) -> Tensor:
-    """`x` repeated `reps[i]` times along axis `i`. The two are lined up at their last axes."""
+    """`x` repeated `reps[i]` times along axis `i`. The two are lined up at their last axes.
+
+    >>> vk.tile([1, 2], (2, 2)).tolist()
+    [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
     return apply(_check_tile, (as_tensor(x),), reps)
 
 

@@ -1,5 +1,7 @@
 """Ops that keep an evenly spaced range of each axis."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -19,7 +21,11 @@ _MAX_SECTIONS = 2**20  # each is a tensor and a plan of its own
 
 @op
 def flip(x: TensorLike, axis: int | Sequence[int] | None = None) -> Tensor:
-    """`x` in reverse order along the given axes, or along all."""
+    """`x` in reverse order along the axes that `axis` names, or along all.
+
+    >>> vk.flip([[1, 2], [3, 4]], axis=1).tolist()
+    [[2, 1], [4, 3]]
+    """
     return apply(_check_flip, (as_tensor(x),), axis)
 
 
@@ -31,7 +37,13 @@ def _check_flip(x: Spec, axis: object) -> Task:
 
 @op
 def split(x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
-    """`x` cut along `axis`: into a number of equal parts, or before each of a list of indices."""
+    """`x` cut along `axis`.
+
+    `indices_or_sections` is a number of equal parts, or a list of the indices to cut before.
+
+    >>> [part.tolist() for part in vk.split([1, 2, 3, 4], [1, 3])]
+    [[1], [2, 3], [4]]
+    """
     x = as_tensor(x)
     axis = axis_index(axis, x.ndim)
     cuts = _cuts(x.shape[axis], indices_or_sections)
@@ -41,14 +53,19 @@ def split(x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0
 def _cuts(size: int, indices_or_sections: object) -> list[int]:
     if is_sequence(indices_or_sections):
         return [0, *integers("indices_or_sections", indices_or_sections), size]
-    sections = integer("indices_or_sections", indices_or_sections, minimum=1)
+    sections = check_sections(indices_or_sections)
     if size % sections:
         raise ShapeError(
             f"an axis of size {size} has no {sections} equal parts; list the indices to cut at"
         )
+    return [size // sections * part for part in range(sections + 1)]
+
+
+def check_sections(value: object) -> int:
+    sections = integer("indices_or_sections", value, minimum=1)
     if sections > _MAX_SECTIONS:
         raise LimitError(f"{sections:,} parts are past the limit of {_MAX_SECTIONS:,}; use reshape")
-    return [size // sections * part for part in range(sections + 1)]
+    return sections
 
 
 def _check_part(x: Spec, axis: int, start: int, stop: int) -> Task:

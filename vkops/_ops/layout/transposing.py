@@ -1,5 +1,7 @@
 """Ops that reorder axes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from vkops._arguments import axis_index, axis_indices, integers
@@ -16,7 +18,11 @@ from vkops._tensor import Tensor, TensorLike
 
 @op
 def transpose(x: TensorLike, axes: Sequence[int] | None = None) -> Tensor:
-    """`x` with axis `axes[i]` as its axis `i`. By default the axes are reversed."""
+    """`x` with axis `axes[i]` as its axis `i`. By default the axes are reversed.
+
+    >>> vk.transpose(np.zeros((1, 4, 5, 3)), (0, 3, 1, 2)).shape
+    (1, 3, 4, 5)
+    """
     return apply(_check_transpose, (as_tensor(x),), axes)
 
 
@@ -30,7 +36,11 @@ def _check_transpose(x: Spec, axes: object) -> Task:
 
 @op
 def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
-    """`x` with two axes exchanged."""
+    """`x` with `axis1` and `axis2` exchanged.
+
+    >>> vk.swapaxes(np.zeros((2, 3, 4)), 0, -1).shape
+    (4, 3, 2)
+    """
     return apply(_check_swapaxes, (as_tensor(x),), axis1, axis2)
 
 
@@ -45,7 +55,11 @@ def _check_swapaxes(x: Spec, axis1: object, axis2: object) -> Task:
 def moveaxis(
     x: TensorLike, source: int | Sequence[int], destination: int | Sequence[int]
 ) -> Tensor:
-    """`x` with the `source` axes at the `destination` positions, and the others in order."""
+    """`x` with the `source` axes at the `destination` positions, and the others in order.
+
+    >>> vk.moveaxis(np.zeros((2, 3, 4)), 0, -1).shape
+    (3, 4, 2)
+    """
     return apply(_check_moveaxis, (as_tensor(x),), source, destination)
 
 

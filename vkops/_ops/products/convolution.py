@@ -1,23 +1,27 @@
 """conv2d, depthwise_conv2d and conv2d_transpose."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from vkops._arguments import Activation, integer, integer_pair, integers
-from vkops._errors import ShapeError
+from vkops._arguments import Activation, Layout, RoundingMode, integer, integer_pair, integers
+from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.product import Product
 from vkops._ops.engine import op
 from vkops._ops.products.arithmetic import Options, check_arithmetic
 from vkops._ops.products.matrix import check_channel_bias
 from vkops._ops.products.running import run_product
-from vkops._ops.windows import Image, Padding, Pair, PairLike, resolve_padding, sweeps
+from vkops._ops.windows import Image, Padding, Pair, PairLike, resolve_padding, span, sweeps
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
+
+_GROUPED_WEIGHTS = "[out, height, width, in / groups]"
 
 
 @op
@@ -30,20 +34,35 @@ def conv2d(
     padding: Padding = "valid",
     dilation: PairLike = 1,
     groups: int = 1,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
     activation: Activation = None,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
-    rounding: str = "litert",
+    rounding: RoundingMode = "litert",
 ) -> Tensor:
-    """Cross-correlate images with w of [out, height, width, in / groups], in either layout.
+    """Slide filters over images, as a network's convolution layer does: they are not flipped.
 
-    `padding` is "valid", "same", a number, (height, width) or ((top, bottom), (left, right)).
-    Quantized operands need `out_quant`, and `rounding` is "litert" or "xnnpack".
+    `activation`, `dtype`, `out_quant` and `rounding` are as in `matmul`.
+
+    Args:
+        x: a batch of images.
+        w: the filters, [out, height, width, in / groups] in either layout.
+        bias: [out].
+        stride: the step between two windows: a number, or (height, width).
+        padding: a border of real zeros. "valid" is none, and "same" gives `ceil(size / stride)`
+            positions. Or a number, (height, width), or ((top, bottom), (left, right)).
+        dilation: the step between a window's cells: a number, or (height, width).
+        groups: splits the channels into so many groups, each with filters of its own.
+        layout: the order of the axes of `x` and of the result. "NHWC" is the faster.
+
+    >>> x, w = np.ones((1, 3, 3, 1)), np.ones((1, 3, 3, 1))
+    >>> vk.conv2d(x, w, padding="same")[0, :, :, 0].tolist()
+    [[4.0, 6.0, 4.0], [6.0, 9.0, 6.0], [4.0, 6.0, 4.0]]
     """
     sliding = stride, padding, dilation, layout
     options = activation, dtype, out_quant, rounding
-    return run_product(_check_conv2d, x, w, bias, groups, *sliding, *options, packed_by=groups)
+    packed_by = groups, dilation, layout
+    return run_product(check_conv2d, x, w, bias, groups, *sliding, *options, packed_by=packed_by)
 
 
 @op
@@ -55,15 +74,20 @@ def depthwise_conv2d(
     stride: PairLike = 1,
     padding: Padding = "valid",
     dilation: PairLike = 1,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
     activation: Activation = None,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
-    rounding: str = "litert",
+    rounding: RoundingMode = "litert",
 ) -> Tensor:
-    """Filter each channel alone, with w of [1, height, width, in * multiplier].
+    """Filter each channel alone, with `w` of [1, height, width, in * multiplier].
 
-    Output channel c reads input channel c // multiplier. The keywords are those of `conv2d`.
+    Output channel c reads input channel `c // multiplier`. `bias` has a value for each output
+    channel. The keywords are those of `conv2d`.
+
+    >>> x, w = np.ones((1, 2, 2, 2)), np.full((1, 2, 2, 2), [1.0, 10.0])
+    >>> vk.depthwise_conv2d(x, w).tolist()
+    [[[[4.0, 40.0]]]]
     """
     sliding = stride, padding, dilation, layout
     return run_product(
@@ -80,40 +104,55 @@ def conv2d_transpose(
     stride: PairLike = 1,
     padding: Padding = "valid",
     output_shape: Sequence[int] | None = None,
-    layout: str = "NHWC",
+    output_padding: PairLike = 0,
+    dilation: PairLike = 1,
+    groups: int = 1,
+    layout: Layout = "NHWC",
     activation: Activation = None,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
-    rounding: str = "litert",
+    rounding: RoundingMode = "litert",
 ) -> Tensor:
-    """Spread each pixel over a window of the result, with w of [out, height, width, in].
+    """Spread each pixel over a window of the result, with w of [out, height, width, in / groups].
 
     `padding` crops the result. `output_shape`, the whole shape or (height, width), picks among
-    the sizes that `conv2d` would bring to x's. The other keywords are those of `conv2d`.
+    the sizes that `conv2d` would bring to x's. Or `output_padding` adds so many rows at the bottom
+    and columns at the right. The other keywords are those of `conv2d`.
+
+    >>> x, w = np.ones((1, 4, 4, 3)), np.ones((8, 2, 2, 3))
+    >>> vk.conv2d_transpose(x, w, stride=2).shape
+    (1, 8, 8, 8)
     """
-    sliding = stride, padding, output_shape, layout
+    sliding = stride, padding, dilation, layout, output_shape, output_padding
     options = activation, dtype, out_quant, rounding
-    return run_product(_check_transpose, x, w, bias, *sliding, *options, packed_by=stride)
+    packed_by = groups, stride, dilation
+    return run_product(check_transpose, x, w, bias, groups, *sliding, *options, packed_by=packed_by)
 
 
-def _check_conv2d(x: Spec, w: Spec, bias: Spec | None, groups: Any, *attributes: Any) -> Product:
+def check_conv2d(x: Spec, w: Spec, bias: Spec | None, groups: Any, *attributes: Any) -> Product:
     stride, padding, dilation, layout, *options = attributes
-    groups = integer("groups", groups, minimum=1)
-    image, window = Image.of(x.shape, layout), _window(w, "[out, height, width, in / groups]")
+    image, window = Image.of(x.shape, layout), _window(w, _GROUPED_WEIGHTS)
+    groups = check_groups(x, w, image.channels, groups, layout)
     outputs, inputs = w.shape[0], w.shape[3]
-    if image.channels != inputs * groups:
-        raise ShapeError(
-            f"x of shape {x.shape} has {image.channels} channels in {layout}, but w of shape "
-            f"{w.shape} with groups={groups} takes {inputs * groups}"
-        )
-    if outputs % groups:
-        raise ShapeError(f"w's {outputs} output channels do not divide into {groups} groups")
     geometry = _swept(image, outputs, window, stride, padding, dilation)
     if inputs == 1 < groups:
         geometry = replace(geometry, depthwise=True)
     else:
         geometry = replace(geometry, channels=inputs, columns=outputs // groups, groups=groups)
     return _product(x, w, bias, geometry, options)
+
+
+def check_groups(x: Spec, w: Spec, channels: int, groups: Any, layout: str) -> int:
+    """`groups`, if w's channels and x's divide into so many."""
+    count = integer("groups", groups, minimum=1)
+    if channels != w.shape[-1] * count:
+        raise ShapeError(
+            f"x of shape {x.shape} has {channels} channels in {layout}, but w of shape "
+            f"{w.shape} with groups={count} takes {w.shape[-1] * count}"
+        )
+    if w.shape[0] % count:
+        raise ShapeError(f"w's {w.shape[0]} output channels do not divide into {count} groups")
+    return count
 
 
 def _check_depthwise(x: Spec, w: Spec, bias: Spec | None, *attributes: Any) -> Product:
@@ -127,30 +166,36 @@ def _check_depthwise(x: Spec, w: Spec, bias: Spec | None, *attributes: Any) -> P
     return _product(x, w, bias, replace(geometry, depthwise=True, w_across=True), options)
 
 
-def _check_transpose(x: Spec, w: Spec, bias: Spec | None, *attributes: Any) -> Product:
-    stride, padding, output_shape, layout, *options = attributes
-    image, window = Image.of(x.shape, layout), _window(w, "[out, height, width, in]")
-    if image.channels != w.shape[3]:
-        raise ShapeError(
-            f"x of shape {x.shape} has {image.channels} channels in {layout}, but w of shape "
-            f"{w.shape} takes {w.shape[3]}"
-        )
-    result = _transposed_image(image, w.shape[0], window, stride, padding, output_shape)
+def check_transpose(x: Spec, w: Spec, bias: Spec | None, groups: Any, *attributes: Any) -> Product:
+    stride, padding, dilation, layout, output_shape, output_padding, *options = attributes
+    image, window = Image.of(x.shape, layout), _window(w, _GROUPED_WEIGHTS)
+    groups = check_groups(x, w, image.channels, groups, layout)
+    down, across = integer_pair("output_padding", output_padding, minimum=0)
+    if output_shape is not None and (down or across):
+        raise ArgumentError("output_shape and output_padding both set the size; give one of them")
+    dilations = integer_pair("dilation", dilation, minimum=1)
+    spans = span(window[0], dilations[0]), span(window[1], dilations[1])
+    result = _transposed_image(image, w.shape[0], spans, stride, padding, output_shape)
     # It is the convolution from the result to x, run backwards.
-    forward = _swept(result, image.channels, window, stride, padding, 1)
-    swapped = replace(forward, image=forward.result, result=forward.image, transposed=True)
-    geometry = replace(swapped, channels=forward.columns, columns=forward.channels)
+    geometry = replace(
+        _swept(result, w.shape[0] // groups, window, stride, padding, dilation),
+        image=(image.height, image.width),
+        result=(result.height + down, result.width + across),
+        channels=w.shape[3],
+        groups=groups,
+        transposed=True,
+    )
     return _product(x, w, bias, geometry, options)
 
 
 def _transposed_image(
-    image: Image, channels: int, window: Pair, stride: Any, padding: Any, output_shape: Any
+    image: Image, channels: int, spans: Pair, stride: Any, padding: Any, output_shape: Any
 ) -> Image:
     """An image that the convolution with these attributes would bring to `image`'s size."""
     size, strides = (image.height, image.width), integer_pair("stride", stride, minimum=1)
-    pads = resolve_padding(padding, size, window, strides)
+    pads = resolve_padding(padding, size, spans, strides)
     same = isinstance(padding, str) and padding == "same"
-    reach = (1, 1) if same else (window[0] - sum(pads[0]), window[1] - sum(pads[1]))
+    reach = (1, 1) if same else (spans[0] - sum(pads[0]), spans[1] - sum(pads[1]))
     least = tuple((size[axis] - 1) * strides[axis] + reach[axis] for axis in (0, 1))
     most = tuple(least[axis] + strides[axis] - 1 for axis in (0, 1))
     shape = most if same else least
@@ -200,5 +245,13 @@ def _product(
     check_channel_bias(bias, channels)
     shape = Image(geometry.images, *geometry.result, channels, geometry.channels_first).shape
     axis = 3 if geometry.w_across else 0
-    epilogue = check_arithmetic(x, w, bias, shape, Options(*options), channel_axis=axis)
-    return Product(geometry.simplified(), epilogue)
+    epilogue = check_arithmetic(
+        x,
+        w,
+        bias,
+        shape,
+        Options(*options),
+        channel_axis=axis,
+        result_axis=1 if geometry.channels_first else 3,
+    )
+    return Product(geometry.simplified(x.dtype), epilogue)

@@ -1,11 +1,13 @@
 """matmul and linear."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from vkops._arguments import Activation, Shape, broadcast_shapes
+from vkops._arguments import Activation, RoundingMode, Shape, broadcast_shapes
 from vkops._errors import ShapeError
 from vkops._kernels.products.codes import Rounding
 from vkops._kernels.products.geometry import BatchAxis, Matrices
@@ -27,12 +29,29 @@ def matmul(
     activation: Activation = None,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
-    rounding: str = "litert",
+    rounding: RoundingMode = "litert",
 ) -> Tensor:
-    """`activation(a @ b + bias)`, with NumPy's batching. `bias` broadcasts to the result.
+    """The matrix product `activation(a @ b + bias)`, with NumPy's rules for batches and vectors.
 
-    Floats are summed in float32 and integers in int32. Quantized operands need `out_quant`, and
-    `rounding` is "litert" (its BATCH_MATMUL reference kernel) or "xnnpack".
+    Floats are summed in float32, and integers in int32.
+
+    Args:
+        a: [..., rows, depth], or a vector.
+        b: [..., depth, columns], or a vector. It may be quantized to 8 or 4 bits while `a` holds
+            floats, and is then unpacked only inside the kernel.
+        bias: added to the sums; it broadcasts to the result. With quantized operands it holds
+            integers, in units of the product of their scales.
+        activation: clamps the result: "relu", "relu1" (to [-1, 1]), "relu6", or `(low, high)` in
+            real values.
+        dtype: the result's. By default floats promote, plain integers give int32, and a quantized
+            result has a's dtype.
+        out_quant: the result's quantization, which two quantized operands need. Without it,
+            `dtype="int32"` gives their sums, at the product of their scales.
+        rounding: whose bytes a quantized result has. "litert" is LiteRT's reference kernel,
+            "xnnpack" is its default on a CPU, and "onnx" is ONNX Runtime.
+
+    >>> vk.matmul([[1, 2], [3, 4]], [1, -1], bias=[5, 0], activation="relu").tolist()
+    [4, 0]
     """
     return run_product(_check_matmul, a, b, bias, activation, dtype, out_quant, rounding)
 
@@ -46,12 +65,15 @@ def linear(
     activation: Activation = None,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
-    rounding: str = "litert",
+    rounding: RoundingMode = "litert",
 ) -> Tensor:
-    """`activation(x @ w.T + bias)` for x of [..., in], w of [out, in] and bias of [out].
+    """A fully connected layer: `activation(x @ w.T + bias)`.
 
-    Floats are summed in float32 and integers in int32. Quantized operands need `out_quant`, and
-    `rounding` is "litert" (its FULLY_CONNECTED reference kernel) or "xnnpack".
+    `x` is [..., in], `w` is [out, in] and `bias` is [out]. `activation`, `dtype`, `out_quant` and
+    `rounding` are as in `matmul`.
+
+    >>> vk.linear([1.0, 2.0], [[1.0, 1.0], [0.0, 3.0]], [0.5, 0.0]).tolist()
+    [3.5, 6.0]
     """
     return run_product(_check_linear, x, w, bias, activation, dtype, out_quant, rounding)
 
@@ -78,7 +100,9 @@ def _check_matmul(a: Spec, b: Spec, bias: Spec | None, *options: Any) -> Product
     axes = tuple(map(BatchAxis, batch, *spans))[::-1]
     geometry = Matrices(rows, columns, depth, True, axes, by_row, by_column)
     axis = b.ndim - 1 if b.ndim > 1 else None
-    epilogue = check_arithmetic(a, b, bias, shape, Options(*options), channel_axis=axis)
+    epilogue = check_arithmetic(
+        a, b, bias, shape, Options(*options), channel_axis=axis, depth_axis=max(b.ndim - 2, 0)
+    )
     return Product(geometry.simplified(), epilogue)
 
 
@@ -99,7 +123,7 @@ def _check_linear(x: Spec, w: Spec, bias: Spec | None, *options: Any) -> Product
     check_channel_bias(bias, columns)
     shape = (*x.shape[:-1], columns)
     epilogue = check_arithmetic(
-        x, w, bias, shape, Options(*options), channel_axis=0, litert=Rounding.FLOAT64
+        x, w, bias, shape, Options(*options), channel_axis=0, depth_axis=1, litert=Rounding.FLOAT64
     )
     return Product(Matrices(math.prod(x.shape[:-1]), columns, depth), epilogue)
 

@@ -1,14 +1,20 @@
 """Pooling and resizing."""
 
-from vkops._arguments import Activation, activation_bounds, choice, flag, integer_pair
+from __future__ import annotations
+
+from typing import Literal
+
+from vkops._arguments import Activation, Layout, activation_bounds, choice, flag, integer_pair
+from vkops._dtypes import BOOL, is_float, is_long, is_signed
 from vkops._errors import ArgumentError, DTypeError, LimitError, ShapeError
 from vkops._kernels.reduce import pool as pooling
 from vkops._kernels.reduce import resize as resizing
-from vkops._kernels.reduce.codes import Blend, Fold
-from vkops._kernels.reduce.folding import Folding, averaging
+from vkops._kernels.reduce.codes import Blend
+from vkops._kernels.reduce.folding import Folding, averaging, extreme
 from vkops._kernels.reduce.images import Planes
 from vkops._kernels.reduce.reduction import Reduction
 from vkops._ops.core import as_tensor
+from vkops._ops.elementwise import maximum
 from vkops._ops.engine import apply, op
 from vkops._ops.reduce.quantization import check_quants, requantized
 from vkops._ops.windows import Image, Padding, PairLike, Sweep, sweeps
@@ -26,12 +32,23 @@ def average_pool2d(
     stride: PairLike | None = None,
     padding: Padding = "valid",
     activation: Activation = None,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """The mean of each `size` window's cells inside the image. `stride` defaults to `size`.
+    """The mean of each window of an image. Integers keep their dtype, and round ties away from 0.
 
-    Integers keep their dtype and round ties away from zero. `out_quant` requantizes the result.
+    Args:
+        x: a batch of images, of floats or of 8- or 16-bit integers.
+        size: the window: a number, or (height, width).
+        stride: the step between two windows; `size` by default.
+        padding: as in `conv2d`, but the border never counts as cells of a window.
+        activation: clamps the result, as in `matmul`.
+        layout: the order of the axes of `x` and of the result.
+        out_quant: requantizes the result, which otherwise has x's quantization.
+
+    >>> x = np.reshape([1.0, 2.0, 3.0, 6.0], (1, 2, 2, 1))
+    >>> vk.average_pool2d(x, 2).item()
+    3.0
     """
     attributes = size, stride, padding, activation, layout, out_quant, "average"
     return requantized(apply(_check_pool, (as_tensor(x),), *attributes), out_quant)
@@ -45,15 +62,22 @@ def max_pool2d(
     stride: PairLike | None = None,
     padding: Padding = "valid",
     activation: Activation = None,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """The largest of each `size` window's cells inside the image. `stride` defaults to `size`.
+    """The largest value in each window of an image, or NaN if the window holds one.
 
-    A NaN in a window gives NaN. `out_quant` requantizes the result.
+    It takes every dtype. The arguments are those of `average_pool2d`.
+
+    >>> vk.max_pool2d(np.reshape([1, 6, 3, 2], (1, 2, 2, 1)), 2).item()
+    6
     """
+    x = as_tensor(x)
+    if is_long(x.dtype) and activation is not None:  # the kernel's clamp has 32 bits
+        pooled = max_pool2d(x, size, stride=stride, padding=padding, layout=layout)
+        return maximum(pooled, pooled, activation=activation, out_quant=out_quant)
     attributes = size, stride, padding, activation, layout, out_quant, "max"
-    return requantized(apply(_check_pool, (as_tensor(x),), *attributes), out_quant)
+    return requantized(apply(_check_pool, (x,), *attributes), out_quant)
 
 
 @op
@@ -61,16 +85,26 @@ def resize(
     x: TensorLike,
     size: PairLike,
     *,
-    method: str = "bilinear",
+    method: Literal["bilinear", "nearest"] = "bilinear",
     align_corners: bool = False,
     half_pixel_centers: bool | None = None,
-    layout: str = "NHWC",
+    layout: Layout = "NHWC",
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """Resample images to (height, width), by "bilinear" or "nearest". This is not `np.resize`.
+    """Resample images to another size, without antialiasing. This is not `np.resize`.
 
-    It samples half-pixel centres, unless told otherwise or aligning corners, and does not
-    antialias. `out_quant` requantizes the result.
+    Args:
+        x: a batch of images.
+        size: the new (height, width), or one number for both.
+        method: "nearest" takes every dtype; "bilinear" takes floats and 8- and 16-bit integers.
+        align_corners: put the centres of the corner pixels on those of the input.
+        half_pixel_centers: treat a pixel as a square whose centre is at i + 0.5, as image
+            libraries do. It is the default, unless corners are aligned.
+        layout: the order of the axes of `x` and of the result.
+        out_quant: requantizes the result, which otherwise has x's quantization.
+
+    >>> vk.resize(np.reshape([0.0, 4.0], (1, 1, 2, 1)), (1, 4)).ravel().tolist()
+    [0.0, 1.0, 3.0, 4.0]
     """
     attributes = size, method, align_corners, half_pixel_centers, layout, out_quant
     return requantized(apply(_check_resize, (as_tensor(x),), *attributes), out_quant)
@@ -93,7 +127,7 @@ def _check_pool(
     rows, columns = sweeps(image, window, window if stride is None else stride, padding)
     down, across = _slide(rows), _slide(columns)
     if which == "max":
-        folding = Folding(Fold.EXTREME, bounds=bounds)
+        folding = Folding(extreme(x.dtype), bounds=bounds)
     else:
         _check_blendable(x)
         folding = averaging(x.dtype, down.cells * across.cells, bounds)
@@ -153,14 +187,14 @@ def _check_resize(
         if corners and centres:
             raise ArgumentError("bilinear takes align_corners or half_pixel_centers, not both")
         _check_blendable(x)
-        blend = Blend.FIXED if x.quant is not None and x.dtype.kind == "i" else Blend.FLOAT
+        blend = Blend.FIXED if x.quant is not None and is_signed(x.dtype) else Blend.FLOAT
     result = image._replace(height=height, width=width)
     output = Spec(result.shape, x.dtype, x.quant)
     return resizing.Resizing(output, _planes(image), _planes(result), blend, corners, centres)
 
 
 def _check_blendable(x: Spec) -> None:
-    if x.dtype.kind == "b" or (x.dtype.kind != "f" and x.dtype.itemsize > 2):
+    if x.dtype == BOOL or (not is_float(x.dtype) and x.dtype.itemsize > 2):
         raise DTypeError(
             f"averaging pixels needs floats or 8- or 16-bit integers, not {x.dtype}; convert "
             "them with astype"

@@ -1,13 +1,16 @@
-"""Softmax."""
+"""Softmax and its logarithm."""
+
+from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_index, real
-from vkops._dtypes import FLOAT32, INT16, DType, as_dtype, integer_range
-from vkops._errors import ArgumentError, DTypeError
+from vkops._dtypes import FLOAT32, INT16, DType, as_dtype, integer_range, is_float, is_long
+from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.reduce.softmax import Softmax
 from vkops._ops.core import as_tensor
 from vkops._ops.elementwise import requantize
@@ -29,12 +32,20 @@ def softmax(
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Tensor:
-    """`exp(beta * x)` over its sum along `axis`. Plain integers give float32.
+    """Turn scores into probabilities: `exp(beta * x)`, divided by its sum along `axis`.
 
-    An 8-bit quantized result spans [0, 1) in steps of 1/256, or of 1/65536 with `dtype="int16"`.
-    An int16 input gives steps of 1/32768. Any other `out_quant` requantizes a 16-bit result.
+    Args:
+        x: the scores.
+        axis: the axis along which the results sum to 1.
+        beta: any finite factor; the inverse of a temperature.
+        dtype: the result's. By default it is x's, or float32 for plain integers.
+        out_quant: requantizes a quantized result. Without it, an 8-bit input gives steps of
+            1/256, or of 1/65536 with `dtype="int16"`, and an int16 input gives steps of 1/32768.
+
+    >>> vk.softmax([0.0, 0.0, -np.inf]).tolist()
+    [0.5, 0.5, 0.0]
     """
-    x = as_tensor(x)
+    x = without_longs(as_tensor(x))
     result = apply(_check_softmax, (x,), axis, beta, dtype, out_quant)
     if out_quant is None:
         return result
@@ -54,18 +65,43 @@ def _check_softmax(
         raise ArgumentError(f"beta must be finite in float32, not {beta}")
     wanted = None if dtype is None else as_dtype(dtype)
     check_quants(x, out_quant, wanted)
-    output = (
-        _float_output(x, wanted) if x.quant is None else _quantized_output(x, wanted, out_quant)
-    )
+    output = float_output(x, wanted) if x.quant is None else _quantized_output(x, wanted, out_quant)
     outer, inner = math.prod(x.shape[:index]), math.prod(x.shape[index + 1 :])
     return Softmax(output, x, outer, x.shape[index], inner, factor)
 
 
-def _float_output(x: Spec, dtype: DType | None) -> Spec:
+@op
+def log_softmax(x: TensorLike, axis: int = -1, *, dtype: DTypeLike | None = None) -> Tensor:
+    """The logarithm of `softmax` along `axis`, which stays finite where that rounds to 0.
+
+    The result has x's dtype, or float32 if x holds integers, unless `dtype` names another float.
+
+    >>> vk.log_softmax([0.0, -1000.0]).tolist()
+    [0.0, -1000.0]
+    """
+    return apply(_check_log_softmax, (without_longs(as_tensor(x)),), axis, dtype)
+
+
+def _check_log_softmax(x: Spec, axis: object, dtype: DTypeLike | None) -> Softmax:
+    require_plain(x)
+    return replace(_check_softmax(x, axis, 1.0, dtype, None), logarithms=True)
+
+
+def without_longs(x: Tensor) -> Tensor:
+    """For kernels that work in float32, and load at most 32 bits."""
+    return x.astype(FLOAT32) if is_long(x.dtype) else x
+
+
+def require_plain(*operands: Spec) -> None:
+    if any(operand.quant for operand in operands):
+        raise QuantError("it takes real values, not quantized ones; use vk.dequantize")
+
+
+def float_output(x: Spec, dtype: DType | None) -> Spec:
     if dtype is None:
-        dtype = x.dtype if x.dtype.kind == "f" else FLOAT32
-    if dtype.kind != "f":
-        raise DTypeError(f"the result is float16 or float32, not {dtype}; quantize it afterwards")
+        dtype = x.dtype if is_float(x.dtype) else FLOAT32
+    if not is_float(dtype):
+        raise DTypeError(f"the result is a float, not {dtype}; quantize it afterwards")
     return Spec(x.shape, dtype)
 
 

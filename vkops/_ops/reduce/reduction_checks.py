@@ -6,11 +6,25 @@ from dataclasses import dataclass
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Shape, axis_indices, flag, integer, is_sequence
-from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, as_dtype
+from vkops._dtypes import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    UINT32,
+    DType,
+    as_dtype,
+    is_float,
+    is_long,
+    is_unsigned,
+)
 from vkops._errors import DTypeError, QuantError, ShapeError
+from vkops._kernels.elementwise.codes import Op
+from vkops._kernels.elementwise.expression import operands
+from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.reduce.codes import Fold
-from vkops._kernels.reduce.folding import Folding, averaging, requantizing
+from vkops._kernels.reduce.folding import Folding, averaging, extreme, requantizing
 from vkops._kernels.reduce.reduction import Reduction
+from vkops._kernels.reduce.spread import Spread
 from vkops._ops.reduce.quantization import check_quants
 from vkops._quant import Quant, per_tensor, quantized_dtype
 from vkops._spec import Spec
@@ -60,15 +74,34 @@ def check_sum(
             raise QuantError("a quantized sum has a new range; give it as out_quant=vk.Quant(...)")
         return _quantized(axes, dtype, out_quant, mean=False)
     check_quants(x, out_quant)
-    usual = {"f": x.dtype, "u": UINT32}.get(x.dtype.kind, INT32)
-    result = usual if dtype is None else as_dtype(dtype)
+    return axes.task(*accumulating("sum", x.dtype, dtype))
+
+
+def check_prod(x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object) -> Reduction:
+    require_plain(x)
+    return _Axes.of(x, axis, keepdims).task(*accumulating("prod", x.dtype, dtype))
+
+
+def accumulating(which: str, source: DType, dtype: DTypeLike | None) -> tuple[Folding, DType]:
+    """The arithmetic of a plain "sum" or "prod", and the dtype of its result."""
+    keeps = is_float(source) or is_long(source)
+    usual = source if keeps else UINT32 if is_unsigned(source) else INT32
+    result, adds = usual if dtype is None else as_dtype(dtype), which == "sum"
     if result == BOOL:
-        return axes.task(Folding(Fold.TRUTH), BOOL)
-    if result.kind == "f":
-        return axes.task(Folding(Fold.FLOAT_SUM), result)
-    if x.dtype.kind == "f":
-        raise DTypeError(f"cannot sum {x.dtype} as {result}; convert it first with astype")
-    return axes.task(Folding(Fold.INTEGER_SUM), result)
+        return Folding(Fold.TRUTH, flipped=not adds), BOOL
+    if is_float(result):
+        return Folding(Fold.FLOAT_SUM if adds else Fold.FLOAT_PRODUCT), result
+    if is_float(source):
+        verb = "sum" if adds else "multiply"
+        raise DTypeError(f"cannot {verb} {source} as {result}; convert it first with astype")
+    if is_long(result):
+        return Folding(Fold.WIDE_SUM if adds else Fold.WIDE_PRODUCT), result
+    return Folding(Fold.INTEGER_SUM if adds else Fold.INTEGER_PRODUCT), result
+
+
+def require_plain(x: Spec) -> None:
+    if x.quant is not None:
+        raise QuantError("the tensor is quantized; pass vk.dequantize(x), or x.stored")
 
 
 def check_mean(
@@ -78,11 +111,21 @@ def check_mean(
     if x.quant is not None:
         return _quantized(axes, dtype, x.quant if out_quant is None else out_quant, mean=True)
     check_quants(x, out_quant)
-    usual = x.dtype if x.dtype.kind == "f" else FLOAT32
+    return axes.task(averaging(x.dtype, axes.count), float_result(x.dtype, dtype))
+
+
+def float_result(source: DType, dtype: DTypeLike | None) -> DType:
+    """The dtype of a mean, and of what is like one."""
+    usual = source if is_float(source) else FLOAT32
     result = usual if dtype is None else as_dtype(dtype)
-    if result.kind != "f":
-        raise DTypeError(f"a mean is float16 or float32, not {result}; convert it with astype")
-    return axes.task(averaging(x.dtype, axes.count), result)
+    if not is_float(result):
+        raise DTypeError(f"a mean is a float, not {result}; convert it with astype")
+    return result
+
+
+def check_spread(x: Spec, centre: Spec, axis: object, keepdims: object) -> Spread:
+    moments = _Axes.of(Spec(x.shape, FLOAT32), axis, keepdims).task(Folding(Fold.MOMENTS), FLOAT32)
+    return Spread(plain_step(Op.SUBTRACT, operands(x, centre), FLOAT32), moments)
 
 
 def _quantized(axes: _Axes, dtype: DTypeLike | None, out_quant: Quant, *, mean: bool) -> Reduction:
@@ -94,7 +137,7 @@ def _quantized(axes: _Axes, dtype: DTypeLike | None, out_quant: Quant, *, mean: 
 
 
 def check_extreme(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
-    folding = Folding(Fold.EXTREME, flipped=which == "min")
+    folding = Folding(extreme(x.dtype), flipped=which == "min")
     return _Axes.of(x, axis, keepdims).filled().task(folding, x.dtype, x.quant)
 
 

@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._arguments import Activation, activation_bounds
-from vkops._dtypes import FLOAT32, INT8, NARROWED, Array, DType, integer_range
-from vkops._ops.host_data import host_array
+from vkops._arguments import Activation
+from vkops._dtypes import BOOL, FLOAT32, INT8, Array, DType
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._elementwise_quantized import quantized_binary
+from vkops.testing.reference._rules import (
+    clamp_bounds,
+    common_dtype,
+    is_float,
+    narrowed,
+    value_range,
+)
 
 _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "add": np.add,
@@ -42,14 +48,16 @@ def _binary(name: str) -> Callable[..., Value]:
         if isinstance(a, Quantized):
             quant = out_quant or a.quant
             return quantized_binary(name, _FUNCTIONS[name], a, b, quant, activation)
-        a, b = (each if np.isscalar(each) else host_array(each) for each in (a, b))
+        a, b = (each if np.isscalar(each) else narrowed(each) for each in (a, b))
         output = _result_dtype(name, a, b) if dtype is None else np.dtype(dtype)
-        low, high = activation_bounds(activation)
-        if output.kind == "f":
+        low, high = clamp_bounds(activation)
+        if is_float(output):
             result = _in_float32(name, _rounded(a, output), _rounded(b, output))
             return np.asarray(np.clip(result, np.float32(low), np.float32(high))).astype(output)
-        lowest, highest = integer_range(output)
-        result = _in_integers(name, a, b, output, overflow == "saturate" or output.kind == "b")
+        lowest, highest = value_range(output)
+        is_long = any(getattr(each, "itemsize", 0) == 8 for each in (a, b, output))
+        compute = _in_python_integers if is_long else _in_integers
+        result = compute(name, a, b, output, overflow == "saturate" or output == BOOL)
         low, high = (min(max(bound, lowest), highest) for bound in (low, high))
         return np.asarray(np.clip(result, math.ceil(low), math.floor(high))).astype(output)
 
@@ -58,12 +66,12 @@ def _binary(name: str) -> Callable[..., Value]:
 
 
 def _result_dtype(name: str, a: Any, b: Any) -> DType:
-    common = np.result_type(a, b)
-    if name == "divide" and common.kind != "f":
+    common = common_dtype(*(x if type(x) in (bool, int, float) else narrowed(x) for x in (a, b)))
+    if name == "divide" and not is_float(common):
         return FLOAT32
-    if common.kind == "b" and name in ("floor_divide", "remainder", "power"):
+    if common == BOOL and name in ("floor_divide", "remainder", "power"):
         return INT8
-    return NARROWED[common.kind] if common.itemsize > 4 else common
+    return common
 
 
 def _rounded(operand: Any, output: DType) -> Array:
@@ -86,9 +94,27 @@ def _in_integers(name: str, a: Any, b: Any, output: DType, saturates: bool) -> A
     wrapped = np.asarray(_FUNCTIONS[name](a, b))
     if saturates:
         size = wrapped if name == "floor_divide" else _FUNCTIONS[name](a * 1.0, b * 1.0)
-        lowest, highest = integer_range(output)
+        lowest, highest = value_range(output)
         return np.where(size < lowest, lowest, np.where(size > highest, highest, wrapped))
     return wrapped.astype(output).astype(np.int64)
+
+
+def _in_python_integers(name: str, a: Any, b: Any, output: DType, saturates: bool) -> Array:
+    lowest, highest = value_range(output)
+
+    def one(x: int, y: int) -> int:
+        if name == "power" and y < 0 and abs(x) != 1:
+            return 0
+        if name == "power":  # a lower exponent of the same parity saturates too
+            exact = x ** min(abs(y), 64 + y % 2) if saturates else pow(x, abs(y), 2**64)
+        elif name in ("floor_divide", "remainder") and not y:
+            exact = 0
+        else:
+            exact = _FUNCTIONS[name](np.array([x], object), np.array([y], object))[0]
+        wrapped = (exact - lowest) % (highest - lowest + 1) + lowest
+        return int(min(max(exact, lowest), highest) if saturates else wrapped)
+
+    return np.asarray(np.frompyfunc(one, 2, 1)(a, b), output)
 
 
 add = _binary("add")

@@ -6,15 +6,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike
-from vkops._ops.host_data import host_array
 from vkops._quant import Quant
-from vkops.testing._values import Quantized, Value
+from vkops.testing._values import Quantized, Value, long_integers
 from vkops.testing.reference._elementwise_conversions import astype, quantize
+from vkops.testing.reference._rules import (
+    is_float,
+    narrowed,
+)
 
 
 def _stored(values: Any, dtype: DTypeLike | None, quant: Quant | None) -> Value:
     if dtype is None:
-        return host_array(values)
+        with long_integers(False):
+            return narrowed(values)
     return astype(values, dtype) if quant is None else quantize(values, quant, dtype)
 
 
@@ -46,7 +50,7 @@ def full_like(
     quant: Quant | None = None,
     device: object = None,
 ) -> Value:
-    x = x if isinstance(x, Quantized) else host_array(x)
+    x = x if isinstance(x, Quantized) else narrowed(x)
     dtype = x.dtype if dtype is None else dtype
     if quant is None and isinstance(x, Quantized) and x.dtype == dtype:
         quant = x.quant
@@ -71,5 +75,19 @@ def arange(
     device: object = None,
 ) -> Value:
     start, stop = (0, start) if stop is None else (start, stop)
-    integers = quant is None and dtype is not None and np.dtype(dtype).kind != "f"
+    integers = quant is None and dtype is not None and not is_float(np.dtype(dtype))
     return _stored(np.arange(start, stop, step, dtype=np.int64 if integers else None), dtype, quant)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: DTypeLike | None = None,
+    device: object = None,
+) -> Value:
+    values = np.linspace(start, stop, num, endpoint)
+    wanted = np.dtype(np.float32 if dtype is None else dtype)
+    return astype(values if is_float(wanted) else np.floor(values.astype(np.float32)), wanted)

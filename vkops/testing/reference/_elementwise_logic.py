@@ -5,21 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from vkops._dtypes import NARROWED, Array
-from vkops._ops.host_data import host_array
+from vkops._dtypes import Array
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._elementwise_conversions import quantize, requantize
+from vkops.testing.reference._rules import (
+    common_dtype,
+    is_float,
+    narrowed,
+)
 
 
 def promoted(*values: Any) -> list[Array]:
     """Plain operands in their common dtype, which is at most 32 bits wide."""
-    values = tuple(v if type(v) in (bool, int, float) else host_array(v) for v in values)
-    common = np.result_type(*values)
+    values = tuple(v if type(v) in (bool, int, float) else narrowed(v) for v in values)
+    common = common_dtype(*values)
     with np.errstate(over="ignore"):
-        return [
-            np.asarray(v, NARROWED[common.kind] if common.itemsize > 4 else common) for v in values
-        ]
+        return [np.asarray(v, common) for v in values]
 
 
 def _real(value: Any) -> Any:
@@ -31,7 +33,7 @@ def _comparison(function: np.ufunc) -> Callable[[Any, Any], Array]:
     def reference(a: Any, b: Any) -> Array:
         if isinstance(a, Quantized) or isinstance(b, Quantized):
             a, b = (v.real() if isinstance(v, Quantized) else np.float32(v) for v in (a, b))
-        elif any(np.asarray(v).dtype.kind == "f" for v in (a, b)):
+        elif any(is_float(np.asarray(v).dtype) for v in (a, b)):
             a, b = promoted(a, b)
         return np.asarray(function(a, b))
 
@@ -39,7 +41,11 @@ def _comparison(function: np.ufunc) -> Callable[[Any, Any], Array]:
 
 
 def _on_real_values(function: np.ufunc) -> Callable[..., Array]:
-    return lambda *values: np.asarray(function(*map(_real, values)))
+    @np.errstate(all="ignore")
+    def reference(*values: Any) -> Array:
+        return np.asarray(function(*map(_real, values)))
+
+    return reference
 
 
 def _bitwise(function: np.ufunc) -> Callable[..., Array]:

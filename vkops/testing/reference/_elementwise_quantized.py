@@ -10,7 +10,7 @@ import numpy as np
 
 from vkops._arguments import Activation
 from vkops._dtypes import INT8, INT16, Array
-from vkops._quant import Quant, per_tensor
+from vkops._quant import Quant
 from vkops.testing._values import Quantized
 from vkops.testing.reference._elementwise_conversions import requantize
 from vkops.testing.reference._fixed_point import (
@@ -23,6 +23,9 @@ from vkops.testing.reference._fixed_point import (
     rounding_shift,
     split,
     to_stored,
+)
+from vkops.testing.reference._rules import (
+    scale_and_zero,
 )
 
 
@@ -43,7 +46,7 @@ def quantized_binary(
 def _litert_steps(
     name: str, function: Callable[[Any, Any], Any], a: Quantized, b: Quantized, quant: Quant
 ) -> Array | None:
-    (s1, z1), (s2, z2), (so, _) = (per_tensor("quant", q) for q in (a.quant, b.quant, quant))
+    (s1, z1), (s2, z2), (so, _) = (scale_and_zero(q) for q in (a.quant, b.quant, quant))
     if name in ("maximum", "minimum"):
         return np.asarray(function(centred(requantize(a, quant)), centred(requantize(b, quant))))
     if name == "divide":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vkops._dtypes import INT16, Array
-from vkops._quant import Quant, per_tensor
+from vkops._quant import Quant
 from vkops.testing._values import Quantized
 from vkops.testing.reference._fixed_point import (
     away,
@@ -17,6 +17,9 @@ from vkops.testing.reference._fixed_point import (
     rescale,
     rounding_shift,
     split,
+)
+from vkops.testing.reference._rules import (
+    scale_and_zero,
 )
 
 f32 = np.float32
@@ -42,7 +45,7 @@ _IN_FLOAT32: dict[str, Callable[[Any], Any]] = {
 
 def litert_steps(name: str, x: Quantized, quant: Quant) -> Any:
     """The result in steps from the zero point, or None where LiteRT has no formula."""
-    (s, z), (so, zo), q = per_tensor("x", x.quant), per_tensor("out_quant", quant), centred(x)
+    (s, z), (so, zo), q = scale_and_zero(x.quant), scale_and_zero(quant), centred(x)
     if name == "abs":
         return rescale(np.abs(q), *split(s / so))
     if name == "sqrt":

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from vkops._arguments import activation_bounds
-from vkops._dtypes import Array, integer_range
-from vkops._quant import Quant, per_tensor
+from vkops._dtypes import Array
+from vkops._quant import Quant
 from vkops.testing._values import Quantized
+from vkops.testing.reference._rules import (
+    clamp_bounds,
+    scale_and_zero,
+    value_range,
+)
 
 
 def away(value: ArrayLike) -> Array:
@@ -59,17 +63,17 @@ def reciprocal(value: Array) -> Array:
 
 def centred(x: Quantized) -> Array:
     """The stored values less the zero point, in int64."""
-    return np.asarray(x.stored.astype(np.int64) - per_tensor("x", x.quant)[1])
+    return np.asarray(x.stored.astype(np.int64) - scale_and_zero(x.quant)[1])
 
 
 def to_stored(steps: Array, quant: Quant, dtype: DTypeLike, activation: Any = None) -> Quantized:
     """The values `steps` from the zero point, clamped to the dtype and the activation."""
-    scale, zero_point = per_tensor("out_quant", quant)
-    lowest, highest = integer_range(np.dtype(dtype))
+    scale, zero_point = scale_and_zero(quant)
+    lowest, highest = value_range(np.dtype(dtype))
     with np.errstate(over="ignore", under="ignore"):
         low, high = (
             bound if math.isinf(bound) else away(np.float32(bound) / np.float32(scale))
-            for bound in activation_bounds(activation)
+            for bound in clamp_bounds(activation)
         )
     stored = np.clip(np.clip(steps, low, high) + zero_point, lowest, highest)
     return Quantized(np.asarray(stored).astype(dtype), quant)

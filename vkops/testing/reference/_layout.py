@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._dtypes import Array, promote
-from vkops._quant import Quant, channels, per_tensor
-from vkops.testing._values import Quantized, Value
+from vkops._dtypes import Array
+from vkops._quant import Quant
+from vkops.testing._values import Quantized, Value, by_channel
 from vkops.testing.reference._fixed_point import away, centred, rescale, to_stored
 from vkops.testing.reference._fixed_point import split as split_ratio
+from vkops.testing.reference._rules import (
+    common_dtype,
+    scale_and_zero,
+)
 
 __all__ = [
     "batch_to_space",
@@ -49,7 +53,7 @@ def _moved(x: Value, move: Callable[[Array], Any], origins: Sequence[Any] | None
         origins = range(x.stored.ndim - stored.ndim, x.stored.ndim)
     axis = origins.index(quant.axis) if quant.axis in origins else None
     if x.shape[quant.axis] == 1 and (axis is None or stored.shape[axis] != 1):
-        scales, zero_points = channels(quant)
+        scales, zero_points = by_channel(quant)
         return Quantized(stored, Quant(scales[0], zero_points[0]))
     return Quantized(stored, Quant(quant.scale, quant.zero_point, axis))
 
@@ -62,7 +66,7 @@ def _selected(x: Value, axis: int, kept: Array) -> Value:
     """These slices of `x`, each with its own scale if the axis has them."""
     if not isinstance(x, Quantized) or x.quant.axis != _axes(x)[axis]:
         return _moved(x, lambda array: array.take(kept, axis))
-    scales, zero_points = channels(x.quant)
+    scales, zero_points = by_channel(x.quant)
     quant = Quant(scales[0], zero_points[0])
     if kept.size:
         quant = Quant(scales[kept], zero_points[kept], axis)
@@ -159,7 +163,7 @@ def pad(x: Value, pad_width: Any, mode: Any = "constant", constant_values: Any =
         return _moved(x, lambda array: np.pad(array, pad_width, mode))
     fill = 0 if constant_values is None else constant_values
     if isinstance(x, Quantized):
-        scale, zero_point = (values[0] for values in channels(x.quant))
+        scale, zero_point = (values[0] for values in by_channel(x.quant))
         with np.errstate(over="ignore", under="ignore"):
             steps = away(np.nan_to_num(np.float32(fill) / scale))
         fill = to_stored(steps, Quant(scale, zero_point), x.dtype).stored
@@ -243,21 +247,23 @@ def concatenate(
     parts = [_rescaled(x, out_quant) for x in arrays if isinstance(x, Quantized)]
     if not parts:
         plain = [np.asarray(x) for x in arrays]
-        common = promote(*(x.dtype for x in plain)) if dtype is None else dtype
+        common = common_dtype(*(x.dtype for x in plain)) if dtype is None else dtype
         with np.errstate(over="ignore"):
             return np.concatenate([x.astype(common) for x in plain], axis)
     stored = np.concatenate([x.stored for x in parts], axis)
     along = [x for x in parts if axis is not None and x.quant.axis == axis % stored.ndim]
     if not along:
         return Quantized(stored, parts[0].quant)
-    scales, zero_points = map(np.concatenate, zip(*(channels(x.quant) for x in along), strict=True))
+    scales, zero_points = map(
+        np.concatenate, zip(*(by_channel(x.quant) for x in along), strict=True)
+    )
     return Quantized(stored, Quant(scales, zero_points, axis))
 
 
 def _rescaled(x: Quantized, out_quant: Quant | None) -> Quantized:
     if out_quant is None or x.quant == out_quant:
         return x
-    (scale, zero_point), (out_scale, _) = per_tensor("x", x.quant), per_tensor("out", out_quant)
+    (scale, zero_point), (out_scale, _) = scale_and_zero(x.quant), scale_and_zero(out_quant)
     if x.dtype.itemsize > 1:
         return to_stored(rescale(centred(x), *split_ratio(scale / out_scale)), out_quant, x.dtype)
     ratio = np.float32(scale) * (1 / np.float32(out_scale))

@@ -1,15 +1,24 @@
 """References of the matrix products and convolutions. Floats are summed in float64."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from vkops._dtypes import Array
-from vkops.testing._values import Value
+from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._products_arithmetic import finished, multiplied, terms
 
-__all__ = ["conv2d", "conv2d_transpose", "depthwise_conv2d", "linear", "matmul"]
+__all__ = [
+    "conv1d",
+    "conv1d_transpose",
+    "conv2d",
+    "conv2d_transpose",
+    "depthwise_conv2d",
+    "linear",
+    "matmul",
+]
 
 
 def matmul(a: Value, b: Value, *, bias: Value | None = None, **options: Any) -> Value:
@@ -65,14 +74,18 @@ def conv2d_transpose(
     stride: Any = 1,
     padding: Any = "valid",
     output_shape: Sequence[int] | None = None,
+    output_padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
     layout: str = "NHWC",
     **options: Any,
 ) -> Value:
     images, weights = terms(x, w)
     images = _channels_last(images, layout)
     stride, window = np.broadcast_to(stride, 2), np.array(weights.shape[1:3])
-    size = np.array(images.shape[1:3])
-    uncropped = (size - 1) * stride + window
+    size, dilation = np.array(images.shape[1:3]), np.broadcast_to(dilation, 2)
+    span = (window - 1) * dilation + 1
+    uncropped = (size - 1) * stride + span
     if output_shape is not None:
         whole = len(output_shape) == 4
         result = np.array(
@@ -81,14 +94,60 @@ def conv2d_transpose(
     elif isinstance(padding, str) and padding == "same":
         result = size * stride
     else:
-        result = uncropped - _pads(padding, size, window, stride).sum(axis=1)
-    top, left = corner = _pads(padding, result, window, stride)[:, 0]
+        result = uncropped - _pads(padding, size, span, stride).sum(axis=1)
+    top, left = corner = _pads(padding, result, span, stride)[:, 0]
+    result = result + output_padding
     canvas = np.maximum(uncropped, corner + result)
     sums = np.zeros((len(images), *canvas, len(weights)), images.dtype)
-    for tap, cells in _taps(window, size, stride, np.ones(2, int)):
-        sums[cells] += multiplied(images, weights[tap].T)
+    for tap, cells in _taps(window, size, stride, dilation):
+        pairs = zip(np.split(images, groups, 3), np.split(weights[tap], groups), strict=True)
+        sums[cells] += np.concatenate([multiplied(part, each.T) for part, each in pairs], 3)
     cropped = sums[:, top : top + result[0], left : left + result[1]]
     return finished(cropped, x, w, bias, axes=_axes_of(layout), **options)
+
+
+def conv1d(x: Value, w: Value, bias: Value | None = None, **options: Any) -> Value:
+    return _on_images(conv2d, x, w, bias, **options)
+
+
+def conv1d_transpose(
+    x: Value,
+    w: Value,
+    bias: Value | None = None,
+    *,
+    output_shape: Any = None,
+    output_padding: int = 0,
+    **options: Any,
+) -> Value:
+    if output_shape is not None:
+        sizes, channels_first = np.ravel(output_shape), options.get("layout", "NWC")[1] == "C"
+        options["output_shape"] = 1, sizes[-1 if channels_first else len(sizes) // 2]
+    return _on_images(conv2d_transpose, x, w, bias, output_padding=(0, output_padding), **options)
+
+
+def _on_images(
+    op: Callable[..., Value],
+    x: Value,
+    w: Value,
+    bias: Value | None,
+    *,
+    stride: int = 1,
+    padding: Any = "valid",
+    dilation: int = 1,
+    layout: str = "NWC",
+    **options: Any,
+) -> Value:
+    def changed(value: Value, change: Callable[[Array, int], Array], axis: int) -> Value:
+        if isinstance(value, Quantized):
+            return replace(value, stored=change(value.stored, axis))
+        return change(np.asarray(value), axis)
+
+    layout = "NCHW" if layout[1] == "C" else "NHWC"
+    x, w = changed(x, np.expand_dims, layout.index("H")), changed(w, np.expand_dims, 1)
+    padding = padding if isinstance(padding, str) else (0, padding)
+    sliding = {"stride": (1, stride), "padding": padding, "dilation": (1, dilation)}
+    result = op(x, w, bias, layout=layout, **sliding, **options)
+    return changed(result, np.squeeze, layout.index("H"))
 
 
 def _channels_last(images: Array, layout: str) -> Array:

@@ -6,29 +6,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._arguments import activation_bounds
-from vkops._dtypes import Array, integer_range, promote
-from vkops._quant import Quant, channels, per_tensor
-from vkops.testing._values import Quantized, Value, aligned
+from vkops._dtypes import Array
+from vkops._quant import Quant
+from vkops.testing._values import Quantized, Value, aligned, by_channel
 from vkops.testing.reference._fixed_point import away, rescale, split, to_stored
+from vkops.testing.reference._rules import (
+    clamp_bounds,
+    common_dtype,
+    is_float,
+    scale_and_zero,
+    value_range,
+)
 
 
 def terms(x: Value, w: Value) -> tuple[Array, Array]:
     """The numbers that are multiplied: float64, or int64 less any zero point."""
-    x_terms, w_terms = _centred(x), _centred(w)
-    dtype = np.float64 if "f" in (x_terms.dtype.kind, w_terms.dtype.kind) else np.int64
+    x_terms = _centred(x)
+    w_terms = w.real() if isinstance(w, Quantized) and is_float(x_terms.dtype) else _centred(w)
+    dtype = np.float64 if is_float(x_terms.dtype) or is_float(w_terms.dtype) else np.int64
     return x_terms.astype(dtype), w_terms.astype(dtype)
 
 
 def _centred(value: Value) -> Array:
     if not isinstance(value, Quantized):
         return np.asarray(value)
-    return np.asarray(value.stored - aligned(value.quant, value.stored.ndim)[1])
+    return np.asarray(value.stored.astype(np.int32) - aligned(value.quant, value.stored.shape)[1])
 
 
 def multiplied(a: Array, b: Array) -> Array:
     """a @ b. NumPy's integer product is slow, so it goes through float64 where that is exact."""
-    if a.dtype.kind == "f":
+    if is_float(a.dtype):
         with np.errstate(all="ignore"):
             return np.asarray(a @ b)
     if int(np.abs(a).max(initial=0)) * int(np.abs(b).max(initial=0)) * a.shape[-1] >= 2**53:
@@ -50,47 +57,68 @@ def finished(
     rounding: str = "litert",
 ) -> Value:
     """The result for `sums`, whose last axis is the channels', with its axes put in order."""
-    low, high = activation_bounds(activation)
+    low, high = clamp_bounds(activation)
     axes = range(sums.ndim) if axes is None else axes
     if bias is not None:
         with np.errstate(all="ignore"):
             sums = np.asarray(sums + _centred(bias))
-    if sums.dtype.kind == "f":
-        dtype = promote(*(_centred(each).dtype for each in (x, w))) if dtype is None else dtype
+    if is_float(sums.dtype):
+        plain = (np.asarray(each).dtype for each in (x, w) if not isinstance(each, Quantized))
+        dtype = common_dtype(*plain) if dtype is None else dtype
         with np.errstate(all="ignore"):
             clamped = np.clip(sums.astype(np.float32), np.float32(low), np.float32(high))
             return np.asarray(clamped).astype(dtype).transpose(axes)
-    sums = sums.astype(np.int32).astype(np.int64)
+    long = out_quant is not None and x.dtype == np.int16
+    if long and bias is not None and rounding == "litert" and w.dtype.itemsize == 1:
+        long = _centred(bias).dtype == np.int64 or _has_zero_points(w)
+    sums = sums if long else sums.astype(np.int32).astype(np.int64)
     if not (isinstance(x, Quantized) and isinstance(w, Quantized)):
         clamped = np.clip(np.clip(sums, np.ceil(low), np.floor(high)), -(2**31), 2**31 - 1)
         return np.asarray(clamped).astype(np.int32).astype(dtype or np.int32).transpose(axes)
-    assert out_quant is not None
-    dtype = x.dtype if dtype is None else dtype
-    x_scale, w_scale, scale = (
-        channels(quant)[0].squeeze() for quant in (x.quant, w.quant, out_quant)
-    )
-    if rounding == "xnnpack":
-        stored = _as_xnnpack(sums, x_scale, w_scale, out_quant, dtype, (low, high))
+    x_scale, w_scale = (by_channel(quant)[0].squeeze() for quant in (x.quant, w.quant))
+    if out_quant is None:
+        axis = list(axes).index(sums.ndim - 1) if w_scale.ndim else None
+        return Quantized(sums.astype(np.int32).transpose(axes), Quant(x_scale * w_scale, 0, axis))
+    dtype, scale = x.dtype if dtype is None else dtype, scale_and_zero(out_quant)[0]
+    if rounding != "litert":
+        bounds = low, high
+        stored = _in_float32(sums, x_scale, w_scale, out_quant, dtype, bounds, rounding)
     else:
         ratio = x_scale.astype(np.float64) * w_scale / scale
-        steps = away(sums * ratio) if in_float64 else rescale(sums, *split(ratio))
+        if in_float64 or (long and ratio.max() >= 2**13):
+            steps = away(sums * ratio)
+        else:
+            steps = (_by_short_multiplier if long else rescale)(sums, *split(ratio))
         stored = to_stored(steps, out_quant, dtype, activation).stored
     return Quantized(stored.transpose(axes), out_quant)
 
 
-def _as_xnnpack(
+def _has_zero_points(w: Value) -> bool:
+    return isinstance(w, Quantized) and isinstance(w.quant.zero_point, tuple)
+
+
+def _by_short_multiplier(sums: Array, mantissa: Array, exponent: Array) -> Array:
+    multiplier, shift = np.minimum((mantissa + 2**15) >> 16, 2**15 - 1), 15 - exponent
+    return np.asarray(
+        (sums.clip(-(2**47), 2**47 + 2**32 - 1) * multiplier + (np.int64(1) << shift - 1)) >> shift
+    )
+
+
+def _in_float32(
     sums: Array,
     x_scale: Array,
     w_scale: Array,
     quant: Quant,
     dtype: DTypeLike,
     bounds: Sequence[float],
+    rounding: str,
 ) -> Array:
-    scale, zero_point = np.array(per_tensor("out_quant", quant), np.float32)
-    lowest, highest = integer_range(np.dtype(dtype))
+    scale, zero_point = np.array(scale_and_zero(quant), np.float32)
+    lowest, highest = value_range(np.dtype(dtype))
     with np.errstate(all="ignore"):
         steps = np.where(sums, np.rint(sums.astype(np.float32) * (x_scale * w_scale / scale)), 0)
-        low, high = np.rint(np.array(bounds, np.float32) / scale + zero_point)
+        ends = np.array(bounds, np.float32) / scale
+        low, high = np.rint((np.rint(ends) if rounding == "onnx" else ends) + zero_point)
     return np.asarray(np.clip(np.clip(steps + zero_point, low, high), lowest, highest)).astype(
         dtype
     )

@@ -1,16 +1,22 @@
 """References for NumPy's reductions. Floats are summed in float64 and rounded once."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._dtypes import Array
-from vkops._quant import Quant, per_tensor
-from vkops.testing._values import Quantized, Value
+from vkops._dtypes import BOOL, INT32, UINT32, Array
+from vkops._quant import Quant
+from vkops.testing._values import Quantized, Value, keeps_long
 from vkops.testing.reference._fixed_point import bit_length, centred, rescale, split, to_stored
+from vkops.testing.reference._rules import (
+    is_float,
+    is_unsigned,
+    scale_and_zero,
+)
 
 
 def sum(
@@ -24,13 +30,45 @@ def sum(
     if isinstance(x, Quantized):
         assert out_quant is not None
         return _rescaled(_total(centred(x), axis, keepdims), 1, x, out_quant, dtype)
+    return folded(np.sum, x, dtype, axis=_axes(axis), keepdims=keepdims)
+
+
+def prod(
+    x: Array, axis: Any = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Array:
+    return folded(np.prod, x, dtype, axis=_axes(axis), keepdims=keepdims)
+
+
+def folded(fold: Callable[..., Any], x: Array, dtype: DTypeLike | None, **options: Any) -> Array:
+    """A sum or a product in 64 bits, and then in the result's dtype."""
     x = np.asarray(x)
-    usual = {"f": x.dtype, "u": np.dtype("uint32")}.get(x.dtype.kind, np.dtype("int32"))
+    keeps = is_float(x.dtype) or (x.itemsize == 8 and keeps_long.get())
+    usual = x.dtype if keeps else UINT32 if is_unsigned(x.dtype) else INT32
     result = usual if dtype is None else np.dtype(dtype)
-    if result.kind == "b":
-        return any(x, axis, keepdims=keepdims)
+    exact = BOOL if result == BOOL else np.float64 if is_float(result) else np.int64
     with np.errstate(all="ignore"):
-        return _total(x, axis, keepdims).astype(result)
+        return np.asarray(fold(x.astype(exact), dtype=exact, **options)).astype(result)
+
+
+def var(
+    x: Array,
+    axis: Any = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+) -> Array:
+    x = np.asarray(x)
+    usual = x.dtype if is_float(x.dtype) else np.float32
+    with warnings.catch_warnings(action="ignore"):
+        wide = x.astype(np.longdouble).var(_axes(axis), ddof=correction or ddof, keepdims=keepdims)
+        return np.asarray(wide, np.float64).astype(usual if dtype is None else dtype)
+
+
+def std(x: Array, axis: Any = None, dtype: DTypeLike | None = None, **options: Any) -> Array:
+    root = np.sqrt(var(x, axis, np.float64, **options))
+    return np.asarray(root).astype(var(x, axis, dtype, **options).dtype)
 
 
 def mean(
@@ -43,11 +81,12 @@ def mean(
 ) -> Value:
     values = centred(x) if isinstance(x, Quantized) else np.asarray(x)
     with np.errstate(all="ignore"):
-        total = _total(values, axis, keepdims)
+        may_wrap = values.itemsize == 8 and not isinstance(x, Quantized)
+        total = _total(values.astype(np.float64) if may_wrap else values, axis, keepdims)
         count = values.size // (total.size or 1)
         if isinstance(x, Quantized):
             return _rescaled(total, count or 1, x, out_quant or x.quant, dtype)
-        usual = values.dtype if values.dtype.kind == "f" else np.float32
+        usual = values.dtype if is_float(values.dtype) else np.float32
         return np.asarray(total / count).astype(usual if dtype is None else dtype)
 
 
@@ -60,19 +99,19 @@ def min(x: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
 
 
 def any(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.any(_ordered(x), _axes(axis), keepdims=keepdims))
+    return np.asarray(np.any(ordered(x), _axes(axis), keepdims=keepdims))
 
 
 def all(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.all(_ordered(x), _axes(axis), keepdims=keepdims))
+    return np.asarray(np.all(ordered(x), _axes(axis), keepdims=keepdims))
 
 
 def argmax(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.argmax(_ordered(x), axis, keepdims=keepdims), np.int32)
+    return np.asarray(np.argmax(ordered(x), axis, keepdims=keepdims), np.int32)
 
 
 def argmin(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.argmin(_ordered(x), axis, keepdims=keepdims), np.int32)
+    return np.asarray(np.argmin(ordered(x), axis, keepdims=keepdims), np.int32)
 
 
 def excess_bits(total: Array) -> Array:
@@ -84,13 +123,13 @@ def _axes(axis: Any) -> Any:
     return tuple(axis) if np.ndim(axis) else axis
 
 
-def _ordered(x: Value) -> Array:
+def ordered(x: Value) -> Array:
     """Numbers with the order and the zeros of x's real values."""
     return centred(x) if isinstance(x, Quantized) else np.asarray(x)
 
 
 def _total(x: Array, axis: Any, keepdims: bool) -> Array:
-    exact = np.float64 if x.dtype.kind == "f" else np.int64
+    exact = np.float64 if is_float(x.dtype) else np.int64
     return np.asarray(np.sum(x, _axes(axis), exact, keepdims=keepdims))
 
 
@@ -104,7 +143,7 @@ def _rescaled(
     total: Array, count: int, x: Quantized, quant: Quant, dtype: DTypeLike | None
 ) -> Quantized:
     """LiteRT's MEAN, which for a count of 1 is its SUM. A total past int32 drops its low bits."""
-    fraction, power = math.frexp(per_tensor("x", x.quant)[0] / per_tensor("out_quant", quant)[0])
+    fraction, power = math.frexp(scale_and_zero(x.quant)[0] / scale_and_zero(quant)[0])
     mantissa, carry = map(int, split(fraction))
     headroom = int(np.clip(31 + power + carry, 0, count.bit_length() - 1))
     dropped = excess_bits(total)

@@ -1,17 +1,23 @@
 """References for pooling and resizing."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vkops._arguments import activation_bounds
-from vkops._dtypes import Array, integer_range
+from vkops._dtypes import Array
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._fixed_point import away, centred, rounding_shift, to_stored
 from vkops.testing.reference._reduce_softmax import requantized
+from vkops.testing.reference._rules import (
+    clamp_bounds,
+    is_float,
+    is_signed,
+    value_range,
+)
 
 
 def average_pool2d(
@@ -27,7 +33,7 @@ def average_pool2d(
     def pool(image: Array) -> Array:
         total = _windows(image, size, stride, padding, 0).sum((-2, -1), np.float64)
         count = _windows(np.ones_like(image[:1, :, :, :1]), size, stride, padding, 0).sum((-2, -1))
-        return np.asarray(total / count if image.dtype.kind == "f" else away(total / count))
+        return np.asarray(total / count if is_float(image.dtype) else away(total / count))
 
     return _on_pixels(pool, x, layout, activation, out_quant)
 
@@ -59,7 +65,7 @@ def resize(
     out_quant: Quant | None = None,
 ) -> Value:
     centres = not align_corners if half_pixel_centers is None else half_pixel_centers
-    fixed = isinstance(x, Quantized) and x.dtype.kind == "i"
+    fixed = isinstance(x, Quantized) and is_signed(x.dtype)
     sample = _nearest if method == "nearest" else _bilinear_fixed if fixed else _bilinear_float
 
     def resample(image: Array) -> Array:
@@ -81,7 +87,7 @@ def _on_pixels(
 ) -> Value:
     """`function` of the stored values as NHWC, clamped, in x's layout, dtype and quantization."""
     image = x.stored if isinstance(x, Quantized) else np.asarray(x)
-    low, high = activation_bounds(activation)
+    low, high = clamp_bounds(activation)
     with np.errstate(all="ignore"):
         if layout == "NCHW":
             result = function(image.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
@@ -92,15 +98,21 @@ def _on_pixels(
                 centred(Quantized(result.astype(x.dtype), x.quant)), x.quant, x.dtype, activation
             )
             return requantized(clamped, out_quant, x.dtype)
-        if image.dtype.kind != "f":
-            low, high = np.clip([np.ceil(low), np.floor(high)], *integer_range(image.dtype))
+        if not is_float(image.dtype):
+            low, high = np.clip(np.array([low, high], object), *value_range(image.dtype))
+            low, high = math.ceil(low), math.floor(high)
         if activation is not None:
-            result = np.clip(result.astype(np.float64), low, high)
+            result = np.clip(_exact(result), low, high)
         return result.astype(image.dtype, order="C")
 
 
+def _exact(x: Array) -> Array:
+    """In float64, or as Python's integers where that would round."""
+    return x.astype(object if x.itemsize == 8 and not is_float(x.dtype) else np.float64)
+
+
 def _windows(image: Array, size: Any, stride: Any, padding: Any, fill: float) -> Array:
-    """[batch, y, x, channel, window y, window x] in float64, which holds every element exactly."""
+    """[batch, y, x, channel, window y, window x]."""
     size = np.broadcast_to(size, 2)
     stride = size if stride is None else np.broadcast_to(stride, 2)
     extent = np.array(image.shape[1:3])
@@ -109,7 +121,7 @@ def _windows(image: Array, size: Any, stride: Any, padding: Any, fill: float) ->
         padding = [(n // 2, n - n // 2) for n in needed * (padding == "same")]
     vertical, horizontal = padding if np.iterable(padding) else (padding, padding)
     pads = [(0, 0), np.broadcast_to(vertical, 2), np.broadcast_to(horizontal, 2), (0, 0)]
-    padded = np.pad(image.astype(np.float64), np.array(pads), constant_values=fill)
+    padded = np.pad(_exact(image), np.array(pads), constant_values=fill)
     return sliding_window_view(padded, tuple(size), (1, 2))[:, :: stride[0], :: stride[1]]
 
 
@@ -149,7 +161,7 @@ def _bilinear_fixed(image: Array, rows: _Axis, columns: _Axis) -> Array:
 
 
 def _bilinear_float(image: Array, rows: _Axis, columns: _Axis) -> Array:
-    if image.dtype.kind == "f":
+    if is_float(image.dtype):
         result = image.astype(np.float64)
         for axis, along in ((1, rows), (2, columns)):
             before, after, past = along.between(along.points.astype(np.float64))

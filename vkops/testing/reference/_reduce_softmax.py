@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._dtypes import Array, DType
-from vkops._quant import Quant, per_tensor
+from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._fixed_point import (
     away,
@@ -20,6 +20,10 @@ from vkops.testing.reference._fixed_point import (
     to_stored,
 )
 from vkops.testing.reference._reduce_axes import excess_bits
+from vkops.testing.reference._rules import (
+    is_float,
+    scale_and_zero,
+)
 
 
 def softmax(
@@ -36,7 +40,7 @@ def softmax(
     wanted = np.dtype(x.dtype if dtype is None else dtype)
     values = x.stored.astype(np.int64) * (-1 if beta < 0 else 1)
     gaps = values - values.max(axis, keepdims=True, initial=-(2**16))
-    rate = abs(beta) * per_tensor("x", x.quant)[0]
+    rate = abs(beta) * scale_and_zero(x.quant)[0]
     if x.dtype == np.int16:
         result = _from_int16(gaps, axis, rate)
     else:
@@ -49,17 +53,28 @@ def softmax(
 def requantized(x: Quantized, quant: Quant | None, dtype: DType) -> Quantized:
     if quant is None:
         return x
-    ratio = per_tensor("x", x.quant)[0] / per_tensor("out_quant", quant)[0]
+    ratio = scale_and_zero(x.quant)[0] / scale_and_zero(quant)[0]
     return to_stored(rescale(centred(x), *split(ratio)), quant, dtype)
 
 
 def _plain(x: Array, axis: int, beta: float, dtype: DTypeLike | None) -> Array:
-    usual = x.dtype if x.dtype.kind == "f" else np.float32
     with np.errstate(all="ignore"):
         values = x.astype(np.float32).astype(np.float64) * (-1 if beta < 0 else 1)
         weights = np.exp(abs(beta) * (values - values.max(axis, keepdims=True, initial=-np.inf)))
-        shares = weights / weights.sum(axis, keepdims=True)
-        return np.asarray(shares, usual if dtype is None else dtype)
+        return rounded_like(x, weights / weights.sum(axis, keepdims=True), dtype)
+
+
+@np.errstate(all="ignore")
+def log_softmax(x: Array, axis: int = -1, *, dtype: DTypeLike | None = None) -> Array:
+    values = np.asarray(x).astype(np.float32).astype(np.float64)
+    gaps = values - values.max(axis, keepdims=True, initial=-np.inf)
+    return rounded_like(np.asarray(x), gaps - np.log(np.exp(gaps).sum(axis, keepdims=True)), dtype)
+
+
+def rounded_like(x: Array, values: Array, dtype: DTypeLike | None) -> Array:
+    """`values` in `dtype`; without one, in x's if that is a float, and else in float32."""
+    usual = x.dtype if is_float(x.dtype) else np.float32
+    return np.asarray(values, usual if dtype is None else dtype)
 
 
 def _from_bytes(gaps: Array, axis: int, rate: float, dtype: DType) -> Quantized:

@@ -5,21 +5,37 @@ import functools
 from vkops.tflite._builtins import (
     activations,
     arithmetic,
+    composites,
+    control,
     creation,
+    detection,
     images,
     indexing,
     layout,
+    mediapipe,
     products,
     reductions,
+    sampling,
+    scattering,
+    spectra,
+    stablehlo,
+    volumes,
+    windows,
 )
 from vkops.tflite._builtins.activations import clamp, unary
 from vkops.tflite._builtins.arithmetic import add_or_subtract, comparison, fused, plain
 from vkops.tflite._builtins.call import Builtin
-from vkops.tflite._builtins.reductions import extreme_at, reduction
+from vkops.tflite._builtins.recurrent import lstm, rnn, svdf
+from vkops.tflite._builtins.reductions import extreme, extreme_at, reduction
+from vkops.tflite._builtins.scattering import unsorted_segments
+from vkops.tflite._file import custom_name
 
 # Rows that shape arithmetic may use; the second kind also works on stored integers.
 _anywhere = functools.partial(Builtin, on_host=True)
 _unscaled = functools.partial(Builtin, on_host=True, ignores_scales=True)
+_stored = functools.partial(Builtin, ignores_scales=True)
+_with_subgraphs = functools.partial(Builtin, passes_on=True, any_operands=True)
+_recurrent = functools.partial(Builtin, stateful=True)
 
 BUILTINS = {
     "ADD": _anywhere(add_or_subtract("add")),
@@ -27,13 +43,14 @@ BUILTINS = {
     "MUL": _anywhere(fused("multiply")),
     "DIV": _anywhere(arithmetic.divide),
     "SQUARED_DIFFERENCE": _anywhere(fused("squared_difference")),
-    "POW": _anywhere(plain("power")),
+    "POW": _anywhere(arithmetic.power),
     "ADD_N": _anywhere(arithmetic.add_n),
     "FLOOR_DIV": _unscaled(plain("floor_divide")),
     "FLOOR_MOD": _unscaled(plain("remainder")),
     "MAXIMUM": _unscaled(plain("maximum")),
     "MINIMUM": _unscaled(plain("minimum")),
     "PRELU": Builtin(arithmetic.prelu),
+    "ATAN2": Builtin(arithmetic.atan2),
     # Comparisons and logic
     "EQUAL": _anywhere(comparison("equal")),
     "NOT_EQUAL": _anywhere(comparison("not_equal")),
@@ -45,12 +62,13 @@ BUILTINS = {
     "LOGICAL_OR": _anywhere(plain("logical_or")),
     "LOGICAL_NOT": _anywhere(activations.logical_not),
     "BITWISE_XOR": _unscaled(plain("bitwise_xor")),
-    "RIGHT_SHIFT": _unscaled(plain("right_shift")),
+    "RIGHT_SHIFT": _unscaled(arithmetic.right_shift),
     "SELECT": _unscaled(arithmetic.select),
     "SELECT_V2": _unscaled(arithmetic.select_v2),
     "BUCKETIZE": Builtin(arithmetic.bucketize),
     # Conversions
     "CAST": _unscaled(arithmetic.cast),
+    "BITCAST": _stored(arithmetic.bitcast),
     "QUANTIZE": Builtin(arithmetic.quantize),
     "DEQUANTIZE": _anywhere(arithmetic.dequantize),
     "FAKE_QUANT": Builtin(arithmetic.fake_quant),
@@ -99,35 +117,51 @@ BUILTINS = {
     "SPACE_TO_DEPTH": Builtin(layout.space_to_depth),
     "SPACE_TO_BATCH_ND": Builtin(layout.space_to_batch, static=(1, 2)),
     "BATCH_TO_SPACE_ND": Builtin(layout.batch_to_space, static=(1, 2)),
-    "MATRIX_DIAG": Builtin(layout.matrix_diag, ignores_scales=True),
-    "MATRIX_SET_DIAG": Builtin(layout.matrix_set_diag, ignores_scales=True),
+    "MATRIX_DIAG": _stored(layout.matrix_diag),
+    "MATRIX_SET_DIAG": _stored(layout.matrix_set_diag),
+    "DILATE": _stored(windows.dilate, static=(1,)),
+    "REVERSE_SEQUENCE": _stored(indexing.reverse_sequence),
     # Indexing
     "SLICE": _unscaled(indexing.slice_, static=(1, 2)),
     "STRIDED_SLICE": _unscaled(indexing.strided_slice, static=(1, 2, 3)),
     "GATHER": _unscaled(indexing.gather),
     "GATHER_ND": _unscaled(indexing.gather_nd),
     "EMBEDDING_LOOKUP": Builtin(indexing.embedding_lookup),
-    "DYNAMIC_UPDATE_SLICE": Builtin(indexing.dynamic_update_slice, ignores_scales=True),
+    "DYNAMIC_UPDATE_SLICE": _stored(indexing.dynamic_update_slice),
+    "HASHTABLE_LOOKUP": _stored(indexing.hashtable_lookup),
+    "WHERE": _stored(indexing.where),
+    "UNIQUE": _stored(indexing.unique),
+    "SCATTER_ND": _stored(scattering.scatter_nd, static=(2,)),
+    "SPARSE_TO_DENSE": _stored(scattering.sparse_to_dense, static=(1,)),
+    "SEGMENT_SUM": Builtin(scattering.segment_sum),
+    "UNSORTED_SEGMENT_SUM": Builtin(unsorted_segments("add"), static=(2,)),
+    "UNSORTED_SEGMENT_PROD": Builtin(unsorted_segments("multiply"), static=(2,)),
+    "UNSORTED_SEGMENT_MAX": Builtin(unsorted_segments("maximum"), static=(2,)),
+    "UNSORTED_SEGMENT_MIN": Builtin(unsorted_segments("minimum"), static=(2,)),
     # Sizes, and tensors made from them
-    "SHAPE": Builtin(creation.shape, reads_shapes=True),
-    "RANK": Builtin(creation.rank, reads_shapes=True),
+    "SHAPE": Builtin(creation.shape),
+    "RANK": Builtin(creation.rank),
     "BROADCAST_ARGS": _anywhere(creation.broadcast_args, static=(0, 1)),
     "FILL": _unscaled(creation.fill, static=(0,)),
     "ZEROS_LIKE": _anywhere(creation.zeros_like),
     "RANGE": _anywhere(creation.range_, static=(0, 1, 2)),
-    "ONE_HOT": Builtin(creation.one_hot, static=(1,), ignores_scales=True),
+    "ONE_HOT": _stored(creation.one_hot, static=(1,)),
+    "RANDOM_UNIFORM": Builtin(sampling.uniform, static=(0,), stateful=True),
+    "RANDOM_STANDARD_NORMAL": Builtin(sampling.normal, static=(0,), stateful=True),
+    "MULTINOMIAL": Builtin(sampling.multinomial, static=(1,), stateful=True),
     # Reductions
     "SUM": _anywhere(reductions.sum_, static=(1,)),
     "MEAN": _anywhere(reductions.mean, static=(1,)),
     "REDUCE_PROD": _anywhere(reductions.product, static=(1,)),
-    "REDUCE_MAX": _unscaled(reduction("max"), static=(1,)),
-    "REDUCE_MIN": _unscaled(reduction("min"), static=(1,)),
+    "REDUCE_MAX": _unscaled(extreme("max"), static=(1,)),
+    "REDUCE_MIN": _unscaled(extreme("min"), static=(1,)),
     "REDUCE_ANY": _anywhere(reduction("any"), static=(1,)),
     "REDUCE_ALL": _anywhere(reduction("all"), static=(1,)),
     "ARG_MAX": _unscaled(extreme_at("argmax"), static=(1,)),
     "ARG_MIN": _unscaled(extreme_at("argmin"), static=(1,)),
+    "REDUCE_WINDOW": _stored(windows.reduce_window, static=(2, 3, 4)),
     "CUMSUM": _anywhere(reductions.cumsum, static=(1,)),
-    "TOPK_V2": Builtin(reductions.top_k, static=(1,), ignores_scales=True),
+    "TOPK_V2": _stored(reductions.top_k, static=(1,)),
     "SOFTMAX": Builtin(reductions.softmax),
     "LOG_SOFTMAX": Builtin(reductions.log_softmax),
     "L2_NORMALIZATION": Builtin(reductions.l2_normalization),
@@ -138,10 +172,55 @@ BUILTINS = {
     "L2_POOL_2D": Builtin(images.l2_pool),
     "RESIZE_BILINEAR": Builtin(images.resize("bilinear"), static=(1,)),
     "RESIZE_NEAREST_NEIGHBOR": Builtin(images.resize("nearest"), static=(1,)),
+    "NON_MAX_SUPPRESSION_V4": Builtin(detection.non_max_suppression, static=(2, 3, 4, 5)),
+    "NON_MAX_SUPPRESSION_V5": Builtin(detection.non_max_suppression, static=(2, 3, 4, 5)),
     # Products
     "FULLY_CONNECTED": Builtin(products.fully_connected),
     "BATCH_MATMUL": Builtin(products.batch_matmul),
     "CONV_2D": Builtin(products.conv2d),
     "DEPTHWISE_CONV_2D": Builtin(products.depthwise_conv2d),
     "TRANSPOSE_CONV": Builtin(products.conv2d_transpose, static=(0,)),
+    "CONV_3D": Builtin(volumes.conv3d),
+    "CONV_3D_TRANSPOSE": Builtin(volumes.conv3d_transpose, static=(0,)),
+    # Spectra
+    "RFFT2D": Builtin(spectra.rfft2d, static=(1,)),
+    "REAL": Builtin(spectra.real),
+    "IMAG": Builtin(spectra.imaginary),
+    "COMPLEX_ABS": Builtin(spectra.magnitude),
+    # StableHLO
+    "STABLEHLO_ADD": _anywhere(plain("add")),
+    "STABLEHLO_MULTIPLY": _anywhere(plain("multiply")),
+    "STABLEHLO_MAXIMUM": _anywhere(plain("maximum")),
+    "STABLEHLO_MINIMUM": _anywhere(plain("minimum")),
+    "STABLEHLO_AND": Builtin(plain("bitwise_and")),
+    "STABLEHLO_SHIFT_LEFT": Builtin(plain("left_shift")),
+    "STABLEHLO_PAD": _stored(stablehlo.pad),
+    "STABLEHLO_GATHER": _stored(stablehlo.gather),
+    "STABLEHLO_SCATTER": _stored(stablehlo.scatter),
+    "STABLEHLO_REDUCE_WINDOW": _stored(stablehlo.reduce_window),
+    # Recurrent layers
+    "LSTM": _recurrent(lstm.one_step, any_operands=True),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": _recurrent(lstm.sequence, any_operands=True),
+    "BIDIRECTIONAL_SEQUENCE_LSTM": _recurrent(lstm.both_ways, any_operands=True),
+    "RNN": _recurrent(rnn.sequence),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": _recurrent(rnn.sequence),
+    "BIDIRECTIONAL_SEQUENCE_RNN": _recurrent(rnn.both_ways, any_operands=True),
+    "SVDF": _recurrent(svdf.svdf, any_operands=True),
+    # Subgraphs and variables
+    "IF": _with_subgraphs(control.if_, static=(0,)),
+    "STABLEHLO_CASE": _with_subgraphs(control.case, static=(0,)),
+    "WHILE": _with_subgraphs(control.while_),
+    "STABLEHLO_COMPOSITE": _with_subgraphs(composites.composite),
+    "CALL_ONCE": Builtin(control.call_once),
+    "VAR_HANDLE": Builtin(control.var_handle),
+    "READ_VARIABLE": Builtin(control.read_variable, static=(0,), stateful=True),
+    "ASSIGN_VARIABLE": Builtin(control.assign_variable, static=(0,), stateful=True),
+}
+
+DETECTION = custom_name("TFLite_Detection_PostProcess")
+CUSTOM_OPS = {
+    DETECTION: Builtin(detection.post_process),
+    custom_name("Convolution2DTransposeBias"): Builtin(mediapipe.conv2d_transpose_bias),
+    custom_name("MaxPoolingWithArgmax2D"): Builtin(mediapipe.max_pool_with_argmax),
+    custom_name("MaxUnpooling2D"): Builtin(mediapipe.max_unpool),
 }

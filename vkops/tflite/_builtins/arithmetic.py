@@ -9,13 +9,14 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import activation_bounds
-from vkops._dtypes import INT16, INT32
-from vkops._errors import ModelError
+from vkops._dtypes import FLOAT32, INT8, INT16, INT32, Array, is_float
+from vkops._errors import ModelError, ShapeError
+from vkops._kernels.elementwise.levels import Levels, rescale
 from vkops._kernels.fixed_point import round_away, stored_bounds
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
-from vkops.tflite._builtins.tables import rescaled, tabulated
+from vkops.tflite._builtins.tables import tabulated
 
 Binary = Callable[[Call, Tensor, Tensor], Any]
 
@@ -70,7 +71,7 @@ def _rounding_shift(x: Tensor, bits: int) -> Tensor:
 
 
 def divide(call: Call, a: Tensor, b: Tensor) -> Any:
-    if call.dtype.kind == "f" or call.quant is not None:
+    if is_float(call.dtype) or call.quant is not None:
         return fused("divide")(call, a, b)
     return call.activated(truncated_quotient(call, a, b))
 
@@ -79,6 +80,20 @@ def truncated_quotient(call: Call, a: Tensor, b: Any) -> Any:
     """Integer division as C does it."""
     floor = call.ops.floor_divide(a, b)
     return call.ops.add(floor, call.ops.logical_and(floor * b != a, (a < 0) != (b < 0)))
+
+
+def power(call: Call, a: Tensor, b: Tensor) -> Any:
+    result = call.ops.power(a, b)
+    if result.dtype != INT32:
+        return result
+    # LiteRT works in float64, and x86-64 converts whatever does not fit to the lowest int32.
+    estimate = call.ops.power(*(call.ops.astype(x, FLOAT32) for x in (a, b)))
+    has_wrapped = abs(estimate - call.ops.astype(result, FLOAT32)) > 2.0**30
+    return call.ops.where(has_wrapped & (b > 0), -(2**31), result)
+
+
+def right_shift(call: Call, x: Tensor, bits: Tensor) -> Any:
+    return call.ops.right_shift(x, call.ops.clip(bits, 0, 8 * x.dtype.itemsize - 1))
 
 
 def add_n(call: Call, *terms: Tensor) -> Any:
@@ -90,15 +105,19 @@ def comparison(op: str) -> Binary:
         if all(getattr(x, "quant", None) and x.dtype.itemsize == 1 for x in (a, b)):
             scales = [per_tensor("each operand", x.quant)[0] for x in (a, b)]
             if max(scales) < 1:  # LiteRT aborts on any other, so there the real values decide
-                a, b = map(_comparable, (a, b), scales)
+                a, b = map(_comparable, (a, b))
         return getattr(call.ops, op)(a, b)
 
     return run
 
 
-def _comparable(x: Tensor, scale: float) -> Tensor:
+def _comparable(x: Tensor) -> Tensor:
     """LiteRT compares real values rounded to steps of 1/256."""
-    return tabulated(x, lambda steps: rescaled(steps * _COMPARISON_HEADROOM, scale), INT32, None)
+
+    def rounded(levels: Levels) -> Array:
+        return rescale(levels.centred * _COMPARISON_HEADROOM, levels.scale)
+
+    return tabulated(x, rounded, INT32, vk.Quant(1)).stored
 
 
 def select(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Any:
@@ -112,6 +131,8 @@ def select_v2(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Any:
 
 
 def prelu(call: Call, x: Tensor, alpha: Tensor) -> Tensor:
+    if x.dtype == INT16 and alpha.dtype == INT8:
+        alpha = alpha.stored.astype(INT16).with_quant(alpha.quant)
     return vk.prelu(x, alpha, out_quant=call.quant)
 
 
@@ -121,12 +142,20 @@ def cast(call: Call, x: Tensor) -> Any:
 
 def quantize(call: Call, x: Tensor) -> Tensor:
     if call.quant is None:
-        raise ModelError(f"the result must be quantized uint8, int8 or int16, not {call.dtype}")
-    return (vk.quantize if x.quant is None else vk.requantize)(x, call.quant, call.dtype)
+        raise ModelError(f"the result must be a quantized integer, not plain {call.dtype}")
+    if x.quant is None:
+        return vk.quantize(x, call.quant, call.dtype)
+    scale, zero_point = per_tensor("x", x.quant)
+    if x.dtype == INT32:
+        x = (x.stored - zero_point).with_quant(vk.Quant(scale))
+    elif call.dtype == INT32:
+        ratio = min(scale / per_tensor("the result", call.quant)[0], 2.0**31)
+        return tabulated(x, lambda levels: rescale(levels.centred, ratio), INT32, call.quant)
+    return vk.requantize(x, call.quant, call.dtype)
 
 
 def dequantize(call: Call, x: Tensor) -> Any:
-    return (call.ops.astype if x.dtype.kind == "f" else call.ops.dequantize)(x, call.dtype)
+    return (call.ops.astype if is_float(x.dtype) else call.ops.dequantize)(x, call.dtype)
 
 
 def fake_quant(call: Call, x: Tensor) -> Tensor:
@@ -145,3 +174,16 @@ def fake_quant(call: Call, x: Tensor) -> Tensor:
 def bucketize(call: Call, x: Tensor) -> Tensor:
     boundaries = np.array(call.options.get("Boundaries", ()), np.float32)
     return vk.sum(vk.greater_equal(x[..., None], boundaries), axis=-1)
+
+
+def atan2(call: Call, y: Tensor, x: Tensor) -> Tensor:
+    return vk.atan2(y, x)
+
+
+def bitcast(call: Call, x: Tensor) -> Tensor:
+    """A wider element takes up the last axis, and a narrower one adds an axis."""
+    ratio = x.dtype.itemsize / call.dtype.itemsize
+    if ratio < 1 and x.shape[-1:] != (1 / ratio,):
+        raise ShapeError(f"the last axis of shape {x.shape} does not make one {call.dtype}")
+    shape = x.shape if ratio == 1 else x.shape[:-1] if ratio < 1 else (*x.shape, int(ratio))
+    return x.reshape(-1).view(call.dtype).reshape(shape)

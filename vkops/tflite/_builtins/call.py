@@ -1,30 +1,37 @@
 """What a builtin's function is given, and what the table says about it."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vkops._dtypes import Array, DType
+from vkops._arguments import Activation
+from vkops._dtypes import INT32, INT64, Array, DType
 from vkops._errors import ModelError
+from vkops._model.graph import Slot
+from vkops._model.operators import Operator, Visit, one_for_each_result
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops._tensor import Tensor
 from vkops.tflite._file import enum_names
-from vkops.tflite._graph import Node
+from vkops.tflite._tensors import PACKED_BITS
 
-_ACTIVATIONS = {"NONE": None, "RELU": "relu", "RELU_N1_TO_1": "relu1", "RELU6": "relu6"}
+_ACTIVATIONS: dict[str, Activation] = {
+    "NONE": None,
+    "RELU": "relu",
+    "RELU_N1_TO_1": "relu1",
+    "RELU6": "relu6",
+}
 
 
 @dataclass(frozen=True)
 class Call:
     """One use of a builtin, but for its operands."""
 
-    ops: Any  # `vkops`; in shape arithmetic, the same ops in NumPy
+    ops: Any  # `vkops`; in shape arithmetic, `HOST_OPS`
     options: Mapping[str, Any]
     results: Sequence[Spec]  # as declared: the dtype and quantization count, the shape does not
     known: Sequence[Array | None]  # the values of those operands that the host has
+    visit: Visit
 
     @property
     def dtype(self) -> DType:
@@ -35,7 +42,7 @@ class Call:
         return self.results[0].quant
 
     @property
-    def activation(self) -> str | None:
+    def activation(self) -> Activation:
         name = self.enum("FusedActivationFunction", "ActivationFunctionType")
         if name not in _ACTIVATIONS:
             raise ModelError(f"vkops lacks the fused activation {name}")
@@ -67,51 +74,43 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Builtin:
+class Builtin(Operator):
     """`run(call, *operands)` gives a tensor, or a list of them.
 
     The file's quantization is then declared on each, as LiteRT's kernels only write integers.
     """
 
-    run: Callable[..., Any]
-    static: tuple[int, ...] = ()  # the operands that it takes as arrays: shapes, axes, paddings
     ignores_scales: bool = False  # it takes quantized operands as plain integers
-    on_host: bool = False  # it uses `call.ops` alone, so it can be part of shape arithmetic
-    reads_shapes: bool = False  # it gives an array, from its operand's shape alone
 
-    def check_operands(self, node: Node) -> None:
-        required, optional = _arity(self.run)
-        count = len(node.operands)
-        if count < required or (optional is not None and count > required + optional):
-            most = "or more " if optional is None else f"to {required + optional} " * bool(optional)
-            raise ModelError(f"{node} takes {required} {most}operands, not {count}")
-        if None in node.operands[: None if optional is None else required]:
-            raise ModelError(f"{node} lacks its operand {node.operands.index(None)}")
+    def results(self, visit: Visit, operands: Sequence[Any]) -> Sequence[Any]:
+        call, operands = self.arguments(visit, operands)
+        results = one_for_each_result(visit.node, self.run(call, *operands))
+        return list(map(as_declared, results, map(visit.slots.__getitem__, visit.node.results)))
 
+    def arguments(self, visit: Visit, operands: Sequence[Any]) -> tuple[Call, list[Any]]:
+        """What `run` is given."""
+        node = visit.node
 
-@functools.cache
-def _arity(function: Callable[..., Any]) -> tuple[int, int | None]:
-    """How many operands are required, and how many more may follow; None for any number."""
-    _, *parameters = inspect.signature(function).parameters.values()
-    if parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
-        return len(parameters), None
-    required = sum(each.default is each.empty for each in parameters)
-    return required, len(parameters) - required
+        def unscaled(spec: Spec) -> bool:
+            return spec.dtype == INT32 and node.op != "QUANTIZE"
 
+        def taken(x: Any) -> Any:
+            is_scaled = isinstance(x, Tensor) and x.quant is not None
+            return x.stored if is_scaled and (self.ignores_scales or unscaled(x.spec)) else x
 
-def integers(name: str, array: Array, count: int | None = None) -> list[int]:
-    """A static operand as a flat list, of `count` entries if that is given."""
-    if array.dtype.kind not in "iu" or count not in (None, array.size):
-        wanted = "integers" if count is None else f"{count} integers"
-        raise ModelError(f"{name} must be {wanted}, not {array.dtype} of shape {array.shape}")
-    return list(array.ravel().tolist())
+        specs = (visit.slots[slot].spec for slot in node.results)
+        results = [Spec(spec.shape, spec.dtype) if unscaled(spec) else spec for spec in specs]
+        call = Call(visit.ops, node.options, results, visit.known, visit)
+        return call, list(map(taken, operands))
 
 
-def integer(name: str, array: Array) -> int:
-    return integers(name, array, 1)[0]
-
-
-def pairs(name: str, array: Array, count: int) -> list[list[int]]:
-    """A static operand as `count` pairs of (before, after)."""
-    flat = integers(name, array, 2 * count)
-    return [flat[start : start + 2] for start in range(0, len(flat), 2)]
+def as_declared(result: Any, slot: Slot) -> Any:
+    if (result.dtype, slot.spec.dtype) == (INT32, INT64):  # as indices and shapes may be
+        result = result.astype(INT64)
+    if result.dtype != slot.spec.dtype:
+        raise ModelError(f"it gives {result.dtype} here, but the file asks for {slot.spec.dtype}")
+    if bits := PACKED_BITS.get(slot.file_type):
+        result = getattr(result, "stored", result).clip(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    if not isinstance(result, Tensor):
+        return result
+    return result if result.quant == slot.spec.quant else result.with_quant(slot.spec.quant)

@@ -7,10 +7,11 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index, broadcast_shapes
-from vkops._dtypes import INT32, Array
+from vkops._dtypes import INT32, Array, is_float
 from vkops._errors import ModelError
+from vkops._model.operators import integer, integers
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.call import Call, integer, integers
+from vkops.tflite._builtins.call import Call
 
 
 def shape(call: Call, x: Tensor) -> Array:
@@ -40,7 +41,7 @@ def range_(call: Call, start: Array, limit: Array, delta: Array) -> Any:
     first, last, step = (each.item() for each in (start, limit, delta))
     with np.errstate(all="ignore"):
         # Floats are divided in their own precision, which can change the count.
-        real = call.dtype if call.dtype.kind == "f" else np.float64
+        real = call.dtype if is_float(call.dtype) else np.float64
         count = (np.subtract(limit, start, dtype=real) / delta).item()
     if not 0 <= count < math.inf:
         raise ModelError(f"steps of {step} do not lead from {first} to {last}")

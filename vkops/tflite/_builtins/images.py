@@ -1,12 +1,13 @@
 """Pooling and resizing."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import vkops as vk
-from vkops._dtypes import Array
+from vkops._dtypes import Array, is_signed
+from vkops._model.operators import integers
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.call import Call, integers
+from vkops.tflite._builtins.call import Call
 
 
 def pool(op: str) -> Callable[[Call, Tensor], Any]:
@@ -23,9 +24,9 @@ def _size(call: Call) -> tuple[int, int]:
     return call.option("FilterHeight"), call.option("FilterWidth")
 
 
-def resize(method: str) -> Callable[[Call, Tensor, Array], Tensor]:
+def resize(method: Literal["bilinear", "nearest"]) -> Callable[[Call, Tensor, Array], Tensor]:
     def run(call: Call, x: Tensor, size: Array) -> Tensor:
-        if x.quant is None and x.dtype.kind == "i" and x.dtype.itemsize < 4:
+        if x.quant is None and is_signed(x.dtype) and x.dtype.itemsize < 4:
             x = x.with_quant(vk.Quant(1))  # LiteRT blends these in fixed point, scale or none
         return vk.resize(
             x,

@@ -3,12 +3,15 @@
 import math
 from typing import Any
 
+import numpy as np
+
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import Array
+from vkops._dtypes import INT8, UINT8, Array, is_float
 from vkops._errors import ShapeError
+from vkops._model.operators import integers
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.call import Call, integers
+from vkops.tflite._builtins.call import Call
 
 _MASKS = ("NewAxisMask", "EllipsisMask", "ShrinkAxisMask", "BeginMask", "EndMask")
 
@@ -66,12 +69,16 @@ def gather_nd(call: Call, x: Tensor, indices: Tensor) -> Any:
 
 
 def embedding_lookup(call: Call, indices: Tensor, table: Tensor) -> Tensor:
-    if table.quant is not None and call.dtype.kind == "f":
-        if table.quant.axis == 0:  # each row has its own scale, which a gather cannot carry
-            table = vk.dequantize(table)
-        else:
-            return vk.dequantize(vk.take(table, _checkable(call, 0, indices), 0))
-    return vk.take(table, _checkable(call, 0, indices), 0)
+    rows = _checkable(call, 0, indices)
+    if (quant := table.quant) is None or not is_float(call.dtype):
+        return vk.take(table, rows, 0)
+    if table.dtype == UINT8 and not np.any(quant.zero_point):  # as old converters marked int8
+        table = table.stored.astype(INT8).with_quant(quant)
+    if table.ndim == 2:
+        return vk.embedding(table, rows, dtype=call.dtype)
+    if quant.axis == 0:  # each row has its own scale, which a gather cannot carry
+        return vk.take(vk.dequantize(table, call.dtype), rows, 0)
+    return vk.dequantize(vk.take(table, rows, 0), call.dtype)
 
 
 def _checkable(call: Call, place: int, indices: Tensor) -> Tensor | Array:
@@ -86,11 +93,42 @@ def dynamic_update_slice(call: Call, x: Tensor, update: Tensor, starts: Tensor) 
         raise ShapeError(f"shape {update.shape} at {starts.shape} starts does not fit {x.shape}")
     if not update.size:
         return x
-    inside: Any = True
-    for axis, (extent, size) in enumerate(zip(x.shape, update.shape, strict=True)):
-        if size < extent:
-            places = vk.arange(extent) - vk.clip(starts[axis], 0, extent - size)
-            update = vk.take(update, places, axis)
-            covered = (places >= 0) & (places < size)
-            inside = covered.reshape(-1, *[1] * (x.ndim - 1 - axis)) & inside
-    return vk.where(inside, update, x)
+    partial = [axis for axis in range(x.ndim) if update.shape[axis] < x.shape[axis]]
+    index: list[Any] = [slice(None)] * x.ndim
+    for axis in range(partial[0], partial[-1] + 1) if partial else ():
+        size = update.shape[axis]
+        places = vk.clip(starts[axis], 0, x.shape[axis] - size) + vk.arange(size)
+        index[axis] = places.reshape(size, *[1] * (partial[-1] - axis))
+    result = x.stored
+    result[tuple(index)] = update.stored
+    return result.with_quant(x.quant)
+
+
+def where(call: Call, condition: Tensor) -> Tensor:
+    return vk.argwhere(condition)
+
+
+def unique(call: Call, x: Tensor) -> list[Tensor]:
+    """The distinct values in the order of their first places, and each element's among them."""
+    values, firsts, ranks = vk.unique(x, return_index=True, return_inverse=True)
+    order = vk.argsort(firsts)
+    return [vk.take(values, order), vk.take(vk.argsort(order), ranks)]
+
+
+def reverse_sequence(call: Call, x: Tensor, lengths: Tensor) -> Tensor:
+    time, batch = (axis_index(call.option(name), x.ndim) for name in ("SeqDim", "BatchDim"))
+    if time == batch or lengths.shape != (x.shape[batch],):
+        raise ShapeError(f"lengths of shape {lengths.shape} do not suit axis {batch} of {x.shape}")
+    steps, ends = vk.arange(x.shape[time]), lengths[:, None]
+    sources = vk.where(steps < ends, ends - 1 - steps, steps)
+    rows = vk.moveaxis(x, (batch, time), (0, 1))
+    return vk.moveaxis(rows[vk.arange(len(rows))[:, None], sources], (0, 1), (batch, time))
+
+
+def hashtable_lookup(call: Call, wanted: Tensor, keys: Tensor, rows: Tensor) -> list[Tensor]:
+    """The row of each key, or zeros; and which were found. The keys are in order."""
+    places = vk.searchsorted(keys, wanted)
+    found = vk.take(keys, places) == wanted
+    picked = vk.take(rows, places, 0)
+    each = found.reshape(*found.shape, *[1] * (rows.ndim - 1))
+    return [vk.where(each, picked, vk.zeros_like(picked)), found.astype(UINT8)]

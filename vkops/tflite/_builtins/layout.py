@@ -1,6 +1,7 @@
 """Builtins that reshape, join, repeat and pad."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import vkops as vk
 from vkops._arguments import axis_index
 from vkops._dtypes import BOOL, Array
 from vkops._errors import ModelError, ShapeError
+from vkops._model.operators import integer, integers, pairs
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.call import Call, integer, integers, pairs
+from vkops.tflite._builtins.call import Call
 
 
 def identity(call: Call, x: Tensor) -> Tensor:
@@ -20,9 +22,13 @@ def identity(call: Call, x: Tensor) -> Tensor:
 
 def reshape(call: Call, x: Tensor, shape: Array | None = None) -> Any:
     if shape is not None and shape.ndim == 1:
-        return call.ops.reshape(x, integers("the shape", shape))
-    sizes = call.options.get("NewShape", [])
-    return call.ops.reshape(x, [] if sizes == [0] else sizes)  # as old converters wrote rank 0
+        sizes = integers("the shape", shape)
+    elif (sizes := call.options.get("NewShape", [])) == [0]:  # as old converters wrote rank 0
+        sizes = []
+    if 0 in sizes and sizes.count(-1) == 1:  # LiteRT then goes by the sizes that are not 0
+        rest = math.prod(filter(None, x.shape)) // math.prod(size for size in sizes if size > 0)
+        sizes = [rest if size == -1 else size for size in sizes]
+    return call.ops.reshape(x, sizes)
 
 
 def squeeze(call: Call, x: Tensor) -> Any:
@@ -93,7 +99,7 @@ def pad(call: Call, x: Tensor, paddings: Array, fill: Tensor | None = None) -> A
 
 
 def mirror_pad(call: Call, x: Tensor, paddings: Array) -> Tensor:
-    mode = call.enum("Mode", "MirrorPadMode").lower()
+    mode: Any = call.enum("Mode", "MirrorPadMode").lower()
     return vk.pad(x, pairs("the paddings", paddings, x.ndim), mode)
 
 

@@ -1,19 +1,17 @@
-"""Dense layers and convolutions, hybrid ones included.
-
-A hybrid layer has float activations and int8 weights. LiteRT rounds each row or image of the
-activations to 8 bits over its own range, multiplies integers, and scales the sums back.
-"""
+"""Dense layers and convolutions, hybrid ones included."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import FLOAT32, INT8, INT16, Array
+from vkops._dtypes import FLOAT32, INT8, Array, is_float
 from vkops._errors import ModelError, ShapeError
+from vkops._model.operators import integers
 from vkops._quant import channels
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.call import Call, integers
+from vkops.tflite._builtins.call import Call
+from vkops.tflite._builtins.hybrid import in_steps
 
 _ROW, _IMAGE = (-1,), (1, 2, 3)
 
@@ -21,9 +19,11 @@ _ROW, _IMAGE = (-1,), (1, 2, 3)
 def fully_connected(call: Call, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
     if call.option("WeightsFormat"):
         raise ModelError("vkops lacks shuffled weights; convert the model again without them")
-    if w.ndim != 2 or not w.shape[1] or x.size % w.shape[1]:
-        raise ShapeError(f"shape {x.shape} does not make rows for weights of shape {w.shape}")
+    if call.option("QuantSpecLength"):
+        raise ModelError("vkops lacks the option quant_spec; quantize the model without it")
     if not call.option("KeepNumDims"):
+        if w.ndim != 2 or not w.shape[1] or x.size % w.shape[1]:
+            raise ShapeError(f"shape {x.shape} does not make rows for weights of shape {w.shape}")
         x = x.reshape(-1, w.shape[1])
     return _layer(call, vk.linear, x, w, bias, _ROW, call.option("AsymmetricQuantizeInputs"))
 
@@ -71,35 +71,17 @@ def _layer(
     asymmetric: bool,
 ) -> Tensor:
     """`op` with the bias and the activation. The last two arguments matter if it is hybrid."""
-    if x.dtype == INT16:
-        raise ModelError("vkops lacks products of int16 activations; quantize the model to int8")
     if bias is not None:
         bias = None if not bias.size else bias if bias.ndim == 1 else bias.reshape(-1)
-    if x.dtype.kind != "f" or w.quant is None:
+    if not is_float(x.dtype) or w.quant is None:
         result = {"activation": call.activation, "dtype": call.dtype, "out_quant": call.quant}
         return op(x, w, bias=bias, **result)
+    if w.quant.block_size:  # the weights stay packed, so the rounded activations go in as floats
+        steps, scale = in_steps(x, range_axes, asymmetric=True)
+        return op((steps * scale).astype(x.dtype), w, bias=bias, activation=call.activation)
     if w.dtype != INT8 or w.quant.zero_point:
         raise ModelError(f"a hybrid layer needs int8 weights with zero point 0, not {w.spec}")
-    steps, scale = (_asymmetric if asymmetric else _symmetric)(x, range_axes)
+    steps, scale = in_steps(x, range_axes, asymmetric)
     sums = op(steps, w.stored, activation=None).astype(FLOAT32)
     y = sums * (scale * channels(w.quant)[0])
     return call.activated(y) if bias is None else vk.add(y, bias, activation=call.activation)
-
-
-def _symmetric(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    """Whole steps from 0, and the size of a step."""
-    reach = vk.max(vk.abs(x), axes, keepdims=True)
-    reach = vk.where(reach > 0, reach, 127.0)
-    return _rounded(x * (127 / reach)), reach / 127
-
-
-def _asymmetric(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
-    low = vk.minimum(vk.min(x, axes, keepdims=True), 0)
-    span = vk.maximum(vk.max(x, axes, keepdims=True), 0) - low
-    scale = vk.where(span > 0, span / 255, 1.0)
-    zero_point = _rounded(-128 - low / scale)
-    return vk.subtract(_rounded(x * (1 / scale) + zero_point), zero_point, dtype=INT16), scale
-
-
-def _rounded(x: Tensor) -> Tensor:
-    return vk.quantize(x, vk.Quant(1), INT8).stored

@@ -4,19 +4,22 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import Array, integer_range
-from vkops._errors import LimitError, ModelError, ShapeError
+from vkops._dtypes import BOOL, INT32, INT64, Array, is_float
+from vkops._errors import ShapeError
+from vkops._kernels.fixed_point import split_multiplier
+from vkops._model.operators import integer, integers
+from vkops._quant import per_tensor
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.arithmetic import truncated_quotient
-from vkops.tflite._builtins.call import Call, integer, integers
+from vkops.tflite._builtins.call import Call
 
 Reducer = Callable[[Call, Tensor, Array], Any]
 
-MAX_TOP_K = 256  # each takes dispatches of its own
 _SMALLEST_NORM = 1e-6
 
 
@@ -30,6 +33,20 @@ def reduction(op: str) -> Reducer:
     return lambda call, x, axes: getattr(call.ops, op)(x, **_over(call, x, axes))
 
 
+def extreme(op: str) -> Reducer:
+    """The max or min. That of no elements is the finite value that loses to all others."""
+
+    def run(call: Call, x: Tensor, axes: Array) -> Any:
+        over = _over(call, x, axes)
+        if not x.size and x.dtype != BOOL:
+            limits = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else np.iinfo(x.dtype)
+            start = limits.min if op == "max" else limits.max
+            return call.ops.full(call.ops.any(x, **over).shape, start, x.dtype)
+        return getattr(call.ops, op)(x, **over)
+
+    return run
+
+
 def extreme_at(op: str) -> Reducer:
     return lambda call, x, axis: getattr(call.ops, op)(x, integer("the axis", axis))
 
@@ -40,61 +57,51 @@ def sum_(call: Call, x: Tensor, axes: Array) -> Any:
 
 def mean(call: Call, x: Tensor, axes: Array) -> Any:
     over = _over(call, x, axes)
-    if call.dtype.kind == "f" or call.quant is not None:
+    if is_float(call.dtype) or call.quant is not None:
         return call.ops.mean(x, out_quant=call.quant, **over)
     count = math.prod(x.shape[axis] for axis in over["axis"])
-    return call.ops.astype(truncated_quotient(call, call.ops.sum(x, **over), count), call.dtype)
+    total = call.ops.sum(x, dtype=INT64, **over)
+    return call.ops.astype(truncated_quotient(call, total, count), call.dtype)
 
 
 def product(call: Call, x: Tensor, axes: Array) -> Any:
-    """Multiply one half of an axis by the other, until one element is left."""
     if call.quant is not None:
-        raise ModelError("vkops lacks a quantized product over axes")
-    ops, over = call.ops, _over(call, x, axes)
-    for axis in over["axis"]:
-        while (size := x.shape[axis]) != 1:
-            if size % 2 or not size:
-                x = ops.pad(x, _widths(x, axis, 0, 2 - size % 2), constant_values=1)
-            x = ops.multiply(*ops.split(x, 2, axis))
-    return x if over["keepdims"] else ops.squeeze(x, over["axis"])
+        return _quantized_product(call, x, _over(call, x, axes))
+    return call.ops.prod(x, dtype=x.dtype, **_over(call, x, axes))
+
+
+def _quantized_product(call: Call, x: Tensor, over: dict[str, Any]) -> Tensor:
+    """LiteRT rounds after each factor, having scaled it by a root of the result's scale."""
+    (scale, zero_point), (out_scale, offset) = (
+        per_tensor("x", x.quant),
+        per_tensor("it", call.quant),
+    )
+    shape, count = vk.any(x, **over).shape, math.prod(x.shape[axis] for axis in over["axis"])
+    if not x.size:
+        return vk.quantize(vk.ones(shape), vk.Quant(out_scale, offset), call.dtype)
+    mantissa, exponent = split_multiplier(scale / out_scale ** (1 / count))
+    multiplier, bits = min(mantissa + 2**15 >> 16, 2**15 - 1), max(15 - exponent, 1)
+    factors = vk.moveaxis(x.stored, over["axis"], range(len(over["axis"]))).reshape(count, *shape)
+    factors = factors.astype(INT64) - zero_point
+    total = factors[0]
+    for place, _ in zip(range(1, count + 1), call.visit.walk.iterations(8), strict=False):
+        total = total * factors[place] if place < count else total
+        total = (total * multiplier + (1 << bits - 1) >> bits).astype(INT32).astype(INT64)
+    return vk.astype(total + offset, call.dtype, overflow="saturate")
 
 
 def cumsum(call: Call, x: Tensor, axis: Array) -> Any:
-    """Add the tensor to itself shifted by 1, then 2, 4 and so on."""
-    index = axis_index(integer("the axis", axis), x.ndim)
-    size = x.shape[index]
-
-    def shifted(x: Tensor, by: int) -> Any:
-        if call.option("Reverse"):
-            return call.ops.pad(call.ops.split(x, [by], index)[1], _widths(x, index, 0, by))
-        return call.ops.pad(call.ops.split(x, [size - by], index)[0], _widths(x, index, by, 0))
-
-    if call.option("Exclusive") and size:
-        x = shifted(x, 1)
-    for bit in range(max(size - 1, 0).bit_length()):
-        x = call.ops.add(x, shifted(x, 2**bit))
-    return x
-
-
-def _widths(x: Tensor, axis: int, before: int, after: int) -> list[tuple[int, int]]:
-    return [(before, after) if each == axis else (0, 0) for each in range(x.ndim)]
+    ops, index = call.ops, axis_index(integer("the axis", axis), x.ndim)
+    exclusive, reverse = bool(call.option("Exclusive")), call.option("Reverse")
+    ordered = ops.flip(x, index) if reverse else x
+    sums = ops.cumulative_sum(ordered, axis=index, dtype=x.dtype, include_initial=exclusive)
+    sums = ops.split(sums, [x.shape[index]], index)[0] if exclusive else sums
+    return ops.flip(sums, index) if reverse else sums
 
 
 def top_k(call: Call, x: Tensor, k: Array) -> list[Tensor]:
-    """Take the largest of what is left, k times. Of equal values the first comes first."""
-    count = integer("k", k)
-    if not x.ndim or not 1 <= count <= x.shape[-1]:
-        raise ShapeError(f"shape {x.shape} has no top {count} along its last axis")
-    if count > MAX_TOP_K:
-        raise LimitError(f"k is {count:,}, past the limit of {MAX_TOP_K}")
-    lowest = np.array(-math.inf if x.dtype.kind == "f" else integer_range(x.dtype)[0], x.dtype)
-    left, places = vk.ones(x.shape, "bool"), vk.arange(x.shape[-1])
-    values, indices = [], []
-    for _ in range(count):
-        values.append(vk.max(vk.where(left, x, lowest), -1, keepdims=True))
-        indices.append(vk.argmax(left & (x == values[-1]), -1, keepdims=True))
-        left &= places != indices[-1]
-    return [vk.concatenate(values, -1), vk.concatenate(indices, -1, dtype=call.results[-1].dtype)]
+    values, indices = vk.top_k(x, integer("k", k))
+    return [values, vk.astype(indices, call.results[-1].dtype)]
 
 
 def softmax(call: Call, x: Tensor) -> Tensor:
@@ -103,6 +110,8 @@ def softmax(call: Call, x: Tensor) -> Tensor:
 
 def log_softmax(call: Call, x: Tensor) -> Tensor:
     x = _real(x)
+    if not x.size:
+        return _as_declared(call, x)
     below = x - vk.max(x, -1, keepdims=True)
     return _as_declared(call, below - vk.log(vk.sum(vk.exp(below), -1, keepdims=True)))
 

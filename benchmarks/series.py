@@ -1,0 +1,116 @@
+"""Finds out which ops a benchmark case calls, so that a peer can do the same work."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import vkops as vk
+from vkops._dtypes import Array
+from vkops._ops.core import checker
+from vkops._ops.labels import OpCall, outermost_call
+from vkops._plan import Task
+from vkops._tensor import Recorder
+from vkops.testing._values import Quantized, long_integers, on_device
+
+_ASSIGNING = {"setitem", "add_at"}  # they change their first argument
+
+
+@dataclass(frozen=True)
+class Value:
+    """A tensor of a series. The inputs are numbered first, then each step's result."""
+
+    index: int
+    spec: vk.Spec
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of an op, with a Value in place of each tensor."""
+
+    op: str
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+    result: vk.Spec
+
+    def operands(self) -> list[Value]:
+        return [each for each in _leaves([self.args, self.kwargs]) if isinstance(each, Value)]
+
+
+@dataclass(frozen=True)
+class Series:
+    """The last step gives the result."""
+
+    inputs: Sequence[Array]  # stored integers, where quantized
+    steps: Sequence[Step]
+
+
+class _Listener(Recorder):
+    """Notes the calls of public ops. The last task of each gives its result."""
+
+    device = None
+
+    def __init__(self) -> None:
+        self.calls: dict[int, tuple[OpCall, vk.Tensor]] = {}
+
+    def record(self, task: Task, operands: Sequence[vk.Tensor]) -> vk.Tensor:
+        call, result = outermost_call(), vk.Tensor(task.output, self, None)
+        assert call is not None
+        self.calls[id(call.kwargs)] = call, result
+        return result
+
+
+def series_of(function: Callable[..., Any], values: Sequence[Any]) -> Series | None:
+    """The ops that `function(*values)` calls, or None if they do not make up its result."""
+    listener = _Listener()
+    token = checker.set(listener)
+    try:
+        with long_integers():
+            operands = on_device(tuple(values), None)
+        result = function(*operands)
+    finally:
+        checker.reset(token)
+    calls = [(*call, returned) for call, returned in listener.calls.values()]
+    if not calls:
+        return None
+    op, args, _, last = calls[-1]
+    if result is not (args[0] if op in _ASSIGNING else last):
+        return None
+    stored = (each.stored if isinstance(each, Quantized) else each for each in values)
+    return _numbered(calls, dict(zip(map(id, operands), stored, strict=True)))
+
+
+def _numbered(
+    calls: Sequence[tuple[str, Any, Any, vk.Tensor]], arrays: Mapping[int, Array]
+) -> Series:
+    results = {id(result): result for *_, result in calls}
+    inputs = {
+        id(each): each
+        for each in _leaves(calls)
+        if isinstance(each, vk.Tensor) and id(each) not in results
+    }
+    tensors = (inputs | results).values()
+    values = {id(each): Value(index, each.spec) for index, each in enumerate(tensors)}
+
+    def numbered(arguments: Any) -> Any:
+        return mapped(arguments, lambda each: values.get(id(each), each))
+
+    steps = [
+        Step(op, numbered(args), numbered(kwargs), result.spec)
+        for op, args, kwargs, result in calls
+    ]
+    return Series([arrays[key] for key in inputs], steps)
+
+
+def mapped(value: Any, change: Any) -> Any:
+    """`value` with `change` applied to all that its tuples, lists and dicts hold."""
+    if isinstance(value, dict):
+        return {name: mapped(item, change) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(mapped(item, change) for item in value)
+    return change(value)
+
+
+def _leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    mapped(value, found.append)
+    return found

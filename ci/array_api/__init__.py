@@ -1,0 +1,1 @@
+"""The Array API standard's own tests, run against vkops."""

@@ -1,0 +1,29 @@
+// Reads a tensor of indices, or a mask. The host's half is selection.py.
+#ifndef INDICES_GLSL
+#define INDICES_GLSL
+
+#include "types.glsl"
+
+layout(constant_id = 3) const uint INDEX_TYPE = 0;
+
+layout(binding = 3) readonly buffer Indices { uint indices[]; };
+
+uint index_lane(uint pick) {
+    if (BYTES_OF(INDEX_TYPE) == 8u) {
+        return narrowed_index(indices[2u * pick], indices[2u * pick + 1u], INDEX_TYPE);
+    }
+    return lane_of(indices[word_of(pick, INDEX_TYPE)], pick, INDEX_TYPE);
+}
+
+// An index counted from the front of an axis. One out of range gives `size` or more.
+uint index_at(uint pick, uint size) {
+    uint index = index_lane(pick);
+    return IS_SIGNED(INDEX_TYPE) && int(index) < 0 ? index + size : index;
+}
+
+uint clamped_index_at(uint pick, uint size) {
+    uint index = index_at(pick, size);
+    return IS_SIGNED(INDEX_TYPE) && int(index) < 0 ? 0u : min(index, size - 1u);
+}
+
+#endif

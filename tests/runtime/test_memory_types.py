@@ -1,0 +1,47 @@
+"""Which memory is used for what, and how much of it."""
+
+import numpy as np
+import pytest
+from validation_layer import validated
+from workloads import assert_equal
+
+import vkops as vk
+from vkops._runtime import staging
+from vkops._runtime.memory_types import MemoryTypes
+
+
+@pytest.mark.parametrize(
+    ("offered", "expected"),
+    [
+        ([(0, 1, 1), (2, 6, 0), (3, 7, 1), (5, 14, 0), (7, 193, 1)], (0, 5, 5)),  # AMD
+        ([(0, 0, 1), (1, 1, 0), (3, 6, 1), (4, 14, 1)], (1, 4, 4)),  # NVIDIA
+        ([(0, 7, 0), (1, 11, 0)], (0, 0, 1)),  # a board, whose cached memory is not coherent
+        ([(2, 17, 0), (3, 7, 0)], (3, 3, 3)),  # none is cached, and one is for images
+    ],
+)
+def test_the_choice(offered, expected):
+    assert tuple(each.number for each in MemoryTypes.best(offered)) == expected
+
+
+def read_back_as_if_not_coherent():
+    staging._COHERENT = 0
+    for size in (1, 257, staging.CHUNK_BYTES - 1, staging.CHUNK_BYTES + 5):
+        array = np.arange(size).astype(np.uint8)
+        assert_equal(vk.asarray(array), array)
+
+
+def test_memory_that_is_not_coherent_is_invalidated_within_the_rules(lavapipe):
+    assert validated(read_back_as_if_not_coherent, device=lavapipe) == ""
+
+
+def test_the_pool_stays_within_the_heap(lavapipe, monkeypatch):
+    lavapipe.empty_cache()
+    pool, most = lavapipe._backend.pool, lavapipe.memory_stats().reserved + 2**24
+    assert pool._room() > 2**24
+    monkeypatch.setattr(pool, "_capped", True)
+    monkeypatch.setattr(pool, "_room", lambda: most - lavapipe.memory_stats().reserved)
+    kept = vk.ones(10 * 2**20, "uint8")
+    with pytest.raises(vk.OutOfMemoryError, match=r"the device has [\d,]+ free; delete tensors"):
+        vk.ones(10 * 2**20, "uint8")
+    del kept
+    assert vk.ones(12 * 2**20, "uint8")[-1].item() == 1

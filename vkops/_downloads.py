@@ -1,0 +1,60 @@
+"""The programs from conda-forge that the `install` commands put in the user's cache."""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from vkops._errors import DeviceError
+
+_CONDA_FETCH = Path(__file__).with_name("_conda_fetch.py")
+
+
+def cache_folder() -> Path:
+    import platformdirs  # it would slow `import vkops`
+
+    return platformdirs.user_cache_path("vkops")
+
+
+class Download(NamedTuple):
+    command: str  # of `vkops COMMAND install`
+    title: str
+    packages: tuple[str, ...]  # the first is the program itself
+    system_package: str = ""  # Debian's name for it, if that will do
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / self.command
+
+    @property
+    def cure(self) -> str:
+        return f"run `pip install 'vkops[cpu]'` and `vkops {self.command} install`"
+
+    def install(self, *, show_progress: bool = False) -> str:
+        """Install it, or bring it up to date, and return its version."""
+        import json
+        import subprocess
+
+        import rattler  # noqa: F401  (a missing extra is then reported as that)
+
+        options = ["--progress"] if show_progress else []
+        command = [sys.executable, "-P", str(_CONDA_FETCH), *options, str(self.folder)]
+        fetch = subprocess.run([*command, *self.packages], stdout=subprocess.PIPE, text=True)
+        if fetch.returncode:
+            cause = fetch.stdout.strip() or f"the download ended with status {fetch.returncode}"
+            instead = f", or install your system's {self.system_package} package"
+            raise DeviceError(
+                f"could not install {self.title} from conda-forge into {self.folder} ({cause}); "
+                f"check the connection and that folder{instead * bool(self.system_package)}"
+            )
+        return str(json.loads(fetch.stdout)[self.packages[0].split()[0]])
+
+
+DRIVER = Download(
+    "driver", "lavapipe", ("mesa-lavapipe 26.*", "libvulkan-loader"), "mesa-vulkan-drivers"
+)
+GLSLANG = Download("glslang", "glslang", ("glslang 16.*",), "glslang-tools")
+VALIDATION = Download(
+    "validation",
+    "the validation layer",
+    ("vulkan-validation-layers 1.4.341.*",),  # older ones get the sizes of our bindings wrong
+)

@@ -1,0 +1,1 @@
+"""Plans shaders/attention/; see docs/internals/networks.md."""

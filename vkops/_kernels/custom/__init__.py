@@ -1,0 +1,1 @@
+"""Users' own kernels: compiling them, reading their interfaces, and their tasks."""

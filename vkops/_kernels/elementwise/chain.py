@@ -1,0 +1,186 @@
+"""Encodes a tree of steps for the interpreter in shaders/elementwise/chain.glsl."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from vkops._arguments import Shape
+from vkops._capabilities import Capabilities
+from vkops._dtypes import is_float, is_long
+from vkops._kernels.common import divisor, type_code
+from vkops._kernels.elementwise.broadcast import Broadcast, merge_axes
+from vkops._kernels.elementwise.codes import Domain, Op, OperandField, Read, Room, Slot, StepField
+from vkops._kernels.elementwise.expression import Index, Literal, Operand, Step, Supplied, Term
+from vkops._plan import Buffer, Input, Table
+
+_COSTS = {Domain.FUNCTION: 8, Domain.QUANTIZED: 4, Domain.TABLE: 3, Domain.RAMP: 3}
+_OP_COSTS: dict[int, int] = {
+    **dict.fromkeys((Op.ATAN2, Op.HYPOT, Op.LOGADDEXP), 12),
+    Op.DIVIDE: 4,
+    Op.FLOOR_DIVIDE: 16,
+    Op.REMAINDER: 16,
+    Op.POWER: 24,
+}
+_LONG_DOMAINS = {
+    Domain.INTEGER: Domain.LONG,
+    Domain.BITS: Domain.LONG_BITS,
+    Domain.RAMP: Domain.LONG_RAMP,
+}
+
+
+class Embedding(NamedTuple):
+    """What a dispatch of another kernel adds to run a chain."""
+
+    constants: dict[str, int]
+    buffers: list[Buffer]
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """`root` at each element of `shape`."""
+
+    shape: Shape
+    root: Step
+
+    @functools.cached_property
+    def terms(self) -> list[Term]:
+        """Every term once, each after those that it uses."""
+        order: dict[Term, None] = {}
+
+        def visit(term: Term) -> None:
+            if term not in order:
+                for source in term.sources if isinstance(term, Step) else ():
+                    visit(source)
+                order[term] = None
+
+        visit(self.root)
+        return list(order)
+
+    @functools.cached_property
+    def steps(self) -> list[Step]:
+        return [term for term in self.terms if isinstance(term, Step)]
+
+    @functools.cached_property
+    def operands(self) -> list[Operand]:
+        return [term for term in self.terms if isinstance(term, Operand)]
+
+    @functools.cached_property
+    def inputs(self) -> set[int]:
+        """Which of its task's inputs it reads."""
+        return {each.buffer.index for each in self.operands if isinstance(each.buffer, Input)}
+
+    @functools.cached_property
+    def is_long(self) -> bool:
+        """Whether it needs the interpreter with high words, which no other kernel has."""
+        return any(step.is_long for step in self.steps)
+
+    @property
+    def cost(self) -> int:
+        """Its arithmetic for each element, very roughly, where an addition is 1."""
+        return sum(
+            max(_COSTS.get(step.domain, 1), _OP_COSTS.get(step.op, 1)) for step in self.steps
+        )
+
+    @functools.cached_property
+    def broadcast(self) -> Broadcast:
+        return merge_axes(self.shape, self.operands)
+
+    @property
+    def words(self) -> list[int]:
+        return self._encoded[1]
+
+    @functools.cached_property
+    def table(self) -> Table:
+        return Table(np.array(self.words or [0], np.uint32))
+
+    def fits(self, operands: int, words: int = Room.WORDS) -> bool:
+        few = len(self.steps) <= Room.STEPS and len(self.operands) <= operands
+        return few and len(self.words) <= words
+
+    def fits_beside(self, bindings: int, device: Capabilities) -> bool:
+        """Whether a kernel that has this many bindings of its own can run it."""
+        roomy = bindings + 1 + Room.EMBEDDED_OPERANDS <= device.limits.max_storage_buffers
+        return roomy and not self.is_long and self.fits(Room.EMBEDDED_OPERANDS)
+
+    def reads(self, lanes: int) -> list[Read]:
+        return [self.broadcast.read(number, lanes) for number in range(len(self.operands))]
+
+    def constants(self, reads: Sequence[Read]) -> dict[str, int]:
+        ops = sum({1 << step.op % 64 for step in self.steps})
+        constants = self._encoded[0] | {
+            "DOMAINS": sum({1 << _domain(step) for step in self.steps}),
+            "READS": sum({1 << read for read in reads}),
+            "OPS_0": ops % 2**32,
+            "OPS_1": ops >> 32,
+            "CHAIN_RANK": len(self.broadcast.sizes),
+        }
+        for number, read in enumerate(reads):
+            constants[f"OPERAND_{number}"] |= read << OperandField.READ
+        return constants
+
+    def embedded(self, *, in_quads: bool) -> Embedding:
+        """For a kernel that asks for aligned quads, or else for any four elements at a time."""
+        buffers = [self.table, *(operand.buffer for operand in self.operands)]
+        buffers += [self.table] * (Room.EMBEDDED_OPERANDS - len(self.operands))
+        return Embedding(self.constants(self.reads(4 if in_quads else 1)), buffers)
+
+    @functools.cached_property
+    def _encoded(self) -> tuple[dict[str, int], list[int]]:
+        """The constants but for how operands are read, and the parameters."""
+        words: list[int | float] = [w for size in self.broadcast.sizes[:-1] for w in divisor(size)]
+        slots: dict[Term, int] = {Index(): Slot.INDEX}
+        slots |= {term: Slot.SUPPLIED for term in self.terms if isinstance(term, Supplied)}
+        constants = {}
+        for number, operand in enumerate(self.operands):
+            slots[operand] = number
+            if operand.view and is_long(operand.dtype):
+                words.append(operand.fill >> 32)
+            constants[f"OPERAND_{number}"] = (
+                1 << OperandField.BOUND
+                | type_code(operand.dtype) << OperandField.TYPE
+                | self.broadcast.axis_bits(number) << OperandField.AXES
+                | (len(words) + 1 if operand.view else 0) << OperandField.VIEW
+            )
+            if operand.view:
+                words += operand.fill, operand.view.offset
+                for axis in self.broadcast.axes[number]:
+                    words += (axis.stride, axis.before, axis.extent)[: 3 if axis.padded else 1]
+        for number, step in enumerate(self.steps):
+            slots[step] = Slot.STEP + number
+            sources = len(words) << 24
+            words += step.parameters
+            for position, source in enumerate(step.sources):
+                if isinstance(source, Literal):
+                    # Equal literals do not share a word, or the pipeline would depend on values.
+                    slots[source] = Slot.WORD + len(words)
+                    words += (source.lane, source.lane >> 32)[: 1 + is_long(source.dtype)]
+                sources |= slots[source] << 8 * position
+            constants[f"STEP_{number}"], constants[f"SOURCES_{number}"] = _code(step), sources
+        return constants, list(map(_bits, words))
+
+
+def _bits(word: int | float) -> int:
+    return int(np.float32(word).view(np.uint32)) if isinstance(word, float) else word % 2**32
+
+
+def _domain(step: Step) -> Domain:
+    if not step.is_long:
+        return step.domain
+    if step.op == Op.COMPARE and not any(is_float(source.dtype) for source in step.sources):
+        return Domain.LONG_COMPARISON
+    return _LONG_DOMAINS.get(step.domain, step.domain)
+
+
+def _code(step: Step) -> int:
+    fields = (StepField.A_TYPE, StepField.B_TYPE, StepField.C_TYPE)
+    return (
+        step.op << StepField.OP
+        | _domain(step) << StepField.DOMAIN
+        | sum(type_code(each.dtype) << at for each, at in zip(step.sources, fields, strict=False))
+        | type_code(step.dtype) << StepField.TYPE
+        | step.saturates << StepField.SATURATES
+        | step.clamps << StepField.CLAMPS
+    )

@@ -1,0 +1,140 @@
+"""The task of every elementwise op, fused or not, on shaders/elementwise/map.comp."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from vkops._arguments import broadcast_shapes
+from vkops._capabilities import Capabilities
+from vkops._dtypes import DType
+from vkops._kernels.common import (
+    ceil_div,
+    type_code,
+    with_vectors,
+    workgroup_size,
+    workgroup_variants,
+)
+from vkops._kernels.elementwise.chain import Chain
+from vkops._kernels.elementwise.codes import Domain, Read, Room
+from vkops._kernels.elementwise.expression import Operand, Step
+from vkops._kernels.elementwise.grafting import is_quick_to_read, through_view
+from vkops._kernels.views import View
+from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Scratch, Span, Task, Value
+from vkops._spec import Spec
+from vkops._variants import Variant
+
+_SPAN_ALIGNMENT = 4096  # elements: whole vectors, at any device's offset alignment
+
+
+@dataclass(frozen=True, eq=False)
+class Elementwise(Task):
+    output: Spec
+    root: Step
+    target: Buffer = OUTPUT
+
+    @functools.cached_property
+    def chain(self) -> Chain:
+        return Chain(self.output.shape, self.root)
+
+    def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
+        chain = through_view(self.chain, index, view)
+        task = chain and Elementwise(self.output, chain.root)
+        quick = task and is_quick_to_read(view, task.chain, index, task.lanes(device))
+        return task if task and quick and task.fits(device) else None
+
+    @functools.cached_property
+    def overwrites(self) -> frozenset[int]:
+        """The inputs whose every element is read only where the output's own is written."""
+        in_place: dict[int, bool] = {}
+        for operand, read in zip(self.chain.operands, self.chain.reads(4), strict=True):
+            if isinstance(operand.buffer, Input):
+                alike = (
+                    read is Read.CONTIGUOUS and operand.dtype.itemsize == self.output.dtype.itemsize
+                )
+                in_place[operand.buffer.index] = alike and in_place.get(operand.buffer.index, True)
+        return frozenset(index for index, alike in in_place.items() if alike)
+
+    def fits(self, device: Capabilities) -> bool:
+        """Whether one dispatch has room for the whole tree."""
+        roomy = device.limits.max_storage_buffers >= 2 + Room.OPERANDS
+        return self.chain.fits(Room.OPERANDS) if roomy else self._is_pushed
+
+    def lanes(self, device: Capabilities) -> int:
+        """The elements that one invocation covers."""
+        streamed = [each.dtype for each in self.chain.operands if each.shape is not None]
+        narrowest = min(dtype.itemsize for dtype in (self.output.dtype, *streamed))
+        # With two vectors each, invocations spend less on loading a polynomial's coefficients.
+        costly = any(step.domain == Domain.FUNCTION for step in self.chain.steps)
+        vectors = device.variant.run or 1 + (costly and device.kind != "cpu")
+        return min(max(vectors * VECTOR_BYTES // narrowest, 4), VECTOR_BYTES)
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device, runs=(1, 2))
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        if not self.fits(device):
+            return self._in_stages(device)
+        chain, lanes, workgroup = self.chain, self.lanes(device), workgroup_size(device)
+        reads = chain.reads(lanes)
+        constants = chain.constants(reads) | {
+            "WORKGROUP": workgroup,
+            "QUADS": lanes // 4,
+            "WHOLE_VECTORS": True,
+            "OUTPUT_TYPE": type_code(self.output.dtype),
+        }
+        if self._is_pushed:
+            shader, room = "chain" if len(chain.steps) > 1 else "single", Room.PUSHED_OPERANDS
+        else:
+            shader, room = "wide_chain", Room.OPERANDS
+        shader = with_vectors(f"elementwise/{shader}{'-64' if chain.is_long else ''}", device)
+        dispatches = []
+        for first, count in self.spans(device):
+            push: dict[str, Value] = {"count": count, "first": first}
+            buffers = [span_of(self.target, self.output.dtype, first, count)]
+            if self._is_pushed:
+                push["words"] = chain.words
+            else:
+                buffers.append(chain.table)
+            buffers += [
+                span_of(each.buffer, each.dtype, first, count)
+                if read is Read.CONTIGUOUS
+                else each.buffer
+                for each, read in zip(chain.operands, reads, strict=True)
+            ]
+            buffers += buffers[-1:] * (room - len(chain.operands))
+            dispatches.append(
+                Dispatch(shader, buffers, ceil_div(count, lanes * workgroup), constants, push)
+            )
+        return dispatches
+
+    @property
+    def _is_pushed(self) -> bool:
+        """Whether the parameters fit the push constants, and the operands every device."""
+        return self.chain.fits(Room.PUSHED_OPERANDS, Room.PUSHED_WORDS)
+
+    def _in_stages(self, device: Capabilities) -> list[Dispatch]:
+        """Compute the root's sources first. Only a broadcast over very many axes needs this."""
+        dispatches: list[Dispatch] = []
+        sources = list(self.root.sources)
+        for position, source in enumerate(sources):
+            if isinstance(source, Step):
+                shapes = (each.shape or () for each in Chain((), source).operands)
+                spec = Spec(broadcast_shapes((), *shapes), source.dtype)
+                scratch = Scratch(spec.nbytes)
+                dispatches += Elementwise(spec, source, scratch).dispatches(device)
+                sources[position] = Operand(scratch, spec.shape, spec.dtype)
+        assert dispatches, "one step always fits"
+        last = replace(self, root=replace(self.root, sources=tuple(sources)))
+        return [*dispatches, *last.dispatches(device)]
+
+    def spans(self, device: Capabilities) -> Iterator[tuple[int, int]]:
+        """(first element, count) of parts small enough for a shader to reach."""
+        dtypes = self.output.dtype, *(each.dtype for each in self.chain.operands)
+        widest = max(dtype.itemsize for dtype in dtypes)
+        most = device.limits.max_buffer_range // widest // _SPAN_ALIGNMENT * _SPAN_ALIGNMENT
+        for first in range(0, self.output.size, most):
+            yield first, min(most, self.output.size - first)
+
+
+def span_of(buffer: Buffer, dtype: DType, first: int, count: int) -> Buffer | Span:
+    return Span(buffer, first * dtype.itemsize, count * dtype.itemsize)

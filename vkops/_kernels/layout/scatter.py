@@ -1,0 +1,91 @@
+"""Plans shaders/layout/scatter.comp."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from vkops._capabilities import Capabilities
+from vkops._dtypes import BOOL
+from vkops._kernels.common import ceil_div, divisor, type_code, with_vectors, workgroups_for
+from vkops._kernels.layout.codes import Border, Push, Walk
+from vkops._kernels.layout.composing import composed
+from vkops._kernels.layout.gather import gather_constants, widest_unit
+from vkops._kernels.layout.index_map import IndexMap, encode
+from vkops._kernels.layout.selection import Lookup, Selection, lookup
+from vkops._kernels.views import View
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task, Update
+from vkops._spec import Spec
+
+_VALUES = Input(1)
+_NO_PICKS = Lookup(_VALUES, BOOL, 0)
+_SMALL_SOURCE = 8  # times the bytes that are written
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter(Update):
+    """Its inputs are the target, the values and the selection's arrays.
+
+    `values` maps the selection onto its values. With `adds`, they are 32-bit integers to add.
+    """
+
+    selection: Selection
+    values: IndexMap
+    adds: bool = False
+
+    @property
+    def output(self) -> Spec:
+        return self.selection.source
+
+    def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
+        """Values that are much of a small tensor. Keeping a large one could force a copy of it."""
+        source, rows = view.source, view.index_map
+        small = source.nbytes <= _SMALL_SOURCE * self.selection.spec.nbytes
+        if index != _VALUES.index or not small or source.nbytes == self.output.nbytes:
+            return None
+        if (
+            rows.border != Border.NONE
+            or source.dtype != self.output.dtype
+            or rows.inner.stride != 1
+        ):
+            return None
+        values = composed(self.values, rows)
+        return replace(self, values=values) if values else None
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        selection, itemsize = self.selection, self.output.dtype.itemsize
+        if not selection.spec.size:
+            return []
+        found = _NO_PICKS
+        if selection.arrays:
+            found = lookup(selection, 2, device, clamps=False, last_only=not self.adds)
+        maps = [each.in_bytes(itemsize) for each in (self.values, selection.index_map)]
+        unit = widest_unit(selection.grain, *(each.grain() for each in maps))
+        values, target = (each.widened(unit) for each in maps)
+        run = math.gcd(values.inner.size, target.inner.size, selection.inner * itemsize // unit)
+        if target.inner.stride != 1 or run * unit < VECTOR_BYTES:
+            run = 1
+
+        table, constants, push = encode([values, target], Push.SCATTER_MAP_WORDS, _VALUES)
+        constants |= gather_constants(device, unit, run, values.inner.stride)
+        invocations = selection.spec.nbytes // unit
+        if constants["WALK"] != Walk.UNITS:
+            vectors = ceil_div((run - 1) * unit + VECTOR_BYTES, VECTOR_BYTES)
+            push |= {"run_vectors": divisor(vectors), "run_units": run}
+            constants["REPEATS"] = not values.inner.stride
+            invocations = invocations // run * vectors
+        constants |= {
+            "HAS_PICKS": bool(selection.arrays),
+            "INDEX_TYPE": type_code(found.dtype),
+            "ADDS": self.adds,
+        }
+        stores_bytes = unit < 4 and constants["WALK"] == Walk.UNITS
+        name = "scatter-bytes" if stores_bytes and "storage8" in device.features else "scatter"
+        dispatch = Dispatch(
+            with_vectors(f"layout/{name}", device),
+            (OUTPUT, _VALUES, table, found.buffer),
+            workgroups_for(invocations, device),
+            constants,
+            push | found.push(selection, unit) | {"invocations": invocations},
+            moved=2 * VECTOR_BYTES * invocations,
+        )
+        return [*found.dispatches, dispatch]

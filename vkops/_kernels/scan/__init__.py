@@ -1,0 +1,1 @@
+"""Planners of the running folds, and of compaction."""

@@ -1,0 +1,122 @@
+"""Running folds along one axis. No workgroup waits for another: long lines are folded in chunks,
+the chunks' totals are scanned, and the lines are read again."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from vkops._arguments import Shape
+from vkops._capabilities import Capabilities
+from vkops._dtypes import DType
+from vkops._kernels.common import ceil_div, divisor, with_subgroups, with_vectors
+from vkops._kernels.reduce.folding import QUAD, Folding
+from vkops._kernels.reduce.reduction import team_size
+from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Task, Value, round_up
+from vkops._spec import Spec
+
+_WORKGROUP = 128
+_MOST_ACROSS = 32  # columns that are read side by side: a cache line of float32
+_MOST_ROUNDS = 64  # in sequence, which bounds a float sum's error
+_FEW_ROUNDS = 8  # these take less time than two more dispatches
+_BUSY_GPU, _BUSY_CPU = 1024, 8  # workgroups
+
+
+class Lines(NamedTuple):
+    """A shape as [outer, length, inner], around one axis."""
+
+    outer: int
+    length: int
+    inner: int
+
+    @classmethod
+    def along(cls, shape: Shape, axis: int) -> "Lines":
+        return cls(math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
+
+
+class _Strands(NamedTuple):
+    """How lines are shared out: see shaders/scan/strands.glsl."""
+
+    across: int
+    team: int
+    quads: int
+    rounds: int
+    chunks: int
+
+    @classmethod
+    def of(cls, lines: Lines, device: Capabilities) -> "_Strands":
+        across = min(team_size(lines.inner, 1), _MOST_ACROSS)
+        widest, busy = (1, _BUSY_CPU) if device.kind == "cpu" else (_WORKGROUP // across, _BUSY_GPU)
+        quads = 1 if lines.length <= QUAD * widest else 4
+        team = min(team_size(lines.length, QUAD * quads), widest)
+        rounds = ceil_div(lines.length, QUAD * quads * team)
+        wanted = ceil_div(busy * _WORKGROUP, team * lines.outer * lines.inner)
+        each = min(max(ceil_div(rounds, wanted), 2), _MOST_ROUNDS)
+        chunks = 1 if rounds <= _FEW_ROUNDS else ceil_div(rounds, each)
+        return cls(across, team, quads, ceil_div(rounds, chunks), chunks)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Task):
+    """`output` is as long as the lines; or one longer, if `delayed`, to end with their totals."""
+
+    output: Spec
+    axis: int
+    length: int
+    dtype: DType
+    folding: Folding
+    delayed: bool = False  # whether each result leaves its own element out
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        return self.between(Input(0), OUTPUT, device)
+
+    def between(
+        self, source: Buffer, result: Buffer, device: Capabilities, *, of_states: bool = False
+    ) -> list[Dispatch]:
+        lines = Lines.along(self.output.shape, self.axis)
+        split = _Strands.of(lines, device)
+        strands = lines.outer * split.chunks * lines.inner
+        whole_quads = lines.inner == 1 and (lines.outer == 1 or lines.length % QUAD == 0)
+        common = {
+            "WORKGROUP": _WORKGROUP,
+            "QUADS": split.quads,
+            "ALIGNED": whole_quads and not self.delayed,
+        }
+        push: dict[str, Value] = {
+            "inner": divisor(lines.inner),
+            "chunks": divisor(split.chunks),
+            "strands": strands,
+            "across_bits": split.across.bit_length() - 1,
+            "team_bits": split.team.bit_length() - 1,
+            "rounds": split.rounds,
+            "source_length": self.length,
+            "result_length": lines.length,
+            "delay": self.delayed,
+            "carry_extras": round_up(strands, QUAD),
+            "reading": self.folding.reading(lines.outer * self.length * lines.inner),
+        }
+
+        def dispatch(shader: str, buffers: list[Buffer], results: int, **own: int) -> Dispatch:
+            last = shader == "scan" and not of_states
+            folding = self.folding.constants(
+                self.dtype, self.output, first=not of_states, last=last
+            )
+            each = Dispatch(
+                with_vectors(f"scan/{shader}", device),
+                buffers,
+                ceil_div(strands, _WORKGROUP // split.team),
+                common | folding | own,
+                push | {"writing": self.folding.writing(self.output, results)},
+            )
+            return with_subgroups(each, device)
+
+        if split.chunks == 1:
+            return [dispatch("scan", [source, result, source], self.output.size)]
+        totals, carries = (Scratch(self.folding.state_bytes(strands)) for _ in range(2))
+        states = Spec((lines.outer, split.chunks, lines.inner), self.output.dtype)
+        chunks = replace(self, output=states, axis=1, length=split.chunks, delayed=True)
+        return [
+            dispatch("totals", [source, totals], strands),
+            *chunks.between(totals, carries, device, of_states=True),
+            dispatch("scan", [source, result, carries], self.output.size, CARRIED=True),
+        ]

@@ -1,0 +1,1 @@
+"""Planners of sorting and searching."""

@@ -1,0 +1,247 @@
+"""Checking a model, and calling it."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import vkops as vk
+from vkops._compiler.executable import DispatchInfo, MemoryInfo
+from vkops._compiler.function import Compiled
+from vkops._errors import (
+    ArgumentError,
+    ModelError,
+    NoValuesError,
+    ShapeError,
+    VkopsError,
+)
+from vkops._model.arguments import bound, declared
+from vkops._model.graph import Graph
+from vkops._model.network import Network
+from vkops._model.operators import State
+from vkops._model.parts import Observer, Parts, Run
+from vkops._model.walk import Values, Walk
+from vkops._ops.core import checker, device_of, upload
+from vkops._ops.engine import folder
+from vkops._runtime.device import Device, check_device
+from vkops._spec import Spec
+from vkops._tensor import Tensor, TensorLike
+
+_MOST_UNROLLED_IN_CHECK = 2**10  # ops; so that loading is quick, whatever the loops
+
+
+class Normalization(NamedTuple):
+    """A pixel p stands for the real value `(p - mean) / std`. Each has one number a channel, or
+    one for all."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass
+class Resident:
+    """What a file keeps on devices, which all its signatures share."""
+
+    constants: dict[Device, dict[int, Tensor]] = field(default_factory=dict)
+    state: State = field(default_factory=dict)
+    setups_done: set[Graph] = field(default_factory=set)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
+class Model:
+    """A network as compiled functions. Each format has a subclass, which reads its files.
+
+    `names` are those of the inputs and the outputs, where they are not the tensors' own.
+    """
+
+    inputs: dict[str, Spec]
+    outputs: dict[str, Spec]
+
+    def __init__(
+        self,
+        network: Network,
+        device: Device | None,
+        resident: Resident | None = None,
+        names: tuple[Sequence[str], Sequence[str]] | None = None,
+    ) -> None:
+        check_device(device)
+        self._network, self._device, self._resident = network, device, resident or Resident()
+        self._parts: Parts = {}
+        self._graph = graph = network.graph
+        self._inputs = [graph.slots[slot] for slot in graph.inputs]
+        outputs = [graph.slots[slot] for slot in graph.outputs]
+        names = names or ([slot.name for slot in self._inputs], [slot.name for slot in outputs])
+        self.inputs = _by_name(names[0], (slot.spec for slot in self._inputs))
+        self.outputs = _by_name(names[1], _checked(network) or (slot.spec for slot in outputs))
+        self._slots = dict(zip(self.inputs, graph.inputs, strict=True))
+        used = {*graph.outputs, *(slot for node in graph.nodes for slot in node.reads)}
+        self._unused = {name for name, slot in self._slots.items() if slot not in used}
+
+    @property
+    def signatures(self) -> Mapping[str, "Model"]:
+        """A model for each of the file's entry points, with its names for inputs and outputs."""
+        return MappingProxyType({})
+
+    @property
+    def labels(self) -> list[str] | None:
+        """The names of the classes, if the file has them."""
+        return None
+
+    @property
+    def normalization(self) -> Normalization | None:
+        """The `(mean, std)` that the file asks for: a pixel p becomes `(p - mean) / std`."""
+        return None
+
+    def __call__(self, /, *arrays: Any, **named: TensorLike) -> tuple[Tensor, ...]:
+        """The outputs, for inputs given in order, by name or as one dict.
+
+        A quantized input takes stored integers. Sizes may differ from the stored ones where the
+        ops allow it. The first call with each set of shapes compiles the model.
+        """
+        if folder.get() or checker.get() is not None:
+            return self._inlined(self._arguments(arrays, named))
+        return self._run(self._arguments(arrays, named), None)
+
+    def reset(self) -> None:
+        """Forget the state that earlier calls have left, in all signatures."""
+        with self._resident.lock:
+            self._resident.state, self._resident.setups_done = {}, set()
+
+    def explain(self, /, *arrays: Any, **named: TensorLike) -> list[DispatchInfo]:
+        """The dispatches that a call makes, as for a function from `vk.compile`."""
+        parts = self._compiled_parts(*arrays, **named)
+        return [each for part, tensors in parts for each in part.explain(*tensors)]
+
+    def profile(self, /, *arrays: Any, **named: TensorLike) -> list[DispatchInfo]:
+        """The dispatches of `explain`, each with the seconds that the device took."""
+        parts = self._compiled_parts(*arrays, **named)
+        return [each for part, tensors in parts for each in part.profile(*tensors)]
+
+    def memory(self, /, *arrays: Any, **named: TensorLike) -> MemoryInfo:
+        """What the activations of a call take, as for a function from `vk.compile`."""
+        found = (part.memory(*tensors) for part, tensors in self._compiled_parts(*arrays, **named))
+        return max(found, key=lambda memory: memory.arena_bytes, default=MemoryInfo(0, 0))
+
+    def __repr__(self) -> str:
+        return f"Model(inputs={self.inputs}, outputs={self.outputs})"
+
+    def _compiled_parts(
+        self, /, *arrays: Any, **named: TensorLike
+    ) -> list[tuple[Compiled[Any], Sequence[Tensor]]]:
+        """Those of a call, with their arguments. The state stays as it is."""
+        parts = []
+
+        def note(part: Compiled[Any], tensors: Sequence[Tensor]) -> None:
+            part._prepare(tensors, {})
+            parts.append((part, tensors))
+
+        self._run(self._arguments(arrays, named), note)
+        return parts
+
+    def _arguments(self, arrays: Sequence[Any], named: Mapping[str, TensorLike]) -> Values:
+        values = {}
+        for name, given in bound(list(self._slots), self._unused, arrays, named).items():
+            if self._device is not None and device_of(given) not in (None, self._device):
+                raise ArgumentError(
+                    f"input {name!r} is on {device_of(given)}, but the model was loaded for "
+                    f"{self._device}; move it with to_device"
+                )
+            values[self._slots[name]] = declared(given, name, self._graph.slots[self._slots[name]])
+        return {slot: values[slot] for slot in self._graph.inputs if slot in values}
+
+    def _placed(self, values: Values, device: Device | None) -> Values:
+        """Arrays become tensors, but for those that shapes and branches are settled from."""
+        wanted = self._network.demands[self._graph].wants
+        for slot, x in values.items():
+            if not isinstance(x, Tensor):
+                values[slot] = (
+                    x.copy() if wanted(slot, x) else upload(x, self._graph.quant(slot), device)
+                )
+        return values
+
+    def _device_for(self, values: Values) -> Device:
+        return self._device or device_of(*values.values()) or vk.default_device()
+
+    def _run(self, values: Values, observer: Observer | None) -> tuple[Tensor, ...]:
+        network, resident = self._network, self._resident
+        lock = resident.lock if network.has_state else contextlib.nullcontext()
+        with self._device_for(values) as device, lock:
+            run = Run(network, resident.constants.setdefault(device, {}), {}, self._parts, device)
+            if network.has_state:
+                run.state = {key: each.to_device(device) for key, each in resident.state.items()}
+                done = set(resident.setups_done)
+                run.start(done)
+                resident.state, resident.setups_done = dict(run.state), done
+            run.observer = observer
+            if observer is not None:
+                run.through(self._graph, self._placed(values, device))
+                return ()
+            outputs = run.outputs(self._placed(values, device))
+            if network.has_state:
+                resident.state = run.state
+            return outputs
+
+    def _inlined(self, values: Values) -> tuple[Tensor, ...]:
+        """The outputs, inside `vk.validate` or the caller's own compiled function."""
+        try:
+            if checker.get() is not None:
+                return _validated(Walk(self._network, {}, {}), self._placed(values, None))
+            if self._network.has_state:
+                raise ArgumentError(
+                    "the model keeps state from call to call, so call it outside vk.compile"
+                )
+            with self._device_for(values) as device:
+                walk = Walk(self._network, self._resident.constants.setdefault(device, {}), {})
+                return walk.outputs(self._placed(values, device))
+        except NoValuesError as error:
+            raise NoValuesError(
+                f"{str(error).rpartition(': ')[0]}: the model must wait for values here, so call "
+                "it outside vk.compile and vk.validate"
+            ) from None
+
+
+def _validated(walk: Walk, inputs: Values) -> tuple[Tensor, ...]:
+    walk.start(set())
+    return walk.outputs(inputs)
+
+
+def _checked(network: Network) -> list[Spec]:
+    """The outputs for the stored shapes; none if they depend on values, or if those shapes are
+    placeholders that the ops refuse."""
+    slots = [network.graph.slots[slot] for slot in network.graph.inputs]
+    found: list[Spec] = []
+    errors: list[VkopsError] = []
+
+    def walked(*inputs: Tensor) -> tuple[()]:
+        values: Values = dict(zip(network.graph.inputs, inputs, strict=True))
+        try:
+            outputs = _validated(Walk(network, {}, {}, _MOST_UNROLLED_IN_CHECK), values)
+            found.extend(output.spec for output in outputs)
+        except NoValuesError:
+            pass
+        except VkopsError as error:
+            errors.append(error)
+        return ()
+
+    vk.validate(walked, *(slot.spec for slot in slots))
+    # A batch of one is a real size, but an image of one pixel may not be.
+    placeholders = any(axis or slot.spec.ndim == 1 for slot in slots for axis in slot.free_axes)
+    symbolic = any(slot.symbolic for slot in slots)
+    excused = (ShapeError, ArgumentError) if symbolic else (ShapeError,) if placeholders else ()
+    for error in errors:
+        if not isinstance(error, excused):
+            raise ModelError(str(error))
+    return found
+
+
+def _by_name(names: Iterable[str], specs: Iterable[Spec]) -> dict[str, Spec]:
+    """A format need not require names, nor that they differ."""
+    named: dict[str, Spec] = {}
+    for place, (name, spec) in enumerate(zip(names, specs, strict=True)):
+        name = name or str(place)
+        while name in named:
+            name = f"{name}:{place}"
+        named[name] = spec
+    return named

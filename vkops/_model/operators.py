@@ -1,0 +1,152 @@
+"""The rows of a format's table of ops, and what their functions are given."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from vkops._dtypes import Array, is_integer
+from vkops._errors import ModelError, ShapeError
+from vkops._model.graph import Graph, Node, Slot, with_subgraphs
+from vkops._tensor import Tensor
+
+Value: TypeAlias = Tensor | Array  # an array where the host knows it
+State: TypeAlias = dict[Hashable, Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A list of tensors in one slot. Any row may give one; only those that pass on can take it."""
+
+    tensors: tuple[Tensor, ...]
+
+
+class Walker(Protocol):
+    """What control flow and stateful ops ask of the walk."""
+
+    state: State  # carries from call to call
+
+    def call(
+        self, graph: Graph, arguments: Sequence[Value], enclosing: Mapping[int, Value]
+    ) -> list[Value]: ...
+
+    def iterations(self, ops: int = 1) -> Iterator[int]:
+        """0, 1, 2 and so on. A loop takes one for each round, so that it cannot go on for ever.
+
+        `ops` is about how many a round calls, beside those of its subgraphs.
+        """
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What the walk knows as it comes to an op, but for the operands."""
+
+    node: Node
+    slots: Mapping[int, Slot]
+    ops: Any  # `vkops`; in shape arithmetic, `HOST_OPS`
+    known: Sequence[Array | None]  # the values of those operands that the host has
+    walk: Walker
+    values: Mapping[int, Value]  # of the graph that the op is in
+
+    def call(self, subgraph: int, arguments: Sequence[Value] = ()) -> list[Value]:
+        """The outputs of one of the op's subgraphs."""
+        return self.walk.call(self.node.subgraphs[subgraph], arguments, self.values)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """`run(visit, *operands)` gives a value, or a list of them.
+
+    It may read a tensor's values, at the price of a wait. A format with conventions that hold for
+    all its ops overrides `results`.
+    """
+
+    run: Callable[..., Any]
+    static: tuple[int, ...] = ()  # the operands that it takes as arrays: shapes, axes, conditions
+    on_host: bool = False  # it uses `visit.ops` alone, so it can be part of shape arithmetic
+    passes_on: bool = False  # it takes any `Value`s as they come, to hand them to subgraphs
+    stateful: bool = False  # it uses `visit.walk.state`
+    any_operands: bool = False  # `run` checks their number itself, and any may be None
+
+    def results(self, visit: Visit, operands: Sequence[Any]) -> Sequence[Any]:
+        return one_for_each_result(visit.node, self.run(visit, *operands))
+
+    def check_operands(self, node: Node) -> None:
+        if self.any_operands:
+            return
+        required, optional = arity(self.run)
+        count = len(node.operands)
+        if count < required or (optional is not None and count > required + optional):
+            most = "or more " if optional is None else f"to {required + optional} " * bool(optional)
+            raise ModelError(f"{node} takes {required} {most}operands, not {count}")
+        if None in node.operands[: None if optional is None else required]:
+            raise ModelError(f"{node} lacks its operand {node.operands.index(None)}")
+
+
+def one_for_each_result(node: Node, returned: Any) -> Sequence[Any]:
+    results = returned if isinstance(returned, list | tuple) else [returned]
+    if len(results) != len(node.results):
+        raise ModelError(f"it gives {len(results)} results, but the file lists {len(node.results)}")
+    return results
+
+
+def refuse_missing_ops(
+    nodes: Iterable[Node], supported: Collection[str], stops: Sequence[str] = ()
+) -> None:
+    """`nodes` are those of all graphs. `stops` name the last tensors before the missing ops."""
+    if missing := sorted({node.op for node in nodes if node.op not in supported}):
+        names = repr(list(stops)) if 0 < len(repr(list(stops))) - 2 < 400 else "[names]"
+        raise ModelError(
+            f"the model has ops that vkops lacks: {', '.join(missing)}; load it with "
+            f"ops={{name: function}} to supply them, or with outputs={names} to stop before them"
+        )
+
+
+def last_reached(nodes: Sequence[Node], supported: Collection[str]) -> list[int]:
+    """The slots that supported ops compute for the rest. `nodes` are in running order."""
+    computed: set[int] = set()
+    lost: set[int] = set()
+    last: dict[int, None] = {}
+    for node in nodes:
+        inner = (each for graph in with_subgraphs(*node.subgraphs) for each in graph.nodes)
+        if lost.isdisjoint(node.reads) and all(each.op in supported for each in (node, *inner)):
+            computed.update(node.results)
+        else:
+            lost.update(node.results)
+            last |= dict.fromkeys(slot for slot in node.reads if slot in computed)
+    return list(last)
+
+
+def truth(condition: Value) -> bool:
+    if condition.size != 1:
+        raise ShapeError(f"a condition is one value, not of shape {condition.shape}")
+    return bool(condition.item())
+
+
+@functools.cache
+def arity(function: Callable[..., Any]) -> tuple[int, int | None]:
+    """How many operands are required, and how many more may follow; None for any number."""
+    _, *parameters = inspect.signature(function).parameters.values()
+    if parameters and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL:
+        return len(parameters), None
+    required = sum(each.default is each.empty for each in parameters)
+    return required, len(parameters) - required
+
+
+def integers(name: str, array: Array, count: int | None = None) -> list[int]:
+    """A static operand as a flat list, of `count` entries if that is given."""
+    if not is_integer(array.dtype) or count not in (None, array.size):
+        wanted = "integers" if count is None else f"{count} integers"
+        raise ModelError(f"{name} must be {wanted}, not {array.dtype} of shape {array.shape}")
+    return list(array.ravel().tolist())
+
+
+def integer(name: str, array: Array) -> int:
+    return integers(name, array, 1)[0]
+
+
+def pairs(name: str, array: Array, count: int) -> list[list[int]]:
+    """A static operand as `count` pairs of (before, after)."""
+    flat = integers(name, array, 2 * count)
+    return [flat[start : start + 2] for start in range(0, len(flat), 2)]

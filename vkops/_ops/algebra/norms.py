@@ -1,0 +1,100 @@
+"""Norms of vectors and matrices."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from vkops._arguments import axis_indices, flag, real
+from vkops._dtypes import FLOAT32
+from vkops._errors import ArgumentError, ShapeError
+from vkops._ops.algebra.contraction import float_dtype, plain_operands
+from vkops._ops.arranging.matrices import as_matrices
+from vkops._ops.elementwise import sqrt
+from vkops._ops.engine import op
+from vkops._tensor import Tensor, TensorLike
+
+Order = float | Literal["fro"] | None
+
+
+@op
+def norm(
+    x: TensorLike,
+    ord: Order = None,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+) -> Tensor:
+    """`vector_norm` over one axis, or `matrix_norm` over two; by default, the Euclidean length.
+
+    >>> vk.linalg.norm([3, 4]).item()
+    5.0
+    """
+    (x,) = plain_operands(x)
+    axes = axis_indices(axis, x.ndim)
+    if len(axes) == 1 or (ord is None and axis is None):
+        return vector_norm(
+            x, axis=axes, keepdims=keepdims, ord=real("ord", 2 if ord is None else ord)
+        )
+    if len(axes) != 2:
+        raise ShapeError(f"a norm is over one axis or two, not {len(axes)}; use vector_norm")
+    return _matrix_norm(x, *axes, keepdims=keepdims, ord=ord)
+
+
+@op
+def vector_norm(
+    x: TensorLike,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool = False,
+    ord: float = 2,
+) -> Tensor:
+    """`sum(abs(x) ** ord) ** (1 / ord)` over `axis`, or over all axes, computed in float32.
+
+    An `ord` of 0 counts what is not zero; `inf` and `-inf` give the largest and least magnitude.
+
+    >>> vk.linalg.vector_norm([[3, -4]], axis=1, ord=1).tolist()
+    [7.0]
+    """
+    (x,), power = plain_operands(x), real("ord", ord)
+    return _vector_norm(x.astype(FLOAT32), axis, keepdims, power).astype(float_dtype(x))
+
+
+def _vector_norm(
+    x: Tensor, axis: int | Sequence[int] | None, keepdims: bool, power: float
+) -> Tensor:
+    if power == 2:
+        return sqrt((x * x).sum(axis, keepdims=keepdims))
+    if power == 0:
+        return (x != 0).astype(FLOAT32).sum(axis, keepdims=keepdims)
+    if power == 1 or (power == math.inf and not x.size):
+        return abs(x).sum(axis, keepdims=keepdims)
+    if math.isinf(power):
+        return (Tensor.max if power > 0 else Tensor.min)(abs(x), axis, keepdims=keepdims)
+    return (abs(x) ** power).sum(axis, keepdims=keepdims) ** (1 / power)
+
+
+@op
+def matrix_norm(x: TensorLike, *, keepdims: bool = False, ord: Order = "fro") -> Tensor:
+    """The norm of each matrix in the last two axes.
+
+    `ord` is "fro" for the Euclidean length, 1 for the largest sum of a column's magnitudes, `inf`
+    for a row's, and -1 or `-inf` for the least. Those that need singular values are refused.
+
+    >>> vk.linalg.matrix_norm([[1, -2], [3, 4]], ord=1).item()
+    6.0
+    """
+    (x,) = plain_operands(as_matrices(x))
+    return _matrix_norm(x, -2, -1, keepdims=keepdims, ord=ord)
+
+
+def _matrix_norm(x: Tensor, rows: int, columns: int, *, keepdims: bool, ord: Order) -> Tensor:
+    if ord is None or ord == "fro":
+        return vector_norm(x, axis=(rows, columns), keepdims=keepdims)
+    if ord not in (1, -1, math.inf, -math.inf):
+        raise ArgumentError(
+            f'a matrix\'s ord must be "fro", 1, -1, inf or -inf, not {ord!r}; for singular values, '
+            "call NumPy on x.numpy()"
+        )
+    first, second = (rows, columns) if abs(ord) == 1 else (columns, rows)
+    sums = _vector_norm(x.astype(FLOAT32), first, True, 1)
+    extremes = _vector_norm(sums, second, True, ord * math.inf).astype(float_dtype(x))
+    return extremes if flag("keepdims", keepdims) else extremes.squeeze((rows, columns))

@@ -1,0 +1,72 @@
+"""NumPy's further ways of arranging elements, each made of the layout ops."""
+
+from vkops._ops.arranging.brackets import c_, mgrid, ogrid, r_
+from vkops._ops.arranging.editing import delete, insert
+from vkops._ops.arranging.grids import (
+    broadcast_arrays,
+    broadcast_shapes,
+    indices,
+    ix_,
+    meshgrid,
+    unravel_index,
+)
+from vkops._ops.arranging.matrices import diag, diagonal, matrix_transpose, tril, triu
+from vkops._ops.arranging.shifting import fliplr, flipud, permute_dims, repeat, roll, rot90
+from vkops._ops.arranging.stacking import (
+    append,
+    array,
+    array_split,
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    column_stack,
+    concat,
+    dstack,
+    hsplit,
+    hstack,
+    ravel,
+    unstack,
+    vsplit,
+    vstack,
+)
+
+__all__ = [
+    "append",
+    "array",
+    "array_split",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "broadcast_arrays",
+    "broadcast_shapes",
+    "c_",
+    "column_stack",
+    "concat",
+    "delete",
+    "diag",
+    "diagonal",
+    "dstack",
+    "fliplr",
+    "flipud",
+    "hsplit",
+    "hstack",
+    "indices",
+    "insert",
+    "ix_",
+    "matrix_transpose",
+    "meshgrid",
+    "mgrid",
+    "ogrid",
+    "permute_dims",
+    "r_",
+    "ravel",
+    "repeat",
+    "roll",
+    "rot90",
+    "tril",
+    "triu",
+    "unravel_index",
+    "unstack",
+    "vsplit",
+    "vstack",
+]

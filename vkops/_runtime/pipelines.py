@@ -1,0 +1,86 @@
+"""Builds each of a device's pipelines once, several at a time."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from time import perf_counter
+from typing import NamedTuple, TypeAlias
+
+from vkops import _native
+from vkops._cache import BoundedCache
+from vkops._errors import DeviceError, OutOfMemoryError
+from vkops._runtime.folding import Folder, workgroup_size
+from vkops._runtime.patches import Edits, edited
+from vkops._runtime.spirv import Shader
+from vkops._runtime.statistics import KernelStatistics
+
+_MOST_PIPELINES = 1024
+
+# While several pipelines are being built, it is told how many are done, and of how many.
+watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
+
+
+class Recipe(NamedTuple):
+    """All that a pipeline depends on."""
+
+    shader: Shader
+    constants: tuple[int, ...]
+    edits: Edits
+    in_pieces: bool
+    full_subgroups: bool
+    subgroup_size: int  # 0 for the device's usual one
+
+
+# Takes the arguments of a native pipeline, less its placeholder.
+Build: TypeAlias = Callable[..., _native.Pipeline]
+
+
+class Pipelines:
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        self._built: BoundedCache[Recipe, _native.Pipeline] = BoundedCache(_MOST_PIPELINES)
+        self._statistics: BoundedCache[Recipe, KernelStatistics] = BoundedCache(_MOST_PIPELINES)
+
+    def of(self, recipes: Sequence[Recipe]) -> list[_native.Pipeline]:
+        found = {recipe: self._built.get(recipe) for recipe in recipes}
+        missing = [recipe for recipe, pipeline in found.items() if pipeline is None]
+        if len(missing) > 1 and threading.main_thread().is_alive():  # no thread starts at exit
+            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                built = list(_reported(pool.map(self._kept, missing), len(missing)))
+        else:
+            built = list(map(self._kept, missing))
+        fresh = dict(zip(missing, built, strict=True))
+        return [found[recipe] or fresh[recipe] for recipe in recipes]
+
+    def statistics(self, recipe: Recipe) -> KernelStatistics:
+        """From a pipeline of its own, as asking for them can change how a driver caches."""
+        if known := self._statistics.get(recipe):
+            return known
+        start = perf_counter()
+        reported = self._made(recipe, statistics=True).statistics()
+        seconds, declarations = perf_counter() - start, recipe.shader.declarations
+        sizes = workgroup_size(declarations, Folder(declarations).values(recipe.constants))
+        found = KernelStatistics.of(reported, math.prod(sizes), seconds)
+        return self._statistics.remember(recipe, found)
+
+    def _kept(self, recipe: Recipe) -> _native.Pipeline:
+        return self._built.remember(recipe, self._made(recipe, statistics=False))
+
+    def _made(self, recipe: Recipe, *, statistics: bool) -> _native.Pipeline:
+        shader, constants, edits, *options = recipe
+        spirv = edited(shader, edits).specialized(constants, freeze=edits.freezes)
+        try:
+            return self._build(spirv, constants, len(shader.written), *options, statistics)
+        except (DeviceError, OutOfMemoryError) as error:
+            raise type(error)(f"could not build the kernel {shader.name}: {error}") from None
+
+
+def _reported(built: Iterable[_native.Pipeline], total: int) -> Iterator[_native.Pipeline]:
+    report = watcher.get() or (lambda done, total: None)
+    report(0, total)
+    for done, pipeline in enumerate(built, 1):
+        report(done, total)
+        yield pipeline

@@ -1,0 +1,128 @@
+"""An .onnx file's bytes, and the files beside it that hold its weights."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import TypeAlias
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from vkops._errors import ArgumentError, ModelError, VkopsError
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
+PACKAGE_ERRORS = (
+    RuntimeError,
+    ValueError,
+    onnx.shape_inference.InferenceError,
+    onnx.checker.ValidationError,
+)
+
+_OTHER_FORMATS = {
+    b"PK\3\4": "a zip archive, such as a PyTorch checkpoint; export it with torch.onnx.export",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"version ": "a Git LFS pointer; fetch the model with `git lfs pull`",
+    b"<": "a web page; download the raw file",
+}
+
+
+@dataclass
+class File:
+    """All that is read for a model, so a pickle of it needs no other file."""
+
+    data: bytes
+    path: Path | None = None
+    external: dict[tuple[str, int, int], bytes] = field(default_factory=dict)
+    _unread: dict[Path, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, source: Source) -> "File":
+        if isinstance(source, onnx.ModelProto):
+            return cls(source.SerializeToString())
+        if isinstance(source, bytes | bytearray | memoryview):
+            _check_length(memoryview(source).nbytes)
+            return cls(bytes(source))
+        if not isinstance(source, str | os.PathLike):
+            raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
+        with open(source, "rb") as file:
+            _check_length(os.fstat(file.fileno()).st_size)
+            start = file.read(8)
+            _refuse_other_formats(start)
+            return cls(start + file.read(), Path(source).absolute())
+
+    def parsed(self) -> onnx.ModelProto:
+        _refuse_other_formats(self.data[:8])
+        try:
+            model: onnx.ModelProto = onnx.ModelProto.FromString(self.data)
+        except DecodeError:
+            raise ModelError(
+                "the file is no ONNX model, or is cut short, damaged or nested too deeply"
+            ) from None
+        if not model.HasField("graph"):
+            raise ModelError("the file is no ONNX model: it has no graph")
+        return model
+
+    def read(self, location: str, offset: int, length: int) -> bytes:
+        """External data."""
+        if (key := (location, offset, length)) not in self.external:
+            path = self._beside(location)
+            size = path.stat().st_size
+            if not 0 <= offset <= size - length:
+                raise ModelError(
+                    f"{location!r} has {size:,} bytes, but the model asks for {length:,} from "
+                    f"{offset:,} on; it may be cut short"
+                )
+            self._unread[path] = self._unread.get(path, size) - length
+            if self._unread[path] < 0:
+                raise ModelError(f"the model's tensors overlap in {location!r}")
+            with open(path, "rb") as file:
+                file.seek(offset)
+                self.external[key] = file.read(length)
+        return self.external[key]
+
+    def _beside(self, location: str) -> Path:
+        if self.path is None:
+            raise ModelError(f"the model keeps weights in {location!r}, so load it by its path")
+        path = Path(os.path.realpath(self.path.parent / location))
+        # A download cache links both the model and its data into one other folder.
+        folders = self.path.parent.resolve(), self.path.resolve().parent
+        if PurePath(location).is_absolute() or not any(map(path.is_relative_to, folders)):
+            raise ModelError(
+                f"the model's weights must be within its folder, and {location!r} leads out of it"
+            )
+        if not os.path.isfile(path):
+            raise ModelError(f"the model keeps weights in {location!r}; put that file beside it")
+        return path
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_FILE_BYTES:
+        raise ModelError(
+            f"the file has {length:,} bytes, past the format's limit of {MAX_FILE_BYTES:,}; save "
+            "the model with external data"
+        )
+
+
+def _refuse_other_formats(start: bytes) -> None:
+    if start[4:8] == b"TFL3":
+        raise ModelError("the file is a .tflite model; load it with vk.tflite.load")
+    for magic, what in _OTHER_FORMATS.items():
+        if start.startswith(magic):
+            raise ModelError(f"the file is no ONNX model; it is {what}")
+
+
+@contextlib.contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Protobuf checks a file's syntax alone, so a damaged field can hold anything."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except VkopsError as error:
+        raise ModelError(f"{what}: {error}") from None
+    except (ValueError, TypeError, LookupError, OverflowError) as error:
+        raise ModelError(f"{what} is damaged: {error}") from None

@@ -1,0 +1,147 @@
+"""Loading a model. Pickles name `vkops.onnx._model._restored`, so it may never move."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import onnx
+
+from vkops._dtypes import FLOAT32
+from vkops._errors import ModelError
+from vkops._model import model
+from vkops._model.graph import Graph, Slot, output_names, with_subgraphs
+from vkops._model.network import Network
+from vkops._model.operators import Operator, Visit, last_reached, refuse_missing_ops
+from vkops._model.supplied import Functions, call_supplied, checked_functions
+from vkops._runtime.device import Device
+from vkops._spec import Spec
+from vkops._tensor import Tensor
+from vkops.onnx._bodies import with_bodies
+from vkops.onnx._file import PACKAGE_ERRORS, File, Source
+from vkops.onnx._nodes import RANDOM_OPS
+from vkops.onnx._ops import TABLE
+from vkops.onnx._reader import Reader
+from vkops.onnx._rewrites import EXPANDED, ROWS, rewritten
+from vkops.onnx._tensors import declared, dtype_of
+
+_TYPE_ATTRIBUTES = "to", "dtype", "output_dtype", "output_datatype"
+
+
+def load(
+    path_or_bytes: Source,
+    *,
+    device: Device | None = None,
+    outputs: Sequence[str] | None = None,
+    ops: Functions | None = None,
+) -> "Model":
+    """Read an .onnx model and check it, which needs no device.
+
+    A file that is corrupt, or that needs something that vkops lacks, raises `ModelError`.
+
+    Args:
+        path_or_bytes: the file, or an `onnx.ModelProto`. External data needs a path.
+        device: where it runs. Without one, it runs where its inputs are, as an op does.
+        outputs: the names of any tensors to stop at. Only the ops that lead to them are needed.
+        ops: functions for ops that vkops lacks, by the op's name, such as "Det" or
+            "com.microsoft.BiasAdd". Each is called with the op's tensors and, by name, its
+            attributes; it returns a tensor, or a list of them.
+    """
+    return Model(path_or_bytes, device=device, outputs=outputs, ops=ops)
+
+
+class Model(model.Model):
+    """A loaded .onnx model; see `load`. Call it with one array or tensor per input.
+
+    Attributes:
+        inputs: the `Spec` of each input by name, in the order of a call's arguments. A symbolic
+            size shows as 1.
+        outputs: the same for the results, when the inputs have those shapes.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Source,
+        *,
+        device: Device | None = None,
+        outputs: Sequence[str] | None = None,
+        ops: Functions | None = None,
+    ) -> None:
+        self._enter(File.of(path_or_bytes), device, outputs, ops)
+
+    def _enter(
+        self, file: File, device: Device | None, outputs: object, ops: Functions | None
+    ) -> None:
+        self._file, self._stops, self._ops = file, output_names(outputs), checked_functions(ops)
+        proto = file.parsed()
+        rows = EXPANDED | TABLE | {name: _supplied(each) for name, each in self._ops.items()}
+        reader = Reader(file, rows)
+        graph = reader.model(proto, self._stops)
+        operators = with_bodies(rows, reader)
+        _refuse_what_is_missing(graph, operators, reader.names)
+        inputs, results = _declare_ends(proto, graph, reader, self._stops)
+        reader.read_constants(graph)
+        graph = rewritten(graph, reader.slots, self._ops)
+        super().__init__(Network(graph, {**operators, **ROWS}), device, names=(inputs, results))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A device belongs to one process.
+        return _restored, (self._file.data, self._file.external, self._stops, self._ops)
+
+
+def _restored(data: bytes, external: Any, outputs: Sequence[str] | None, ops: Functions) -> Model:
+    restored = object.__new__(Model)
+    restored._enter(File(data, external=external), None, outputs, ops)
+    return restored
+
+
+def _supplied(function: Callable[..., Any]) -> Operator:
+    def run(visit: Visit, *operands: Tensor | None) -> list[Tensor]:
+        operands = operands[visit.node.op in RANDOM_OPS :]  # without our generator
+        return call_supplied(function, operands, visit.node.options)[: len(visit.node.results)]
+
+    return Operator(run, any_operands=True)
+
+
+def _refuse_what_is_missing(
+    graph: Graph, operators: Mapping[str, Operator], names: Mapping[str, int]
+) -> None:
+    nodes = [node for each in with_subgraphs(graph) for node in each.nodes]
+    if any(node.op not in operators for node in nodes):
+        last = set(last_reached(graph.nodes, operators))
+        refuse_missing_ops(nodes, operators, [name for name in names if names[name] in last])
+    for node in nodes:
+        if operators[node.op] is TABLE.get(node.op):
+            for code in filter(None, map(node.options.get, _TYPE_ATTRIBUTES)):
+                dtype_of(code)
+
+
+def _declare_ends(
+    proto: onnx.ModelProto, graph: Graph, reader: Reader, stops: Sequence[str] | None
+) -> tuple[list[str], list[str]]:
+    """Give the model's inputs and outputs their slots, and return their names."""
+    slots, given = reader.slots, set(graph.inputs)
+    inputs = [each for each in proto.graph.input if reader.names.get(each.name) in given]
+    if len(inputs) != len(graph.inputs):
+        raise ModelError("one of the model's inputs has no name")
+    outputs = list(proto.graph.output) if stops is None else _typed(proto, stops)
+    for slot, info in zip((*graph.outputs, *graph.inputs), (*outputs, *inputs), strict=True):
+        if slot in slots and slots[slot].data is not None:
+            continue
+        if info.HasField("type") or slot in given:
+            slots[slot] = declared(info)
+        else:  # the walk finds its type
+            slots[slot] = Slot(info.name, Spec((), FLOAT32), "UNDEFINED", (), None)
+    return [str(each.name) for each in inputs], [str(each.name) for each in outputs]
+
+
+def _typed(proto: onnx.ModelProto, names: Sequence[str]) -> list[onnx.ValueInfoProto]:
+    """What the file says of these tensors, or else what the onnx package can infer."""
+
+    def described(graph: onnx.GraphProto) -> dict[str, onnx.ValueInfoProto]:
+        return {each.name: each for each in (*graph.value_info, *graph.input, *graph.output)}
+
+    found = described(proto.graph)
+    if not found.keys() >= set(names):
+        with contextlib.suppress(*PACKAGE_ERRORS):
+            found = described(onnx.shape_inference.infer_shapes(proto).graph)
+    return [found.get(name, onnx.ValueInfoProto(name=name)) for name in names]

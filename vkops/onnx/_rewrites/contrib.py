@@ -1,0 +1,156 @@
+"""The quantized ops that ONNX Runtime's tools write, in terms of ONNX's own.
+
+They become DequantizeLinear, an op and QuantizeLinear, of which later rules make integer kernels.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from vkops._dtypes import FOUR_BIT_DTYPES, Array
+from vkops._errors import ModelError
+from vkops._model.graph import Node
+from vkops._model.operators import Operator, Visit
+from vkops.onnx._nodes import Op
+from vkops.onnx._rewrites.editor import Editor
+from vkops.onnx._rewrites.quants import DEQUANTIZE, QUANTIZE
+
+Operand = int | None
+Expansion = Callable[..., int]  # from the editor, the op and its operands to its result
+
+_EXPANSIONS: dict[str, Expansion] = {}
+
+
+def expand(editor: Editor, node: Node) -> int | None:
+    if node.op not in _EXPANSIONS:
+        return None
+    if len(node.results) != 1:
+        raise ValueError(f"it cannot have {len(node.results)} results")
+    return _EXPANSIONS[node.op](editor, node, *node.operands)
+
+
+def _expands(*names: str) -> Callable[[Expansion], Expansion]:
+    def enter(function: Expansion) -> Expansion:
+        _EXPANSIONS.update({f"com.microsoft.{name}": function for name in names})
+        return function
+
+    return enter
+
+
+def _coding(editor: Editor, op: str, *operands: Operand, **options: Any) -> int:
+    if len(operands) not in (2, 3) or None in operands[:2]:
+        raise ValueError("it lacks a tensor or a scale")
+    return editor.add(op, *operands, **options)
+
+
+def _constant(editor: Editor, node: Node, slot: Operand) -> Array:
+    if (value := editor.constant(slot)) is None:
+        raise ModelError(f"{node} needs its weights, scales and zero points to be constants")
+    return value
+
+
+@_expands(QUANTIZE, DEQUANTIZE)
+def _same(editor: Editor, node: Node, *operands: Operand) -> int:
+    return _coding(editor, node.op.rpartition(".")[2], *operands, axis=node.options.get("axis", 1))
+
+
+@_expands("QLinearAdd", "QLinearMul")
+def _binary(editor: Editor, node: Node, *operands: Operand) -> int:
+    a, b = (_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in (0, 3))
+    return _coding(editor, QUANTIZE, editor.add(_float_op(node), a, b), *operands[6:])
+
+
+@_expands("QLinearWhere")
+def _where(editor: Editor, node: Node, condition: int, *operands: Operand) -> int:
+    a, b = (_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in (0, 3))
+    return _coding(editor, QUANTIZE, editor.add("Where", condition, a, b), *operands[6:])
+
+
+@_expands("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
+@_expands("QLinearAveragePool", "QLinearGlobalAveragePool")
+def _unary(editor: Editor, node: Node, *operands: Operand) -> int:
+    if node.options.get("channels_last"):
+        raise ModelError(f"{node} is laid out for one CPU; save the model with less optimization")
+    options = {"axis": -1, "count_include_pad": 0, **node.options}
+    x, opset = _coding(editor, DEQUANTIZE, *operands[:3]), options.get("opset", Op.opset)
+    y = editor.copy(node, x, op=_float_op(node), options=options, opset=int(opset))
+    return _coding(editor, QUANTIZE, y, *operands[3:])
+
+
+def _float_op(node: Node) -> str:
+    return node.op.rpartition("QLinear")[2]
+
+
+@_expands("QLinearConcat")
+def _concat(editor: Editor, node: Node, scale: Operand, zero: Operand, *operands: Operand) -> int:
+    starts = range(0, max(len(operands), 1), 3)
+    parts = [_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in starts]
+    joined = editor.add("Concat", *parts, axis=int(node.options["axis"]))
+    return _coding(editor, QUANTIZE, joined, scale, zero)
+
+
+@_expands("QGemm")
+def _gemm(editor: Editor, node: Node, *operands: Operand) -> int:
+    options: dict[str, Any] = {"alpha": 1.0, "transA": 0, "transB": 0, **node.options}
+    factors = [
+        _coding(editor, DEQUANTIZE, *operands[:3]),
+        _coding(editor, DEQUANTIZE, *operands[3:6], axis=int(not options["transB"])),
+    ]
+    if (bias := (*operands, None)[6:7]) and bias[0] is not None:
+        scale = _constant(editor, node, operands[1]) * _constant(editor, node, operands[4])
+        factors.append(editor.add(DEQUANTIZE, *bias, editor.slots.constant(scale), axis=-1))
+    y = editor.add("Gemm", *factors, **options | {"beta": options["alpha"]})
+    return _coding(editor, QUANTIZE, y, *operands[7:]) if operands[7:] else y
+
+
+@_expands("MatMulNBits")
+def _few_bits(
+    editor: Editor,
+    node: Node,
+    x: int,
+    w: Operand,
+    scales: Operand,
+    zeros: Operand = None,
+    groups: Operand = None,
+    bias: Operand = None,
+) -> int:
+    rows, depth, size = (int(node.options[name]) for name in ("N", "K", "block_size"))
+    bits, scale = node.options.get("bits", 4), _constant(editor, node, scales).reshape(rows, -1)
+    packed = [_constant(editor, node, each) for each in (w, zeros) if each is not None]
+    if bits not in (2, 4, 8) or groups is not None or any(x.dtype != np.uint8 for x in packed):
+        raise ModelError(
+            f"{node} needs 2, 4 or 8 bits, integer zero points and no g_idx; quantize it with "
+            "ONNX Runtime's default algorithm"
+        )
+    steps, *given = (_unpacked(each.reshape(rows, -1), bits) for each in packed)
+    zero = given[0][:, : scale.shape[1]] if given else np.full_like(scale, 2**bits // 2, np.uint8)
+    arrays = steps[:, :depth], scale.astype(np.float32), zero.astype(steps.dtype)
+    real = editor.add(DEQUANTIZE, *map(editor.slots.constant, arrays), axis=1, block_size=size)
+    return editor.add("Gemm", x, real, bias, alpha=1.0, beta=1.0, transA=0, transB=1)
+
+
+@_expands("GatherBlockQuantized")
+def _rows(
+    editor: Editor, node: Node, table: Operand, indices: int, scales: Operand, zeros: Operand = None
+) -> int:
+    if _constant(editor, node, table).dtype not in FOUR_BIT_DTYPES:
+        raise ModelError(f"{node} needs a table of int4 or uint4")
+    axis, size = node.options.get("quantize_axis", 1), node.options.get("block_size", 128)
+    real = _coding(editor, DEQUANTIZE, table, scales, zeros, axis=axis, block_size=size)
+    return editor.add("Gather", real, indices, axis=node.options.get("gather_axis", 0))
+
+
+def _unpacked(rows: Array, bits: int) -> Array:
+    """The first element is in a byte's lowest bits."""
+    fields = rows[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
+    return fields.reshape(len(rows), -1).view(np.uint8 if bits == 8 else ml_dtypes.uint4)
+
+
+def _not_expanded(visit: Visit, *operands: Any) -> None:
+    raise ModelError("vkops has this op only in a model's own graphs and functions")
+
+
+# These rows only tell the loader that the ops are not missing.
+EXPANDED = dict.fromkeys(_EXPANSIONS, Operator(_not_expanded, any_operands=True))

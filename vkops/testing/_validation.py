@@ -1,0 +1,71 @@
+"""Vulkan's validation layer in this process, with its messages going to a file."""
+
+import ctypes
+import json
+import re
+from pathlib import Path
+
+from vkops._downloads import VALIDATION
+from vkops._errors import DeviceError
+
+_MANIFEST = "VkLayer_khronos_validation.json"
+_LIBRARY = "libVkLayer_khronos_validation.so"
+_SETTINGS = {
+    "validate_sync": "true",
+    "syncval_shader_accesses_heuristic": "true",  # or it sees no hazard that involves a shader
+    "gpuav_enable": "true",  # it then checks each access to a buffer as the shader runs
+    "report_flags": "error,warn",
+    "enable_message_limit": "false",  # or a fault would fail only the first tests that have it
+    "debug_action": "VK_DBG_LAYER_ACTION_LOG_MSG",
+}
+_START = re.compile(r"^(?=Validation (?:Error|Warning))", re.MULTILINE)
+# The layer also warns of how it has set itself up, which says nothing of any test.
+_ABOUT_ITSELF = re.compile(r"Validation Warning: .*\n?vkCreate(Instance|Device)\(\)")
+
+
+class Layer:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._log = folder, folder / "messages.txt"
+        self._read_bytes = 0
+        (folder / _MANIFEST).write_text(_manifest())
+
+    def variables(self) -> dict[str, str]:
+        """The environment in which to look for devices, as that is when the layer is loaded."""
+        settings = {**_SETTINGS, "log_filename": str(self._log)}
+        variables = {f"VK_KHRONOS_VALIDATION_{key.upper()}": text for key, text in settings.items()}
+        variables["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
+        variables["VK_LAYER_PATH"] = str(self._folder)
+        return variables
+
+    def require_loaded(self) -> None:
+        if not self._log.exists():
+            raise DeviceError(
+                "the Vulkan loader left the layer out; unset VK_LOADER_LAYERS_DISABLE"
+            )
+
+    def messages(self) -> list[str]:
+        """Those since the last call."""
+        with self._log.open("rb") as log:
+            log.seek(self._read_bytes)
+            news = log.read()
+        self._read_bytes += len(news)
+        found = map(str.strip, _START.split(news.decode(errors="replace")))
+        return [each for each in found if each and not _ABOUT_ITSELF.match(each)]
+
+
+def _manifest() -> str:
+    """The installed one names its library as if that were the system's."""
+    installed = VALIDATION.folder / "share/vulkan/explicit_layer.d" / _MANIFEST
+    library = VALIDATION.folder / "lib" / _LIBRARY
+    if not (installed.exists() and library.exists()):
+        raise DeviceError(f"the validation layer is not installed; {VALIDATION.cure}")
+    try:
+        ctypes.CDLL(str(library))
+    except OSError as error:
+        raise DeviceError(
+            f"the validation layer does not load ({error}); if the system's C++ library is older "
+            f"than GCC 14's, set LD_PRELOAD={library.with_name('libstdc++.so.6')}"
+        ) from None
+    manifest = json.loads(installed.read_bytes())
+    manifest["layer"]["library_path"] = str(library)
+    return json.dumps(manifest)

@@ -1,0 +1,72 @@
+"""The reference of `vk.random`: the first draw from a seed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkops._dtypes import Array
+
+__all__ = ["default_rng"]
+
+_WORD = 2**32
+
+# The four words of each of so many vectors, at some attempt.
+_Words = Callable[[int, int], Array]
+
+
+def default_rng(seed: int, method: str, *args: Any, size: int, **options: Any) -> Array:
+    """`vk.random.default_rng(seed).method(...)`: "random", "standard_normal" or "integers"."""
+    key = np.random.SeedSequence([seed]).generate_state(2).tolist()
+
+    def words(vectors: int, attempt: int) -> Array:
+        return philox([np.arange(vectors), attempt, 0, 0], key)
+
+    laws: dict[str, Callable[..., Array]] = {
+        "random": _uniforms,
+        "standard_normal": _normals,
+        "integers": _integers,
+    }
+    return laws[method](words, size, *args, **options)
+
+
+def philox(counter: list[Any], key: list[int]) -> Array:
+    """Philox4x32-10, with a last axis for the four words."""
+    words: list[Array] = [np.array(each, np.uint64) for each in np.broadcast_arrays(*counter)]
+    a, b, c, d = words
+    for turn in range(10):
+        left, right = c * 0xCD9E8D57, a * 0xD2511F53
+        a = left >> 32 ^ b ^ (key[0] + turn * 0x9E3779B9) % _WORD
+        c = right >> 32 ^ d ^ (key[1] + turn * 0xBB67AE85) % _WORD
+        b, d = left & _WORD - 1, right & _WORD - 1
+    return np.stack([a, b, c, d], -1)
+
+
+def _uniforms(words: _Words, size: int) -> Array:
+    return ((words(-(-size // 4), 0).ravel()[:size] >> 8) / 2**24).astype(np.float32)
+
+
+def _normals(words: _Words, size: int) -> Array:
+    first, second = words(-(-size // 4), 0).reshape(-1, 2).T
+    share = (first >> 1).astype(np.float32) / 2**31 + 2.0**-32
+    radius, angle = np.sqrt(-2 * np.log(share, dtype=np.float64)), second * (2 * np.pi / _WORD)
+    pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], -1)
+    return pairs.ravel()[:size].astype(np.float32)
+
+
+def _integers(words: _Words, size: int, low: int, high: int, dtype: DTypeLike = "int32") -> Array:
+    choices = high - low
+    found, missing = np.zeros(size, np.uint64), np.ones(size, bool)
+    attempt = 0
+    while missing.any():
+        if choices <= _WORD:
+            products = words(-(-size // 4), attempt).ravel()[:size] * choices
+            drawn, refused = products >> 32, products % _WORD < _WORD % choices
+        else:
+            lows, highs = words(-(-size // 2), attempt).reshape(-1, 2)[:size].T
+            drawn = (highs << 32 | lows) & 2 ** (choices - 1).bit_length() - 1
+            refused = drawn > choices - 1
+        found, missing = np.where(missing, drawn, found), missing & refused
+        attempt += 1
+    return (found + low % 2**64).astype(dtype)

@@ -1,0 +1,1 @@
+"""Recurrent layers. Their state is in variable tensors, and their steps are unrolled."""
