@@ -14,6 +14,7 @@ struct Properties {
         if (has.subgroup.computeFullSubgroups) link(subgroup_sizes);
         if (has.version >= VK_API_VERSION_1_2) link(driver);
         if (has.maintenance4.maintenance4) link(buffers);
+        if (has.matrix2.cooperativeMatrixFlexibleDimensions) link(matrix2);
         if (has.offered.contains(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) link(nvidia);
         if (has.offered.contains(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) link(amd);
         physical.getProperties2(&all);
@@ -29,19 +30,46 @@ struct Properties {
     vk::PhysicalDeviceSubgroupSizeControlProperties subgroup_sizes;
     vk::PhysicalDeviceDriverProperties driver;
     vk::PhysicalDeviceMaintenance4Properties buffers;
+    vk::PhysicalDeviceCooperativeMatrix2PropertiesNV matrix2;
     vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     vk::PhysicalDeviceShaderCoreProperties2AMD amd;
 };
 
-std::vector<Adapter::Fragment> subgroup_fragments(vk::PhysicalDevice physical) {
+std::vector<Adapter::Fragment> fragments_of(vk::PhysicalDevice physical, const Features& has) {
     std::vector<Adapter::Fragment> found;
+    auto add = [&](const auto& f, uint32_t m, uint32_t n, uint32_t k, bool flexible,
+                   uint32_t invocations) {
+        const bool shared = f.scope == vk::ScopeKHR::eWorkgroup && invocations;
+        if (f.scope != vk::ScopeKHR::eSubgroup && !shared) return;
+        const std::string result = f.ResultType == f.CType ? "" : to_string(f.ResultType);
+        found.push_back({{m, n, k},
+                         {to_string(f.AType), to_string(f.BType), to_string(f.CType), result},
+                         {f.saturatingAccumulation, flexible, shared ? invocations : 0}});
+    };
     for (const auto& f : physical.getCooperativeMatrixPropertiesKHR()) {
-        if (f.scope != vk::ScopeKHR::eSubgroup || f.saturatingAccumulation) continue;
-        if (f.CType != f.ResultType) continue;
-        found.emplace_back(f.MSize, f.NSize, f.KSize, to_string(f.AType), to_string(f.BType),
-                           to_string(f.CType));
+        add(f, f.MSize, f.NSize, f.KSize, false, 0);
+    }
+    if (!has.matrix2.cooperativeMatrixFlexibleDimensions) return found;
+    for (const auto& f : physical.getCooperativeMatrixFlexibleDimensionsPropertiesNV()) {
+        add(f, f.MGranularity, f.NGranularity, f.KGranularity, true, f.workgroupInvocations);
     }
     return found;
+}
+
+// By the names of Vulkan's properties: FLOAT_CONTROLS, in vkops/_capabilities.py.
+void add_float_controls(const vk::PhysicalDeviceFloatControlsProperties& floats,
+                        std::set<std::string>& names) {
+#define ADD(name) floats.name ? void(names.insert(#name)) : void()
+#define ADD_WIDTHS(name) ADD(name##Float16), ADD(name##Float32), ADD(name##Float64)
+    ADD_WIDTHS(shaderSignedZeroInfNanPreserve), ADD_WIDTHS(shaderDenormPreserve);
+    ADD_WIDTHS(shaderDenormFlushToZero), ADD_WIDTHS(shaderRoundingModeRTE);
+    ADD_WIDTHS(shaderRoundingModeRTZ);
+    using Independence = vk::ShaderFloatControlsIndependence;
+    for (auto [name, level] : {std::pair{"denormBehavior", floats.denormBehaviorIndependence},
+                               std::pair{"roundingMode", floats.roundingModeIndependence}}) {
+        if (level != Independence::eNone) names.insert(name + std::string("Independence32"));
+        if (level == Independence::eAll) names.insert(name + std::string("IndependenceAll"));
+    }
 }
 
 // The desktop draws on the graphics queue, and would freeze behind long work there.
@@ -94,6 +122,8 @@ std::set<std::string> feature_names(const Features& has, const Properties& says)
              {"fast_dot_product", says.dot.integerDotProduct4x8BitPackedSignedAccelerated},
              {"fast_mixed_dot_product",
               says.dot.integerDotProduct4x8BitPackedMixedSignednessAccelerated},
+             {"bfloat16_matrices",
+              has.bfloat.shaderBFloat16Type && has.bfloat.shaderBFloat16CooperativeMatrix},
              {"full_subgroups", full_subgroups},
              {"addresses", has.addresses.bufferDeviceAddress},
              {"statistics", has.statistics.pipelineExecutableInfo},
@@ -120,6 +150,7 @@ std::set<std::string> feature_names(const Features& has, const Properties& says)
          }) {
         if (present) names.insert(feature);
     }
+    if (has.float_controls) add_float_controls(floats, names);
     return names;
 }
 
@@ -141,7 +172,7 @@ Adapter::Adapter(vk::PhysicalDevice physical) : physical(physical) {
     const Features has(physical);
     const Properties says(physical, has);
     features = feature_names(has, says);
-    if (features.contains("cooperative_matrix")) fragments = subgroup_fragments(physical);
+    if (features.contains("cooperative_matrix")) fragments = fragments_of(physical, has);
 
     const uint32_t subgroup = says.subgroups.subgroupSize;
     const bool sized =
@@ -154,6 +185,9 @@ Adapter::Adapter(vk::PhysicalDevice physical) : physical(physical) {
         {"driver_version", basics.driverVersion},
         {"cores", says.nvidia.shaderSMCount + says.amd.activeComputeUnitCount},
         {"least_subgroup", sized ? says.subgroup_sizes.minSubgroupSize : subgroup},
+        {"warps_per_core", says.nvidia.shaderWarpsPerSM},
+        {"longest_fragment", says.matrix2.cooperativeMatrixFlexibleDimensionsMaxDimension},
+        {"fragment_shared_bytes", says.matrix2.cooperativeMatrixWorkgroupScopeReservedSharedMemory},
     };
 
     const vk::PhysicalDeviceLimits& most = basics.limits;

@@ -14,9 +14,9 @@ struct Adapter {
 
     vk::Device open() const;
 
-    // Cooperative matrix sizes at subgroup scope: m, n, k and the types of A, B and C.
-    using Fragment =
-        std::tuple<uint32_t, uint32_t, uint32_t, std::string, std::string, std::string>;
+    // The fields of Fragment, in vkops/_capabilities.py.
+    using Fragment = std::tuple<std::array<uint32_t, 3>, std::array<std::string, 4>,
+                                std::tuple<bool, bool, uint32_t>>;
 
     vk::PhysicalDevice physical;
     std::string name, kind;

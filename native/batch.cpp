@@ -42,7 +42,10 @@ void Batch::clear() {
 
 void Batch::submit() {
     context_->device->resetFences(fence_);
-    if (sequence_->isRecording()) sequence_->end();
+    if (sequence_->isRecording()) {
+        if (context_->maps_tensors) record(std::make_shared<OpBarrier>(true));
+        sequence_->end();
+    }
     lend_fence(fence_);
     checked([&] { sequence_->evalAsync(); });
 }

@@ -104,6 +104,7 @@ VkResult create_pipeline(VkDevice device, VkPipelineCache cache, uint32_t,
     const vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo size(building.subgroup_size);
     if (building.in_pieces) ours.flags |= VK_PIPELINE_CREATE_DISPATCH_BASE_BIT;
     if (building.statistics) ours.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
+    if (building.listing) ours.flags |= VK_PIPELINE_CREATE_CAPTURE_INTERNAL_REPRESENTATIONS_BIT_KHR;
     if (building.subgroup_size) ours.stage.pNext = &size;
     if (building.full_subgroups) {
         ours.stage.flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;

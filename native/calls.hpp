@@ -40,7 +40,7 @@ struct Building {
     bool in_pieces = false;  // its dispatches may start at any workgroup
     bool full_subgroups = false;
     uint32_t subgroup_size = 0;  // or 0 for the device's usual one
-    bool statistics = false;
+    bool statistics = false, listing = false;
     vk::Pipeline pipeline;
 };
 extern thread_local Allocation allocation;

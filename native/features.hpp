@@ -27,6 +27,7 @@ struct Features {
             link(memory_model), link(maintenance4);
             if (enable(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) link(matrix);
             if (enable(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) link(matrix2);
+            if (enable(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) link(bfloat);
         }
         // No kernel of ours needs these, but users' often do.
         if (version >= VK_API_VERSION_1_2) link(scalar_layout), link(subgroup_types);
@@ -69,6 +70,7 @@ struct Features {
     vk::PhysicalDeviceMaintenance4Features maintenance4;
     vk::PhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     vk::PhysicalDeviceCooperativeMatrix2FeaturesNV matrix2;
+    vk::PhysicalDeviceShaderBfloat16FeaturesKHR bfloat;
     vk::PhysicalDeviceScalarBlockLayoutFeatures scalar_layout;
     vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures subgroup_types;
     vk::PhysicalDeviceShaderAtomicInt64Features atomic64;

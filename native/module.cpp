@@ -113,9 +113,10 @@ void bind_devices(nb::module_& module) {
         .def("memory_types", &Context::memory_types)
         .def("room_in", &Context::room_in)
         .def_rw("upload_type", &Context::upload_type)
+        .def_rw("maps_tensors", &Context::maps_tensors)
         .def_ro("device_bytes", &Context::device_bytes)
         .def_ro("device_blocks", &Context::device_blocks)
-        .def_ro("mapped_bytes", &Context::mapped_bytes);
+        .def_ro("staging_bytes", &Context::staging_bytes);
     module.def("inject_fault", inject_fault, nb::arg(), nb::arg(), nb::arg(), nb::arg("skip") = 0);
 }
 
@@ -127,27 +128,28 @@ void bind_memory(nb::module_& module) {
         .def(
             "mapped",
             [](const Region& region) {
-                auto* start =
-                    static_cast<uint8_t*>(region.block->tensor->rawData()) + region.offset;
+                uint8_t* start = region.block->mapped + region.offset;
                 return nb::ndarray<nb::numpy, uint8_t>(start, {region.bytes});
             },
             nb::rv_policy::reference_internal);
     module.def("allocate",
-               [](std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped) {
-                   return Region{make_resource<Block>(context, bytes, type, mapped), 0, bytes};
+               [](std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool staging) {
+                   return Region{make_resource<Block>(context, bytes, type, staging), 0, bytes};
                });
     nb::class_<Lease>(module, "Lease").def(nb::init<nb::list>()).def_ro("region", &Lease::slot);
     module.def("drop_idle_blocks", drop_idle_blocks);
 }
 
 void bind_work(nb::module_& module) {
+    using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig>;
     module.attr("MAX_BINDINGS") = kMaxBindings;
     module.attr("PUSH_WORDS") = kPushWords;
     nb::class_<Pipeline>(module, "Pipeline")
         .def(nb::new_([](const Region& placeholder, nb::bytes spirv,
                          const std::vector<uint32_t>& constants, uint32_t bindings, bool in_pieces,
-                         bool full_subgroups, uint32_t subgroup_size, bool statistics) {
-            const Building options{in_pieces, full_subgroups, subgroup_size, statistics};
+                         bool full_subgroups, uint32_t subgroup_size, bool statistics,
+                         bool listing) {
+            const Building options{in_pieces, full_subgroups, subgroup_size, statistics, listing};
             std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
             memcpy(words.data(), spirv.data(), words.size() * sizeof(uint32_t));
             std::shared_ptr<Pipeline> pipeline;
@@ -157,7 +159,8 @@ void bind_work(nb::module_& module) {
             });
             return pipeline;
         }))
-        .def("statistics", &Pipeline::statistics);
+        .def("statistics", &Pipeline::statistics)
+        .def("listings", &Pipeline::listings);
     using Step =
         std::tuple<std::shared_ptr<Pipeline>, std::vector<Binding>, decltype(Dispatch::push),
                    decltype(Dispatch::base), decltype(Dispatch::grid), uint32_t, uint64_t>;
@@ -181,6 +184,11 @@ void bind_work(nb::module_& module) {
         .def("replay", [](Stream& stream, std::shared_ptr<const Program> program,
                           nb::list leases) { stream.replay(program, regions_of(leases)); })
         .def("copy", &Stream::copy)
+        .def("is_idle", &Stream::is_idle)
+        .def("read",
+             [](Stream& stream, const Region& source, Bytes target) {
+                 return stream.read(source.part(0, target.size()), target.data());
+             })
         .def("timestamp", &Stream::timestamp)
         .def("forget_replays", &Stream::forget_replays)
         .def("refuse_if_unusable", &Stream::refuse_if_unusable)

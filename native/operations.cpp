@@ -40,7 +40,8 @@ void OpBarrier::record(const vk::CommandBuffer& commands) {
     constexpr auto stages = Stage::eComputeShader | Stage::eTransfer;
     constexpr auto writes = Access::eShaderWrite | Access::eTransferWrite;
     constexpr auto reads = Access::eShaderRead | Access::eTransferRead;
-    const vk::MemoryBarrier barrier(writes, to_host ? Access::eHostRead : writes | reads);
+    constexpr auto by_host = Access::eHostRead | Access::eHostWrite;
+    const vk::MemoryBarrier barrier(writes, to_host ? by_host : writes | reads);
     commands.pipelineBarrier(stages, to_host ? Stage::eHost : stages, {}, barrier, {}, {});
 }
 

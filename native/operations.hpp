@@ -41,7 +41,7 @@ struct OpCopy : Operation {
     Region source, target;
 };
 
-// Orders all earlier work on the queue, in any sequence, before later work or the host's reads.
+// Orders all earlier work on the queue, in any sequence, before later work or the host's access.
 struct OpBarrier : Operation {
     explicit OpBarrier(bool to_host) : to_host(to_host) {}
     void record(const vk::CommandBuffer& commands) override;

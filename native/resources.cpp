@@ -14,16 +14,14 @@ bool host_has_room(size_t bytes) {
     return trial != MAP_FAILED && munmap(trial, bytes) == 0;
 }
 
-std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes, bool mapped) {
-    using Types = kp::Tensor::TensorTypes;
-    // Kompute fills mapped memory from a source of the same size; calloc's pages cost nothing.
-    std::unique_ptr<void, void (*)(void*)> zeros(calloc(mapped ? bytes : 1, 1), free);
-    if (!zeros || (context.adapter.kind == "Cpu" && !host_has_room(bytes))) {
+// Never one that Kompute maps: it would fill it, and map too little for a flush to be valid.
+std::shared_ptr<kp::Tensor> make_tensor(const Context& context, uint32_t bytes) {
+    if (context.adapter.kind == "Cpu" && !host_has_room(bytes)) {
         throw vk::OutOfHostMemoryError("mmap");
     }
-    return std::make_shared<kp::Tensor>(context.physical, context.device, zeros.get(), bytes, 1,
+    return std::make_shared<kp::Tensor>(context.physical, context.device, nullptr, bytes, 1,
                                         kp::Tensor::TensorDataTypes::eUnsignedInt,
-                                        mapped ? Types::eHost : Types::eStorage);
+                                        kp::Tensor::TensorTypes::eStorage);
 }
 
 }  // namespace
@@ -35,6 +33,10 @@ Context::Context(const Adapter& adapter, vk::Device opened)
       device(std::make_shared<vk::Device>(opened)),
       queue(std::make_shared<vk::Queue>(opened.getQueue(*adapter.queue_family, 0))) {
     contexts.insert(this);
+    // A driver for Vulkan 1.1 knows it only by the extension's name.
+    const bool core = adapter.features.contains("vulkan1.2");
+    get_address = reinterpret_cast<PFN_vkGetBufferDeviceAddress>(
+        opened.getProcAddr(core ? "vkGetBufferDeviceAddress" : "vkGetBufferDeviceAddressKHR"));
 }
 
 // It delegates, so that the destructor runs if a layout fails.
@@ -86,14 +88,11 @@ uint64_t Context::room_in(uint32_t heap) const {
     return most - std::min(most, used);
 }
 
-Block::Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped)
-    : context(context), bytes(bytes), mapped(mapped) {
+Block::Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool staging)
+    : context(context), bytes(bytes), staging(staging) {
     allocation = {type, context->addressable};
     try {
-        checked([&] { tensor = make_tensor(*context, bytes, mapped); });
-        // Kompute's zeros must not stay in a cache, to fall on the device's writes later.
-        if (mapped)
-            context->device->flushMappedMemoryRanges({{allocation.memory, 0, vk::WholeSize}});
+        checked([&] { tensor = make_tensor(*context, bytes); });
     } catch (const std::exception&) {
         // A kp::Tensor whose constructor throws frees nothing.
         if (!tensor)
@@ -101,13 +100,16 @@ Block::Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bo
         throw;
     }
     buffer = allocation.buffer, memory = allocation.memory;
-    (mapped ? context->mapped_bytes : context->device_bytes) += bytes;
-    context->device_blocks += !mapped;
+    if (staging || context->maps_tensors) {  // until the memory is freed
+        mapped = static_cast<uint8_t*>(context->device->mapMemory(memory, 0, vk::WholeSize));
+    }
+    (staging ? context->staging_bytes : context->device_bytes) += bytes;
+    context->device_blocks += !staging;
 }
 
 Block::~Block() {
-    (mapped ? context->mapped_bytes : context->device_bytes) -= bytes;
-    context->device_blocks -= !mapped;
+    (staging ? context->staging_bytes : context->device_bytes) -= bytes;
+    context->device_blocks -= !staging;
 }
 
 Region Region::part(uint64_t start, uint64_t length) const {
@@ -124,10 +126,11 @@ void Region::invalidate() const {
 }
 
 Region Region::with_address() const {
-    const uint64_t address = block->context->device->getBufferAddress({block->buffer}) + offset;
+    const VkBufferDeviceAddressInfo info = vk::BufferDeviceAddressInfo(block->buffer);
+    const uint64_t address = block->context->get_address(*block->context->device, &info) + offset;
     auto holder = make_resource<Block>(block->context, 16, block->context->upload_type, true);
     const uint64_t contents[] = {address, bytes - 1};
-    memcpy(holder->tensor->rawData(), contents, sizeof contents);
+    memcpy(holder->mapped, contents, sizeof contents);
     return {holder, 0, holder->bytes};
 }
 
@@ -153,6 +156,21 @@ std::map<std::string, double> Pipeline::statistics() const {
         found[each.name] =
             each.format == Format::eFloat64 ? each.value.f64 : uint32_t(each.value.u64);
     }
+    return found;
+}
+
+std::map<std::string, std::string> Pipeline::listings() const {
+    const vk::Device device = *placeholder->context->device;
+    const vk::PipelineExecutableInfoKHR executable(handle, 0);
+    auto forms = device.getPipelineExecutableInternalRepresentationsKHR(executable);
+    std::map<std::string, std::string> found;
+    for (auto& form : forms) {
+        std::string& text = found[form.name] = std::string(form.dataSize, '\0');
+        form.pData = text.data();
+    }
+    uint32_t count = forms.size();
+    std::ignore =
+        device.getPipelineExecutableInternalRepresentationsKHR(&executable, &count, forms.data());
     return found;
 }
 

@@ -24,7 +24,9 @@ struct Context {
 
     const Adapter adapter;
     const bool addressable;
-    uint32_t upload_type = 0;  // of memory that the host's writes reach unaided
+    uint32_t upload_type = 0;   // of memory that the host's writes reach unaided
+    bool maps_tensors = false;  // whether the host reads and writes their memory itself
+    PFN_vkGetBufferDeviceAddress get_address = nullptr;
     std::shared_ptr<vk::PhysicalDevice> physical;
     std::shared_ptr<vk::Device> device;
     std::shared_ptr<vk::Queue> queue;
@@ -33,23 +35,25 @@ struct Context {
     std::array<vk::DescriptorSetLayout, kMaxBindings + 1> set_layouts;
     std::array<vk::PipelineLayout, kMaxBindings + 1> pipeline_layouts;
     // Of the blocks that exist, whoever holds them.
-    uint64_t device_bytes = 0, device_blocks = 0, mapped_bytes = 0;
+    uint64_t device_bytes = 0, device_blocks = 0, staging_bytes = 0;
 
   private:
     Context(const Adapter& adapter, vk::Device opened);
 };
 
-// One allocation: device memory for the pool to divide, or mapped host memory for staging.
+// One allocation: device memory for the pool to divide, or host memory for staging.
 struct Block {
-    Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool mapped);
+    Block(std::shared_ptr<Context> context, uint32_t bytes, uint32_t type, bool staging);
     ~Block();
 
     std::shared_ptr<Context> context;
     const uint32_t bytes;
-    const bool mapped;
+    const bool staging;
     std::shared_ptr<kp::Tensor> tensor;
     vk::Buffer buffer;
     vk::DeviceMemory memory;
+    uint8_t* mapped = nullptr;
+    uint64_t last_use = 0;  // the ticket of the latest submission that touches it
 };
 
 struct Region {
@@ -68,6 +72,8 @@ struct Pipeline {
 
     // What the driver's compiler says of it, if it was built with `statistics`.
     std::map<std::string, double> statistics() const;
+    // Its code in each form that the compiler shows, by name, if it was built with `listing`.
+    std::map<std::string, std::string> listings() const;
 
     std::shared_ptr<Block> placeholder;  // Kompute makes a pipeline only for given tensors
     std::shared_ptr<kp::Algorithm> algorithm;

@@ -69,6 +69,7 @@ uint64_t Stream::copy(const Region& source, const Region& target, bool to_host) 
         Batch& batch = open_batch();
         if (hazards_.conflicts(source, false) || hazards_.conflicts(target, true)) barrier(batch);
         hazards_.add(source, false), hazards_.add(target, true);
+        note_use(source), note_use(target);
         batch.record(std::make_shared<OpCopy>(source, target));
         if (to_host) batch.record(std::make_shared<OpBarrier>(true));
     });
@@ -99,6 +100,7 @@ void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Re
         hazards_.assume_all();
         std::shared_ptr<void> after(nullptr, [&](void*) { hazards_.assume_all(); });
         replays_.push_back({program, regions, recorded(program, regions)});
+        for (const Region& region : regions) note_use(region);
         submit(replays_.back().batch);
     });
     flush();
@@ -125,6 +127,21 @@ std::shared_ptr<Batch> Stream::recorded(std::shared_ptr<const Program> program,
     batch->clear();
     for (const auto& dispatch : program->dispatches) record(*batch, dispatch, regions);
     return batch;
+}
+
+bool Stream::is_idle(const Region& region) {
+    refuse_if_unusable();
+    const uint64_t last = region.block->last_use;
+    auto is_running = [&] { return !running_.empty() && running_.front()->ticket <= last; };
+    if (last <= submissions && is_running()) retire_finished();
+    return last <= submissions && !is_running();
+}
+
+bool Stream::read(const Region& source, void* target) {
+    synchronize();
+    if (!is_idle(source)) return false;
+    memcpy(target, source.block->mapped + source.offset, source.bytes);
+    return true;
 }
 
 void Stream::flush() {
@@ -185,7 +202,7 @@ void Stream::record(Batch& batch, const std::shared_ptr<const Dispatch>& dispatc
     if (conflict) barrier(batch);
     for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
         Region& region = operation->regions[i];
-        hazards_.add(region, write);
+        hazards_.add(region, write), note_use(region);
         if (dispatch->addressed >> i++ & 1) {
             operation->addressed.push_back(std::exchange(region, region.with_address()));
         }

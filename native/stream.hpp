@@ -36,6 +36,11 @@ class Stream {
     void replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions);
     void forget_replays() { replays_.clear(); }
 
+    // Whether no work that is queued or running touches the region's block.
+    bool is_idle(const Region& region);
+    // Waits for all work, and copies mapped memory out. False if more work has come to it since.
+    bool read(const Region& source, void* target);
+
     void refuse_if_unusable() const;
     void flush();
     void wait(uint64_t ticket);
@@ -60,6 +65,7 @@ class Stream {
                 const std::vector<Region>& regions);
     std::shared_ptr<Batch> recorded(std::shared_ptr<const Program> program,
                                     const std::vector<Region>& regions);
+    void note_use(const Region& region) const { region.block->last_use = submissions + 1; }
     void barrier(Batch& batch);
     void submit(std::shared_ptr<Batch> batch);
     void submit_open();

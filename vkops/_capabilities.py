@@ -1,8 +1,9 @@
 """What a device can do, as plain records that kernels are chosen by."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum, auto
+from typing import Any
 
 from vkops._errors import ArgumentError
 from vkops._variants import Variant
@@ -20,12 +21,20 @@ FEATURES = (
     "cooperative_matrix",
     "cooperative_matrix2",
 )
+# In the order of SPIR-V's execution modes. Vulkan has a property for each, at each width.
+FLOAT_CONTROLS = (
+    *("shaderDenormPreserve", "shaderDenormFlushToZero", "shaderSignedZeroInfNanPreserve"),
+    *("shaderRoundingModeRTE", "shaderRoundingModeRTZ"),
+)
 # Optional features that only users' shaders need.
 EXTRAS = (
     *("subgroup_vote", "subgroup_ballot", "subgroup_shuffle_relative", "subgroup_clustered"),
     *("subgroup_quad", "uniform_storage8", "uniform_storage16", "push8", "push16"),
     *("int64_atomics", "float_atomics", "float_controls"),
     *("memory_model", "memory_model_device_scope", "vulkan1.2", "vulkan1.3"),
+    *(f"{control}Float{width}" for control in FLOAT_CONTROLS for width in (16, 32, 64)),
+    *("denormBehaviorIndependence32", "denormBehaviorIndependenceAll"),
+    *("roundingModeIndependence32", "roundingModeIndependenceAll"),
 )
 
 
@@ -37,6 +46,7 @@ class Trait(StrEnum):
     EXACT_HALVES = auto()  # it can convert to and from float16 as IEEE does
     FAST_DOT_PRODUCT = auto()  # a driver may offer the instruction and emulate it
     FAST_MIXED_DOT_PRODUCT = auto()  # of uint8 by int8
+    BFLOAT16_MATRICES = auto()
     FULL_SUBGROUPS = auto()
     ADDRESSES = auto()
     STATISTICS = auto()
@@ -47,6 +57,9 @@ class Vendor(IntEnum):
     AMD = 0x1002
     NVIDIA = 0x10DE
     INTEL = 0x8086
+    APPLE = 0x106B
+    QUALCOMM = 0x5143
+    BROADCOM = 0x14E4
 
 
 class Driver(IntEnum):
@@ -54,6 +67,7 @@ class Driver(IntEnum):
     AMD_OPEN_SOURCE = 2
     NVIDIA_PROPRIETARY = 4
     SWIFTSHADER = 10
+    HONEYKRISP = 26  # Mesa's for Apple's chips, which gives Mesa as their vendor
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,13 @@ class Chip:
     driver_version: int = 0
     cores: int = 0
     least_subgroup: int = 0  # that a pipeline can ask for
+    warps_per_core: int = 0  # on NVIDIA's
+    longest_fragment: int = 0  # the side of a flexible one
+    fragment_shared_bytes: int = 0  # that it keeps for fragments of a whole workgroup
+
+    @property
+    def maker(self) -> int:
+        return Vendor.APPLE if self.driver == Driver.HONEYKRISP else self.vendor
 
 
 @dataclass(frozen=True)
@@ -95,7 +116,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Fragment:
-    """One size of subgroup cooperative matrix product: [m, k] by [k, n], with dtype names."""
+    """One size of cooperative matrix product: [m, k] by [k, n], with dtype names."""
 
     m: int
     n: int
@@ -103,6 +124,10 @@ class Fragment:
     a: str
     b: str
     accumulator: str
+    result: str = ""  # if it is not the accumulator's
+    saturates: bool = False
+    flexible: bool = False  # whether multiples of the sizes will do: VK_NV_cooperative_matrix2
+    invocations: int = 0  # of the workgroup that holds it; 0 if a subgroup does
 
 
 @dataclass(frozen=True)
@@ -118,6 +143,17 @@ class Capabilities:
     extras: frozenset[str] = frozenset()
     tuned: Mapping[str, str] = field(default_factory=dict)  # a variant's name by shape class
     variant: Variant = field(default_factory=Variant)  # for the task being planned
+    # For checks: the most work in a submission, and functions that edit each shader's SPIR-V.
+    work_limit: int = 0
+    rewrites: tuple[Callable[[Any], None], ...] = ()
+
+    @property
+    def cores(self) -> int:
+        """As the driver counts them, or else as is usual for such a device."""
+        if self.kind == "discrete":  # none has fewer than 4; a driver that says so runs on a stub
+            return self.chip.cores if self.chip.cores >= 4 else 48
+        in_laptops = self.chip.maker in (Vendor.INTEL, Vendor.APPLE, Vendor.QUALCOMM)
+        return self.chip.cores or (8 if self.kind == "cpu" else 12 if in_laptops else 4)
 
     @property
     def exact_halves(self) -> bool:
@@ -133,7 +169,9 @@ class Capabilities:
                 f"the features are {', '.join(FEATURES)}, or all"
             )
         if "all" not in disabled:
-            return replace(self, features=self.features - disabled)
+            keeps_flexible = "cooperative_matrix2" not in disabled
+            fragments = tuple(f for f in self.fragments if keeps_flexible or not f.flexible)
+            return replace(self, features=self.features - disabled, fragments=fragments)
         least = Limits()
         limits = replace(
             self.limits,

@@ -67,6 +67,9 @@ def every_kind_of_call(live):
     live.append(compiled(live[1]))
     compiled.profile(live[2])
     assert_equal(live[2], SQUARE)
+    workloads.use_staging()
+    live.append(vk.asarray(SQUARE))
+    assert_equal(live[3], SQUARE)
 
 
 def outcomes(function, result, count):
@@ -135,6 +138,8 @@ def test_out_of_memory_empties_the_pool_and_tries_again(driver, result):
     inject_fault("vkAllocateMemory", result, ALWAYS)
     with pytest.raises(vk.OutOfMemoryError, match=r"^tile: no room for 3,145,728 .*delete tensors"):
         vk.tile(x, 3)
+    assert_equal(x, array)
+    workloads.use_staging()
     with pytest.raises(vk.OutOfMemoryError):
         x.numpy()  # no room for staging either
     stop_faults()

@@ -54,8 +54,11 @@ def empty_the_cache():
 
 
 @pytest.mark.parametrize("action", ["interrupt", "use_the_device", "empty_the_cache"])
+@pytest.mark.parametrize("staged", [False, True])
 @isolated
-def test_at_every_point_of_staging_and_the_pool(lavapipe, action):
+def test_at_every_point_of_staging_and_the_pool(lavapipe, action, staged):
+    if staged:
+        workloads.use_staging()
     staging.CHUNK_BYTES = 64  # so that a small array goes round the chunks
     array = np.arange(90, dtype=np.int32).reshape(9, 10)
     device, compiled, kept = vk.default_device(), vk.compile(zigzag), vk.asarray(array)

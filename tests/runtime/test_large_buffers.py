@@ -1,15 +1,20 @@
 """Tensors past what one binding covers, which shaders reach by address."""
 
+import json
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
+from isolation import call
 from test_validation_layer import sampled_cases
 from validation_layer import validated
 
+import toolchain
 import vkops as vk
-from vkops._runtime import linking, programs
+from vkops._runtime import linking, programs, software_driver
 from vkops.testing import assert_matches, reference
 from vkops.testing._cases import families
 
@@ -51,6 +56,24 @@ def test_fusing_never_passes_a_limit_that_separate_ops_keep(lavapipe, array):
     assert_matches(vk.compile(lambda x, k: (x > 0) & k)(x, k), (array.reshape(-1) > 0) & k)
 
 
+def sum_past_the_range_on_vulkan_1_1():
+    assert "vulkan1.2" not in vk.default_device()._capabilities.extras
+    assert vk.ones(SHAPE, "int32").sum().item() == np.prod(SHAPE)
+
+
+def test_a_driver_for_vulkan_1_1_gives_addresses_too(lavapipe, tmp_path):
+    source, library = Path(__file__).with_name("vulkan11_driver.c"), tmp_path / "driver.so"
+    headers = f"-I{toolchain.prefix() / 'include'}"
+    subprocess.run(["cc", "-shared", "-fPIC", headers, source, "-o", library, "-ldl"], check=True)
+    manifest = software_driver.manifests()[0]
+    described = json.loads(manifest.read_text())
+    real = manifest.parent / described["ICD"]["library_path"]
+    described["ICD"] |= {"library_path": str(library), "api_version": "1.1.0"}
+    (tmp_path / "driver.json").write_text(json.dumps(described))
+    env = {"VK_DRIVER_FILES": tmp_path / "driver.json", "REAL_DRIVER": real}
+    call(sum_past_the_range_on_vulkan_1_1, env=env)
+
+
 def run_family_by_address(family):
     def link(dispatch, locate, device):
         tiny = replace(device, limits=replace(device.limits, max_buffer_range=0))
@@ -64,6 +87,8 @@ def run_family_by_address(family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", [name for name in families() if name != "tiles"])
+@pytest.mark.parametrize(
+    "family", [name for name in families() if name not in ("tiles", "dispatches")]
+)
 def test_every_op_works_by_address_and_draws_no_message(lavapipe, family):
     assert validated(run_family_by_address, device=lavapipe, family=family) == ""

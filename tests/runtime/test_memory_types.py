@@ -3,28 +3,36 @@
 import numpy as np
 import pytest
 from validation_layer import validated
-from workloads import assert_equal
+from workloads import assert_equal, use_staging
 
 import vkops as vk
 from vkops._runtime import staging
 from vkops._runtime.memory_types import MemoryTypes
 
+AMD = [(0, 1, 1), (2, 6, 0), (3, 7, 1), (5, 14, 0), (7, 193, 1)]
+
 
 @pytest.mark.parametrize(
-    ("offered", "expected"),
+    ("offered", "unified", "expected"),
     [
-        ([(0, 1, 1), (2, 6, 0), (3, 7, 1), (5, 14, 0), (7, 193, 1)], (0, 5, 5)),  # AMD
-        ([(0, 0, 1), (1, 1, 0), (3, 6, 1), (4, 14, 1)], (1, 4, 4)),  # NVIDIA
-        ([(0, 7, 0), (1, 11, 0)], (0, 0, 1)),  # a board, whose cached memory is not coherent
-        ([(2, 17, 0), (3, 7, 0)], (3, 3, 3)),  # none is cached, and one is for images
+        (AMD, False, (0, 5, 5, False, False)),
+        (AMD, True, (3, 5, 5, True, False)),  # the host would read its memory uncached
+        ([(0, 1, 0), (2, 6, 1), (3, 7, 2), (5, 14, 1)], True, (0, 5, 5, False, False)),  # a window
+        ([(0, 0, 1), (1, 1, 0), (3, 6, 1), (4, 14, 1)], False, (1, 4, 4, False, False)),  # NVIDIA
+        ([(0, 7, 0), (1, 15, 0), (2, 11, 0)], True, (1, 1, 1, True, True)),  # Adreno
+        ([(0, 7, 0), (1, 11, 0)], True, (0, 0, 1, True, False)),  # cached, or else coherent
+        ([(2, 17, 0), (3, 7, 0)], True, (3, 3, 3, True, False)),  # one is for images
+        ([(0, 1, 0), (1, 6, 0)], True, (0, 1, 1, False, False)),
     ],
 )
-def test_the_choice(offered, expected):
-    assert tuple(each.number for each in MemoryTypes.best(offered)) == expected
+def test_the_choice(offered, unified, expected):
+    *types, writes, reads = MemoryTypes.best(offered, unified=unified)
+    assert (*(each.number for each in types), writes, reads) == expected
 
 
 def read_back_as_if_not_coherent():
     staging._COHERENT = 0
+    use_staging()
     for size in (1, 257, staging.CHUNK_BYTES - 1, staging.CHUNK_BYTES + 5):
         array = np.arange(size).astype(np.uint8)
         assert_equal(vk.asarray(array), array)

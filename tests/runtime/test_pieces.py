@@ -6,14 +6,15 @@ from validation_layer import validated
 from workloads import assert_equal
 
 import vkops as vk
-from vkops._capabilities import Capabilities, Chip
+from vkops._capabilities import Capabilities, Chip, Vendor
 from vkops._kernels.codes import Grid
 from vkops._ops.products.matrix import _check_matmul
-from vkops._runtime import pieces as dividing
 from vkops._runtime.pieces import most_work, pieces
 from vkops.testing._cases import families, family_cases
 
-LAPTOP = Capabilities("integrated")
+LAPTOP = Capabilities("integrated", chip=Chip(Vendor.INTEL))
+RENOIR = Capabilities("integrated", chip=Chip(Vendor.AMD, cores=7))
+RASPBERRY_PI = Capabilities("integrated", chip=Chip(Vendor.BROADCOM))
 
 
 @pytest.mark.parametrize("workgroups", [1, 7, 65_535, 65_536, 100_003, 3_000_000])
@@ -40,11 +41,27 @@ def test_a_huge_product_is_divided_for_a_laptop_but_not_for_a_large_gpu():
     assert counts == [35, 12, 1]
 
 
+def test_a_submission_scales_with_the_chip():
+    larger = Capabilities("integrated", chip=Chip(Vendor.AMD, cores=40))
+    assert most_work(LAPTOP) < most_work(RENOIR) < most_work(larger)
+    assert most_work(RASPBERRY_PI) / 4e9 < 0.5 / 4  # at 4 GFLOP/s, and it resets after 0.5 s
+
+
+@pytest.mark.parametrize("device", [LAPTOP, RENOIR, RASPBERRY_PI])
+@pytest.mark.parametrize("side", [256, 1024])
+def test_the_pieces_of_a_deep_product_each_fill_the_chip(device, side):
+    depth = 20_000 if device is RASPBERRY_PI else 200_000
+    a, b = vk.Spec((side, depth), "float32"), vk.Spec((depth, side), "float32")
+    summing, *_ = _check_matmul(a, b, None, None, None, None, "litert").dispatches(device)
+    parts = list(pieces(summing.workgroups, summing.work, device))
+    assert min(np.prod(each.grid) for each in parts) >= device.cores
+    assert max(each.work for each in parts) <= most_work(device)
+
+
 @pytest.fixture
-def slow(lavapipe, monkeypatch):
+def slow(lavapipe):
     """A chip on which a few million operations fill a submission."""
-    monkeypatch.setattr(dividing, "_LEAST", 2**22)
-    with lavapipe._with(kind="integrated") as device:
+    with lavapipe._with(kind="integrated", work_limit=2**22) as device:
         yield device
 
 
@@ -78,9 +95,8 @@ def test_a_compiled_function_takes_several_submissions(slow):
 
 
 def run_a_workgroup_at_a_time():
-    dividing._LEAST = 1
-    device = vk.default_device()._with(kind="integrated")
-    for family in set(families()) - {"tiles", "elementwise"}:
+    device = vk.default_device()._with(kind="integrated", work_limit=1)
+    for family in set(families()) - {"tiles", "elementwise", "dispatches"}:
         for case in family_cases(family):
             if case.kind == "float32":
                 case.check(device)

@@ -41,6 +41,27 @@ def test_round_trips_of_4_mib_level_off(lavapipe):
 
 
 @isolated
+def test_a_software_driver_needs_no_staging(lavapipe, swiftshader):
+    array = np.arange(3 * CHUNK_BYTES // 4 + 1, dtype=np.int32)
+    for device in (each for each in vk.devices() if each.kind == "cpu"):
+        for _ in range(3):
+            assert_equal(vk.asarray(array[::-1], device=device) + 1, array[::-1] + 1)
+        assert device.memory_stats().staging == 0
+
+
+@isolated
+def test_an_upload_waits_its_turn_behind_work_that_reads_its_memory(driver):
+    array = np.arange(MIB, dtype=np.int32)
+    replayed = vk.compile(lambda x: workloads.zigzag(x.reshape(1024, 1024)))
+    for work in (lambda x: x + 1, replayed):
+        expected = work(vk.asarray(array)).numpy()
+        for _ in range(20):
+            result, other = work(vk.asarray(array)), vk.asarray(-array)
+            assert_equal(result, expected)
+            assert_equal(other, -array)
+
+
+@isolated
 def test_staging_is_bounded(driver):
     workloads.transfers(chunks=20)
     assert vk.default_device().memory_stats().staging == 32 * MIB
@@ -58,7 +79,12 @@ def test_staging_is_bounded(driver):
     ],
     ids=["one chunk", "a byte more", "reversed", "transposed", "long rows", "broadcast"],
 )
-def test_transfers_across_chunks(driver, view):
+@pytest.mark.parametrize("direct", [False, True])
+def test_transfers_across_chunks(driver, monkeypatch, view, direct):
+    staging = driver._backend.staging
+    if not direct:
+        types = staging._types._replace(writes_directly=False, reads_directly=False)
+        monkeypatch.setattr(staging, "_types", types)
     data = np.frombuffer(bytearray(np.random.default_rng(0).bytes(3 * CHUNK_BYTES)), np.uint8)
     expected, x = view(data).copy(), vk.asarray(view(data))
     data[:] = 0

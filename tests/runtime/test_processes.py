@@ -107,11 +107,15 @@ def test_a_forked_child_is_refused_and_harms_nothing(driver):
     workloads.replays()
 
 
+@pytest.mark.parametrize("staged", [False, True])
 @isolated
-def test_a_forked_child_does_not_write_to_staging(lavapipe):
+def test_a_forked_child_does_not_write_to_mapped_memory(lavapipe, staged):
     """On a GPU that memory is shared with the parent, or not mapped at all."""
-    vk.asarray(SQUARE)
-    memory = vk.default_device()._backend.staging._uploads[-1].memory
+    if staged:
+        workloads.use_staging()
+    memory = vk.asarray(-SQUARE)._storage.region.mapped()
+    if staged:
+        memory = vk.default_device()._backend.staging._uploads[-1].memory
     before = memory.copy()
 
     def child():

@@ -48,7 +48,7 @@ def test_ops_draw_no_message(lavapipe, family):
 
 
 def test_chains_transfers_and_replays_draw_no_message(driver):
-    names = ["chain", "transfers", "replays", "profile"]
+    names = ["chain", "direct_transfers", "transfers", "replays", "profile"]
     assert validated(run_workloads, device=driver, names=names) == ""
 
 

@@ -29,8 +29,24 @@ def chain():
     assert x.item() == 3
 
 
+def use_staging():
+    """From now on, as a discrete GPU does. It is for a process of the test's own."""
+    staging = vk.default_device()._backend.staging
+    staging._types = staging._types._replace(writes_directly=False, reads_directly=False)
+
+
+def direct_transfers():
+    """Into memory that queued work still reads, and into memory that it has finished with."""
+    for turn in range(4):
+        doubled = vk.asarray(SQUARE + turn) * 2
+        other = vk.asarray(-SQUARE)  # in the slot that the product reads
+        assert_equal(doubled, (SQUARE + turn) * 2)
+        assert_equal(other, -SQUARE)
+
+
 def transfers(chunks=6):
     """Both ways in one submission, then enough bytes to go round the staging chunks."""
+    use_staging()
     assert_equal(vk.asarray(SQUARE), SQUARE)
     array = np.arange(chunks * CHUNK_BYTES // 4 + 5, dtype=np.int32)
     assert_equal(vk.asarray(array), array)

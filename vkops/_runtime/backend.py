@@ -50,17 +50,19 @@ class Backend:
         self.stream = _native.Stream(self._context)
         # Those whose entries hold device memory, for as long as their Device lives.
         self.caches: WeakValueDictionary[int, dict[Any, Any]] = WeakValueDictionary()
-        types = MemoryTypes.best(self._context.memory_types())
+        unified = adapter.kind in ("IntegratedGpu", "Cpu")
+        types = MemoryTypes.best(self._context.memory_types(), unified=unified)
         self._context.upload_type = types.uploads.number
+        self._context.maps_tensors = types.writes_directly
         self.pool = Pool(self._context, self.stream, device, types.tensors, self.reclaim)
-        self.staging = Staging(self.stream, self._allocate_mapped, types)
+        self.staging = Staging(self.stream, self._allocate_staging, types)
         self.pipelines = Pipelines(self._build_pipeline)
-        self._placeholder = self._allocate_mapped(VECTOR_BYTES, types.uploads)
+        self._placeholder = self._allocate_staging(VECTOR_BYTES, types.uploads)
         self.stream.reclaim = self.reclaim
 
     def stats(self) -> MemoryStats:
         context = self._context
-        staging = context.mapped_bytes - self._placeholder.nbytes
+        staging = context.staging_bytes - self._placeholder.nbytes
         return MemoryStats(self.pool.in_use, context.device_bytes, staging, context.device_blocks)
 
     def reclaim(self) -> None:
@@ -110,7 +112,7 @@ class Backend:
         wrap, tick = 2**self._adapter.timestamp_bits, self._adapter.timestamp_nanoseconds * 1e-9
         return [(end - start) % wrap * tick for start, end in itertools.pairwise(ticks)]
 
-    def _allocate_mapped(self, nbytes: int, kind: MemoryType) -> _native.Region:
+    def _allocate_staging(self, nbytes: int, kind: MemoryType) -> _native.Region:
         allocate = functools.partial(_native.allocate, self._context, nbytes, kind.number, True)
         return with_room(allocate, self.reclaim)
 

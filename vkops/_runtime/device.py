@@ -144,8 +144,8 @@ def capabilities_of(adapter: _native.Adapter) -> Capabilities:
     x, y, z = (limits.pop(f"max_workgroups_{axis}") for axis in "xyz")
     limits["max_storage_buffers"] = min(limits["max_storage_buffers"], _native.MAX_BINDINGS)
     fragments = (
-        Fragment(m, n, k, *(name.lower().replace("sint", "int") for name in types))
-        for m, n, k, *types in adapter.fragments
+        Fragment(m, n, k, *(name.lower().replace("sint", "int") for name in types), *options)
+        for (m, n, k), types, options in adapter.fragments
     )
     chip = adapter.chip
     if "SwiftShader" in adapter.name:  # old ones cannot say so

@@ -27,7 +27,7 @@ Rewrite = Callable[[int, Sequence[int]], bool]
 
 class Editor:
     def __init__(self, shader: Shader) -> None:
-        self._shader = shader
+        self.name, self._shader = shader.name, shader
         self._header = array("I", shader.header)
         self.declarations = list(shader.declarations)
         self._functions = shader.functions

@@ -27,10 +27,15 @@ class MemoryTypes(NamedTuple):
     tensors: MemoryType
     uploads: MemoryType
     readbacks: MemoryType  # perhaps not coherent, as uncached memory is many times slower to read
+    writes_directly: bool  # whether the host writes the memory of tensors itself
+    reads_directly: bool
 
     @classmethod
-    def best(cls, offered: Iterable[tuple[int, int, int]]) -> "MemoryTypes":
-        """From the types that buffers can use. Among equals, drivers list the faster first."""
+    def best(cls, offered: Iterable[tuple[int, int, int]], *, unified: bool) -> "MemoryTypes":
+        """From the types that buffers can use. Among equals, drivers list the faster first.
+
+        A `unified` device has the host's memory as its own.
+        """
         usable = [MemoryType(*each) for each in offered if not each[1] & ~_ORDINARY]
 
         def first(*wishes: Memory) -> MemoryType:
@@ -39,8 +44,15 @@ class MemoryTypes(NamedTuple):
 
         coherent = Memory.HOST_VISIBLE | Memory.HOST_COHERENT  # every buffer can have this
         cached = Memory.HOST_VISIBLE | Memory.HOST_CACHED
+        own = first(Memory.DEVICE_LOCAL)
+        shared = Memory.DEVICE_LOCAL | coherent
+        mappable = first(shared | cached, shared)
+        # In another heap, it is a small window on the device's memory.
+        direct = unified and mappable.flags & shared == shared and mappable.heap == own.heap
         return cls(
-            first(Memory.DEVICE_LOCAL),
+            mappable if direct else own,
             first(coherent | cached, coherent),
             first(coherent | cached, cached, coherent),
+            direct,
+            direct and mappable.flags & cached == cached,
         )

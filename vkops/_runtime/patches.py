@@ -2,7 +2,7 @@
 
 import functools
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities, Driver, Trait
@@ -21,6 +21,7 @@ class Edits(NamedTuple):
     freezes: bool = False  # see `Folder.frozen`
     worst_case: bool = False
     addressed: int = 0  # a bit for each binding that is too large to bind
+    rewrites: tuple[Callable[[Editor], None], ...] = ()
 
     @property
     def constants(self) -> dict[str, int]:
@@ -32,10 +33,10 @@ class Edits(NamedTuple):
         worst_case = Trait.WORST_CASE in device.traits
         if device.chip.driver == Driver.SWIFTSHADER:
             # It keeps IEEE values unasked, and stops optimizing a module that asks.
-            return cls(freezes=True, worst_case=worst_case)
+            return cls(freezes=True, worst_case=worst_case, rewrites=device.rewrites)
         offered = {Trait.KEEPS_NAN: Mode.KEEP_NAN, Trait.ROUNDS_TO_EVEN: Mode.ROUND_TO_EVEN}
         modes = tuple(mode for trait, mode in offered.items() if trait in device.traits)
-        return cls(modes, device.exact_halves, worst_case=worst_case)
+        return cls(modes, device.exact_halves, worst_case=worst_case, rewrites=device.rewrites)
 
 
 class Template:
@@ -65,4 +66,6 @@ def edited(shader: Shader, edits: Edits) -> Template:
         use_addresses(module, edits.addressed)
     if edits.worst_case:
         use_worst_arithmetic(module)
+    for rewrite in edits.rewrites:
+        rewrite(module)
     return Template(module.finished())

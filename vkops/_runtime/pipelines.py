@@ -33,6 +33,11 @@ class Recipe(NamedTuple):
     full_subgroups: bool
     subgroup_size: int  # 0 for the device's usual one
 
+    @property
+    def workgroup(self) -> int:
+        declarations = self.shader.declarations
+        return math.prod(workgroup_size(declarations, Folder(declarations).values(self.constants)))
+
 
 # Takes the arguments of a native pipeline, less its placeholder.
 Build: TypeAlias = Callable[..., _native.Pipeline]
@@ -61,19 +66,24 @@ class Pipelines:
             return known
         start = perf_counter()
         reported = self._made(recipe, statistics=True).statistics()
-        seconds, declarations = perf_counter() - start, recipe.shader.declarations
-        sizes = workgroup_size(declarations, Folder(declarations).values(recipe.constants))
-        found = KernelStatistics.of(reported, math.prod(sizes), seconds)
+        seconds = perf_counter() - start
+        found = KernelStatistics.of(reported, recipe.workgroup, seconds)
         return self._statistics.remember(recipe, found)
 
-    def _kept(self, recipe: Recipe) -> _native.Pipeline:
-        return self._built.remember(recipe, self._made(recipe, statistics=False))
+    def listings(self, recipe: Recipe) -> dict[str, str]:
+        """Its code in each form that the driver's compiler shows, by name."""
+        return self._made(recipe, listing=True).listings()
 
-    def _made(self, recipe: Recipe, *, statistics: bool) -> _native.Pipeline:
+    def _kept(self, recipe: Recipe) -> _native.Pipeline:
+        return self._built.remember(recipe, self._made(recipe))
+
+    def _made(
+        self, recipe: Recipe, *, statistics: bool = False, listing: bool = False
+    ) -> _native.Pipeline:
         shader, constants, edits, *options = recipe
         spirv = edited(shader, edits).specialized(constants, freeze=edits.freezes)
         try:
-            return self._build(spirv, constants, len(shader.written), *options, statistics)
+            return self._build(spirv, constants, len(shader.written), *options, statistics, listing)
         except (DeviceError, OutOfMemoryError) as error:
             raise type(error)(f"could not build the kernel {shader.name}: {error}") from None
 

@@ -1,4 +1,7 @@
-"""Moves bytes between the host and a device through a fixed amount of mapped memory."""
+"""Moves bytes between the host and a device, through a fixed amount of memory that both can see.
+
+Where the host can see the tensors' own memory, and no queued work is in the way, it needs none.
+"""
 
 import threading
 from collections import deque
@@ -49,7 +52,25 @@ class Staging:
 
     def upload(self, array: Array, target: Region) -> None:
         """Record the copy of `array`, whatever its strides. The caller may change it at once."""
-        self._stream.refuse_if_unusable()  # a forked child may share the chunks with its parent
+        self._stream.refuse_if_unusable()  # a forked child may share mapped memory with its parent
+        if self._types.writes_directly and self._stream.is_idle(target):
+            np.ndarray(array.shape, array.dtype, target.mapped())[...] = array
+        else:
+            self._upload_in_chunks(array, target)
+
+    def download(self, source: Region, array: Array) -> None:
+        """Fill the contiguous `array`, waiting for the work that it depends on."""
+        self._stream.refuse_if_unusable()
+        target, done = array.reshape(-1).view(np.uint8), 0
+        while self._types.reads_directly and done < target.size:
+            part = target[done : done + CHUNK_BYTES]  # between parts, other threads can run
+            if not self._stream.read(source.part(done, part.size), part):
+                break
+            done += part.size
+        if rest := target.size - done:
+            self._download_in_chunks(source.part(done, rest), target[done:])
+
+    def _upload_in_chunks(self, array: Array, target: Region) -> None:
         offset = 0
         with self._upload_lock:
             chunks, self._uploads = self._uploads, deque()
@@ -64,10 +85,7 @@ class Staging:
                     self._stream.flush()
             self._uploads = chunks
 
-    def download(self, source: Region, array: Array) -> None:
-        """Fill the contiguous `array`, waiting for the work that it depends on."""
-        self._stream.refuse_if_unusable()
-        target = array.reshape(-1).view(np.uint8)
+    def _download_in_chunks(self, source: Region, target: Array) -> None:
         pending: deque[tuple[int, _Chunk, Array]] = deque()
         with self._download_lock:
             chunks, self._downloads = self._downloads, []

@@ -10,6 +10,7 @@ import numpy as np
 from vkops._dtypes import DType
 from vkops._errors import ArgumentError, KernelError, LimitError
 from vkops._kernels.custom.layouts import Layouts, Part
+from vkops._kernels.custom.matrices import Matrices
 from vkops._kernels.custom.needs import Needs
 from vkops._kernels.custom.values import Key
 from vkops._native import MAX_BINDINGS, PUSH_WORDS
@@ -52,6 +53,7 @@ class Specialized(NamedTuple):
     shader: Shader
     workgroup: Sequence[int]
     shared_bytes: int
+    matrices: Matrices
     least_bytes: Mapping[int, int]  # by binding
     push: Mapping[Key, Sequence[tuple[int, DType]]]  # the offset and dtype of each number
 
@@ -106,6 +108,7 @@ class Interface:
             ),
             workgroup,
             layouts.packed(self._kinds_in(Storage.WORKGROUP))[0],
+            Matrices.of(declarations, self._functions, values),
             {
                 number: max(layouts.extent(Part(block)) for block in binding.blocks)
                 for number, binding in self.bindings.items()

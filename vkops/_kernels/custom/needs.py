@@ -1,10 +1,10 @@
 """What a user's shader asks of a device. Vulkan leaves it undefined to ask for too much."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vkops._capabilities import Capabilities
+from vkops._capabilities import FLOAT_CONTROLS, Capabilities
 from vkops._errors import KernelError, LimitError
 from vkops._runtime.opcodes import Op
 from vkops._runtime.spirv import Instruction, text_of
@@ -41,6 +41,8 @@ _CAPABILITIES: dict[str, Sequence[int]] = {
 _FEATURES = {number: name for name, numbers in _CAPABILITIES.items() for number in numbers}
 _VULKAN_MINORS = (1, 1, 1, 1, 2, 2, 3)  # the least for each of SPIR-V 1.0 to 1.6
 _DEBUG_INFORMATION, _ITS_VULKAN_MINOR = "NonSemantic.", 3
+_CONTROLS = dict(enumerate(FLOAT_CONTROLS, 4459))  # by execution mode
+_RIVALS = {"denormBehavior": (4459, 4460), "roundingMode": (4462, 4463)}
 _DEEPEST_WORKGROUP = 64  # what Vulkan promises, and all that many GPUs have
 
 
@@ -63,7 +65,8 @@ class Needs(NamedTuple):
                 "switch on; do without it"
             )
         minor = _ITS_VULKAN_MINOR if debugged else _VULKAN_MINORS[header[1] >> 8 & 0xFF]
-        return cls(frozenset(_FEATURES[each] for each in capabilities) - {""}, minor)
+        features = frozenset(_FEATURES[each] for each in capabilities) - {""}
+        return cls(features.union(_float_controls(declarations)), minor)
 
     def check(self, device: Capabilities) -> None:
         if lacking := self.features - device.features - device.extras:
@@ -76,6 +79,18 @@ class Needs(NamedTuple):
                 f"the SPIR-V needs Vulkan 1.{self.vulkan_minor}, which this device lacks; compile "
                 "it for vulkan1.1, without debug information"
             )
+
+
+def _float_controls(declarations: Sequence[Instruction]) -> Iterator[str]:
+    """Each mode has a property for each width. Widths that differ in their modes need another."""
+    modes = [o[1:3] for op, o in declarations if op == Op.EXECUTION_MODE and o[1] in _CONTROLS]
+    yield from (f"{_CONTROLS[mode]}Float{width}" for mode, width in modes)
+    for name, rivals in _RIVALS.items():
+        chosen = {width: mode for mode, width in modes if mode in rivals}
+        if len({chosen[width] for width in chosen if width != 32}) > 1:
+            yield f"{name}IndependenceAll"
+        elif len(set(chosen.values())) > 1:
+            yield f"{name}Independence32"
 
 
 def check_buffers(count: int, device: Capabilities) -> None:

@@ -35,10 +35,12 @@ class Whole(Task):
     more_outputs: tuple[Spec, ...]
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
-        shader, workgroup, shared_bytes, *_ = self.specialized
+        shader, workgroup, shared_bytes, matrices, *_ = self.specialized
         self.interface.needs.check(device)
         needs.check_buffers(len(shader.written), device)
-        needs.check_workgroup(workgroup, shared_bytes, device)
+        needs.check_workgroup(workgroup, shared_bytes + matrices.reserved_bytes(device), device)
+        matrices.check(workgroup, device)
+        subgroup_size = matrices.subgroup_size(workgroup, device)
         needs.check_grid(self.grid, device)
         outputs = {Output(index): spec for index, spec in enumerate(self.outputs)}
         specs: dict[Buffer, Spec] = {Input(index): spec for index, spec in enumerate(self.inputs)}
@@ -49,8 +51,15 @@ class Whole(Task):
         cleared = [_zeros(*each) for each in outputs.items() if self.zeroed and each[1].size]
         dispatches = [dispatch for task in cleared for dispatch in task.dispatches(device)]
         if count := math.prod(self.grid):
-            push = {"words": self.push}
-            own = Dispatch(shader.name, spans, count, push=push, module=shader, grid=self.grid)
+            own = Dispatch(
+                shader.name,
+                spans,
+                count,
+                push={"words": self.push},
+                subgroup_size=subgroup_size,
+                module=shader,
+                grid=self.grid,
+            )
             dispatches.append(own)
         return dispatches
 
