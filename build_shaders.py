@@ -53,6 +53,7 @@ VARIANTS: dict[str, Variant] = {
     },
     "layout/scatter": Variant("layout/scatter"),
     "layout/scatter-bytes": Variant("layout/scatter", {"BYTE_STORES": 1}),
+    "layout/scatter_steps": Variant("layout/scatter_steps", longs=False),
     "layout/accumulate": Variant("layout/accumulate", longs=False),
     "reduce/rows": Variant("reduce/rows"),
     "reduce/rows-chained": Variant("reduce/rows", {"CHAINED": 1}),
@@ -63,7 +64,7 @@ VARIANTS: dict[str, Variant] = {
     "attention/tiled": Variant("attention/tiled", {"SPLICED": 0}, longs=False),
     "attention/tiled-spliced": Variant("attention/tiled", {"SPLICED": 1}, longs=False),
     "attention/cooperative": Variant(
-        "attention/tiled", {"SPLICED": 0, "COOPERATIVE": 1}, "vulkan1.2", longs=False
+        "attention/cooperative", {"SPLICED": 0, "SUBGROUPS": 1}, "vulkan1.2", longs=False
     ),
     **dict(product_variants()),
 }
@@ -77,9 +78,8 @@ def all_variants() -> dict[str, Variant]:
         f"{name}-{macro.lower()}": replace(variant, defines={**variant.defines, macro: 1})
         for name, variant in variants.items()
         for macro in ("SUBGROUPS", "LONGS")[: 1 + variant.longs]
-        if any(
-            f"#ifdef {macro}" in text for text in texts(SHADERS / f"{variant.source}.comp", set())
-        )
+        if macro not in variant.defines
+        and any(f"#ifdef {macro}" in t for t in texts(SHADERS / f"{variant.source}.comp", set()))
     }
 
 
@@ -142,19 +142,26 @@ def copy_headers() -> None:
         shutil.copy(header, GLSL)
 
 
-def mark_fma_precise(path: Path) -> None:
-    """glslang's `precise` skips fma, which leaves a driver free to regroup the sums in it."""
-    ext_inst, fma, decorate, no_contraction = 12, 50, 71, 42
-    words = array("I", path.read_bytes())
-    start, first_decoration, marks = 5, 0, array("I")
+def touch_up(path: Path) -> None:
+    """Drop the names that the runtime does not go by, a seventh of the wheel, and mark each fma.
+
+    glslang's `precise` skips fma, which leaves a driver free to regroup the sums in it.
+    """
+    name, ext_inst, fma, specialized, decorate, no_contraction = 5, 12, 50, range(48, 51), 71, 42
+    words, start = array("I", path.read_bytes()), 5
+    found: list[tuple[int, array[int]]] = []
     while start < len(words):
-        opcode = words[start] & 0xFFFF
-        if opcode == decorate:
-            first_decoration = first_decoration or start
-        elif opcode == ext_inst and words[start + 4] == fma:
-            marks.extend((3 << 16 | decorate, words[start + 2], no_contraction))
+        found.append((words[start] & 0xFFFF, words[start : start + (words[start] >> 16)]))
         start += words[start] >> 16
-    path.write_bytes(words[:first_decoration] + marks + words[first_decoration:])
+    constants = {each[2] for opcode, each in found if opcode in specialized}
+    marked = [each[2] for opcode, each in found if opcode == ext_inst and each[4] == fma]
+    kept = words[:5]
+    for opcode, each in found:
+        while opcode == decorate and marked:
+            kept.extend((3 << 16 | decorate, marked.pop(), no_contraction))
+        if opcode != name or each[1] in constants:
+            kept += each
+    path.write_bytes(kept)
 
 
 def build(glslang: Path, name: str, variant: Variant) -> str:
@@ -175,7 +182,7 @@ def build(glslang: Path, name: str, variant: Variant) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         return f"{name}:\n{result.stdout}{result.stderr}"
-    mark_fma_precise(output)
+    touch_up(output)
     stamp.write_text(digest)
     return ""
 

@@ -25,11 +25,12 @@ class Tile:
     along: int = 1  # invocations that share each sum, in the direct kernel
     stack: int = 1  # batches in a workgroup, in the direct kernel
     vectors: int = 1  # the depth of a slice; in the depthwise kernel, the tallest window unrolled
-    stages: int = 1  # slices in flight
+    stages: int = 1  # slices in shared memory
+    matrix2: int = 0  # the side of its cooperative matrices, where VK_NV_cooperative_matrix2 sets it
 
     def __str__(self) -> str:
         rest = (f"{each.name} {getattr(self, each.name)}" for each in fields(self)[3:])
-        details = ", ".join(each for each in rest if not each.endswith(" 1"))
+        details = ", ".join(each for each in rest if not each.endswith((" 0", " 1")))
         return f"{self.kernel} {self.rows}x{self.columns} ({details})"
 
 

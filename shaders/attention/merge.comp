@@ -1,5 +1,6 @@
 #version 450
-// Joins the parts of rows whose keys were split among workgroups, in a fixed order.
+// Joins the parts of rows whose keys were split among workgroups. A team takes each quad.
+#include "subgroups.glsl"
 #include "grid.glsl"
 #include "types.glsl"
 
@@ -7,6 +8,8 @@ layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
 layout(constant_id = 4) const uint OUT_TYPE = TYPE_FLOAT32;
 layout(constant_id = 6) const uint VALUE_QUADS = 1;
+layout(constant_id = 7) const uint TEAM_SPAN = 1;
+layout(constant_id = 8) const uint PARTS_EACH = 1;
 
 layout(push_constant) uniform Parameters { uint rows, splits; };
 
@@ -16,19 +19,27 @@ layout(binding = 1) writeonly buffer OutPairs { uvec2 out_pairs[]; };
 layout(binding = 1) writeonly buffer OutVectors { uvec4 out_vectors[]; };
 
 #include "softmax.glsl"
+#include "teamwork.glsl"
 
 void main() {
-    uint index = flat_invocation(), row = index / VALUE_QUADS;
-    if (row >= rows) return;
-    vec4 sums = vec4(0);
+    uint member = local_index() % TEAM_SPAN, index = flat_workgroup() * (WORKGROUP / TEAM_SPAN) + local_index() / TEAM_SPAN;
+    uint row = min(index / VALUE_QUADS, rows - 1u);
+    vec4 part_sums[PARTS_EACH], sums = vec4(0);
+    vec2 found[PARTS_EACH];
     float peak = LOWEST, total = 0.0;
-    for (uint split = 0u; split < splits; split++) {
-        uint start = (split * rows + row) * (VALUE_QUADS + 1u);
-        vec2 part = parts[start + VALUE_QUADS].xy;
-        float risen = max(peak, part.x), kept = weight_of(peak, risen), added = weight_of(part.x, risen);
-        sums = sums * kept + parts[start + index % VALUE_QUADS] * added;
-        total = total * kept + part.y * added;
-        peak = risen;
+    [[unroll]] for (uint i = 0u; i < PARTS_EACH; i++) {
+        uint split = i * TEAM_SPAN + member, start = (min(split, splits - 1u) * rows + row) * (VALUE_QUADS + 1u);
+        part_sums[i] = mix(vec4(0), parts[start + index % VALUE_QUADS], bvec4(split < splits));
+        found[i] = mix(vec2(LOWEST, 0), parts[start + VALUE_QUADS].xy, bvec2(split < splits));
+        peak = max(peak, found[i].x);
     }
-    store_mean(index, sums, total);
+    peak = peak_of(peak, TEAM_SPAN, 1u);
+    [[unroll]] for (uint i = 0u; i < PARTS_EACH; i++) {
+        float weight = weight_of(found[i].x, peak);
+        sums += part_sums[i] * weight;
+        total += found[i].y * weight;
+    }
+    sums = total_of(sums, TEAM_SPAN, 1u);
+    total = total_of(vec4(total), TEAM_SPAN, 1u).x;
+    if (member == 0u && index < rows * VALUE_QUADS) store_mean(index, sums, total);
 }

@@ -4,6 +4,8 @@ const float LOWEST = -3.402823466e38;  // the first peak. It is finite, so no -i
 
 float largest(vec4 x) { return max(max(x.x, x.y), max(x.z, x.w)); }
 
+float sum_of_lanes(vec4 x) { return (x.x + x.y) + (x.z + x.w); }
+
 vec4 weights_of(vec4 scores, float peak) {
     precise vec4 gaps = scores - peak;
     return mix(exp(gaps), vec4(0), lessThan(gaps, vec4(-87.0)));

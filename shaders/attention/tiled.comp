@@ -1,10 +1,6 @@
 #version 450
-// Attention through shared memory, a tile of keys at a time. Eight invocations share a row: each
-// has four of the tile's scores, and two quads of each slice of the values.
-#if COOPERATIVE
-#define FLOATS 1
-#include "../products/fragments.glsl"
-#endif
+// Attention through shared memory, for GPUs without subgroups and for heads of any size. Eight
+// invocations share a row: each has four of a tile's scores, and two quads of each slice of the values.
 #include "operands.glsl"
 
 layout(constant_id = 13) const uint KEY_SLICE = 16;    // quads of each key in shared memory at once
@@ -19,32 +15,60 @@ const uint SLICE = 16u, SHARE = SLICE / ACROSS;  // quads of each value; an invo
 vec4 products[EACH], sums[EACH * VALUE_SLICES * SHARE];
 #define sum_of(r, slice, i) sums[((r) * VALUE_SLICES + (slice)) * SHARE + (i)]
 
-#if COOPERATIVE
-#include "on_fragments.glsl"
-#else
-#include "in_registers.glsl"
-#endif
-
+// A spare quad spreads the lines over the banks.
+const uint PITCH = SLICE + 1u, WEIGHT_PITCH = ACROSS + 1u;
 shared float exchange[ROWS * ACROSS];
+shared vec4 queries[ROWS * PITCH], keys_or_values[KEY_TILE * PITCH], shared_weights[ROWS * WEIGHT_PITCH];
+
+// Neighbouring invocations' keys are neighbouring lines.
+void share(uint operand, uint line, uint quad, vec4 value) {
+    if (operand == Q) queries[line * PITCH + quad] = value;
+    else keys_or_values[(operand == K ? line % 4u * ACROSS + line / 4u : line) * PITCH + quad] = value;
+}
+
+void add_products() {
+    [[dont_unroll]] for (uint quad = 0u; quad < KEY_SLICE; quad++) {
+        vec4 key[4];
+        [[unroll]] for (uint i = 0u; i < 4u; i++) key[i] = keys_or_values[(i * ACROSS + across) * PITCH + quad];
+        [[unroll]] for (uint r = 0u; r < EACH; r++) {
+            vec4 query = queries[row_of(r) * PITCH + quad];
+            [[unroll]] for (uint i = 0u; i < 4u; i++) products[r] += query[i] * vec4(key[0][i], key[1][i], key[2][i], key[3][i]);
+        }
+    }
+}
+
+void add_values(uint slice) {
+    [[dont_unroll]] for (uint four = 0u; four < ACROSS; four++) {
+        vec4 weights[EACH];
+        [[unroll]] for (uint r = 0u; r < EACH; r++) weights[r] = shared_weights[row_of(r) * WEIGHT_PITCH + four];
+        [[unroll]] for (uint i = 0u; i < 4u * SHARE; i++) {
+            vec4 value = keys_or_values[(4u * four + i / SHARE) * PITCH + i % SHARE * ACROSS + across];
+            [[unroll]] for (uint r = 0u; r < EACH; r++) sum_of(r, slice, i % SHARE) += weights[r][i / SHARE] * value;
+        }
+    }
+}
 
 // Moves `width` quads of each of `count` lines to shared memory. Past a line's end they are zeros.
 void stage(uint operand, uint first_line, uint count, uint first_quad, uint width) {
-    const uint BURST = 8u;  // loads in flight
+    const uint BURST = 4u;  // loads in flight
     uint size = operand == V ? VALUE_QUADS : KEY_QUADS;
     [[dont_unroll]] for (uint first = 0u; first < count * width; first += BURST * WORKGROUP) {
+        vec4 loaded[BURST];
         [[unroll]] for (uint turn = 0u; turn < BURST; turn++) {
-            if (turn * WORKGROUP < count * width) {
-                uint item = first + turn * WORKGROUP + gl_LocalInvocationID.x;
-                uint line = item / width, quad = item % width;
-                Staged value = staged(operand, line_start(operand, first_line + line) + min(first_quad + quad, size - 1u));
-                if (line < count) share(operand, line, quad, first_quad + quad < size ? value : Staged(0));
-            }
+            uint item = first + turn * WORKGROUP + gl_LocalInvocationID.x;
+            loaded[turn] = quad_at(operand, line_start(operand, first_line + item / width) + min(first_quad + item % width, size - 1u));
+        }
+        // A compiler moves a load into the branch that uses it, so there is none where the sizes allow.
+        [[unroll]] for (uint turn = 0u; turn < BURST; turn++) {
+            uint item = first + turn * WORKGROUP + gl_LocalInvocationID.x, line = item / width, quad = item % width;
+            bool is_needed = count * width % (BURST * WORKGROUP) == 0u || line < count;
+            if (is_needed) share(operand, line, quad, first_quad + quad < size ? loaded[turn] : vec4(0));
         }
     }
 }
 
 void multiply_by_keys(uint first_key) {
-    clear_products();
+    [[unroll]] for (uint r = 0u; r < EACH; r++) products[r] = vec4(0);
     [[dont_unroll]] for (uint quad = 0u; quad < KEY_QUADS; quad += KEY_SLICE) {
         barrier();
         if (KEY_QUADS > KEY_SLICE) stage(Q, 0u, ROWS, quad, KEY_SLICE);
@@ -52,7 +76,6 @@ void multiply_by_keys(uint first_key) {
         barrier();
         add_products();
     }
-    collect_products();
 }
 
 void main() {
@@ -73,9 +96,9 @@ void main() {
             float risen = peaks[r];
             [[unroll]] for (uint i = 0u; i < ACROSS; i++) risen = max(risen, exchange[row_of(r) * ACROSS + i]);
             float kept = weight_of(peaks[r], risen);
-            vec4 weights = share_weights(row_of(r), weights_of(products[r], risen));
+            vec4 weights = shared_weights[row_of(r) * WEIGHT_PITCH + across] = weights_of(products[r], risen);
             peaks[r] = risen;
-            totals[r] = totals[r] * kept + ((weights.x + weights.y) + (weights.z + weights.w));
+            totals[r] = totals[r] * kept + sum_of_lanes(weights);
             [[unroll]] for (uint i = 0u; i < VALUE_SLICES * SHARE; i++) sum_of(r, 0u, i) *= kept;
         }
         [[unroll]] for (uint slice = 0u; slice < VALUE_SLICES; slice++) {

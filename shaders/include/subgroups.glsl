@@ -5,6 +5,7 @@
 
 layout(constant_id = 42) const uint SUBGROUP = 1;  // so many invocations can use from_neighbour()
 
+#extension GL_EXT_control_flow_attributes : require
 #ifdef SUBGROUPS
 #extension GL_KHR_shader_subgroup_shuffle : require
 uint local_index() { return gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID; }

@@ -9,13 +9,11 @@
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
-layout(constant_id = 4) const bool HAS_PICKS = false;
 layout(constant_id = 6) const bool REPEATS = false;  // a run's units all have one value
 
 #include "divide.glsl"
 #include "gather.glsl"
 #include "grid.glsl"
-#include "indices.glsl"
 #include "stores.glsl"
 
 layout(binding = 1) readonly buffer ValueWords { uint value_words[]; };
@@ -32,23 +30,11 @@ layout(push_constant) uniform Push {
     uint map[PUSH_SCATTER_MAP_WORDS];
 };
 
-#include "index_map.glsl"
+#include "picks.glsl"
 
 uint load_word(uint source, uint index) { return value_words[index]; }
 
 uvec4 load_vector(uint source, uint index) { return to_words(value_vectors[index]); }
-
-// Whether the position's pick is kept.
-bool find(uint position, out uint address) {
-    address = follow_axes(position, 1u + 3u * FRONT_RANK, RANK, false).address;
-    if (!HAS_PICKS) return true;
-    position = divide(position, inner);
-    uint pick = peel(position, picks);
-    if (INDEX_TYPE == TYPE_BOOL) return index_lane(pick) != 0u;
-    uint index = index_at(pick, size);
-    address += index * stride;
-    return index < size;
-}
 
 void write_part_of_run(Run value, uint address, uint number) {
     uint lead = address % UNITS_PER_VECTOR;

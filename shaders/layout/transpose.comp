@@ -19,6 +19,7 @@ layout(constant_id = 6) const uint LOAD_BYTES = 16;  // the alignment of blocks:
 layout(constant_id = 7) const bool RAGGED = false;   // rows are not a whole number of vectors
 layout(constant_id = 8) const bool WIDE_LOADS = false;  // a CPU pays for each word of a vector
 layout(constant_id = 9) const bool EVEN = false;  // a block's columns are evenly spaced in the source
+layout(constant_id = 20) const uint MOST_BURST = 1;  // blocks that an invocation asks for at once
 
 #include "unaligned.glsl"
 #include "divide.glsl"
@@ -46,10 +47,12 @@ const uint BLOCKS_DOWN = TILE_ROWS / BLOCK_ROWS;
 const uint BLOCKS_ACROSS = (4u * VECTORS_ACROSS + (RAGGED ? 4u : 0u) + ROW_WORDS - 1u) / ROW_WORDS;
 const uint BLOCKS = BLOCKS_DOWN * BLOCKS_ACROSS;
 const uint PITCH = BLOCKS_ACROSS * ROW_WORDS | 1u;  // odd, to spread a column over the banks
+const uint BURSTS = (BLOCKS + MOST_BURST * WORKGROUP - 1u) / (MOST_BURST * WORKGROUP);
+const uint BURST = (BLOCKS + BURSTS * WORKGROUP - 1u) / (BURSTS * WORKGROUP);
 
 shared uint tile[TILE_ROWS * PITCH];
 
-uint block[BLOCK_COLUMNS * COLUMN_WORDS];
+uint blocks[BURST * BLOCK_COLUMNS * COLUMN_WORDS];
 
 void load_column(uint column, uint address) {
     uint first = column * COLUMN_WORDS;
@@ -60,41 +63,45 @@ void load_column(uint column, uint address) {
             vector = realigned(vector, next, address % 16u, LOAD_BYTES);
         }
         [[unroll]] for (uint word = 0u; word < COLUMN_WORDS; word++) {
-            block[first + word] = vector[word];
+            blocks[first + word] = vector[word];
         }
         return;
     }
     uint low = source_words[address / 4u];
     [[unroll]] for (uint word = 0u; word < COLUMN_WORDS; word++) {
         uint high = source_words[min(address / 4u + word + 1u, last_word)];
-        block[first + word] = LOAD_BYTES == 4u ? low : shifted(low, high, address % 4u);
+        blocks[first + word] = LOAD_BYTES == 4u ? low : shifted(low, high, address % 4u);
         low = high;
     }
 }
 
-uint turned_word(uint row, uint word) {
+uint turned_word(uint block, uint row, uint word) {
     uint value = 0u;
     [[unroll]] for (uint to = 0u; to < 4u; to += PIECE) {
-        uint column = (4u * word + to) / BYTES;
+        uint column = block * BLOCK_COLUMNS + (4u * word + to) / BYTES;
         uint from = row * BYTES + (4u * word + to) % BYTES;
-        uint bits = block[column * COLUMN_WORDS + from / 4u] >> (from % 4u * 8u);
+        uint bits = blocks[column * COLUMN_WORDS + from / 4u] >> (from % 4u * 8u);
         value |= (bits & ~0u >> (32u - 8u * PIECE)) << (8u * to);
     }
     return value;
 }
 
 // Past a row's end the map leads to the next row's start, which is what the output holds there.
-void load_block(uint position, uint slab_end, uint corner) {
+void load_block(uint block, uint position, uint slab_end) {
     Run first = follow_map(min(position, slab_end - 1u));
     [[unroll]] for (uint column = 0u; column < BLOCK_COLUMNS; column++) {
         bool follows = EVEN || column == 0u;
         uint address = follows ? first.address + column * first.step
                                : follow_map(min(position + column, slab_end - 1u)).address;
-        load_column(column, address * BYTES);
+        load_column(block * BLOCK_COLUMNS + column, address * BYTES);
     }
+}
+
+void share_block(uint block, uint item) {
+    uint corner = item % BLOCKS_DOWN * BLOCK_ROWS * PITCH + item / BLOCKS_DOWN * ROW_WORDS;
     [[unroll]] for (uint row = 0u; row < BLOCK_ROWS; row++) {
         [[unroll]] for (uint word = 0u; word < ROW_WORDS; word++) {
-            tile[corner + row * PITCH + word] = turned_word(row, word);
+            tile[corner + row * PITCH + word] = turned_word(block, row, word);
         }
     }
 }
@@ -114,11 +121,13 @@ uvec4 tile_vector(uint row, uint byte) {
 // The one vector that runs on into the next slab, of which the tile holds nothing.
 uvec4 straddling_vector(uint start) {
     uvec4 value = uvec4(0u);
-    for (uint byte = start; byte < start + 16u; byte++) {
-        uint position = min(byte / BYTES, slabs * rows * columns - 1u);
-        uint address = follow_map(position).address * BYTES + byte % BYTES;
-        uint bits = source_words[address / 4u] >> (address % 4u * 8u);
-        value = value >> 8u | uvec4(value.yzw, bits) << 24u;
+    [[dont_unroll]] for (uint first = start; first < start + 16u; first += 4u * PIECE) {
+        [[unroll]] for (uint i = 0u; i < 4u; i++) {
+            uint byte = first + i * PIECE, position = min(byte / BYTES, slabs * rows * columns - 1u);
+            uint address = follow_map(position).address * BYTES + byte % BYTES;
+            uvec4 next = uvec4(value.yzw, source_words[address / 4u] >> (address % 4u * 8u));
+            value = PIECE == 4u ? next : shifted(value, next.w, PIECE);
+        }
     }
     return value;
 }
@@ -130,27 +139,34 @@ void main() {
     if (slab >= slabs) return;
     uint slab_end = (slab + 1u) * rows * columns;
 
-    for (uint item = gl_LocalInvocationID.x; item < BLOCKS; item += WORKGROUP) {
-        uint row = item % BLOCKS_DOWN * BLOCK_ROWS;
-        uint across = item / BLOCKS_DOWN;
-        uint column = left + across * BLOCK_COLUMNS;
-        if (top + row < rows && column < columns + (RAGGED ? 16u : 0u)) {
-            uint position = (slab * rows + top + row) * columns + column;
-            load_block(position, slab_end, row * PITCH + across * ROW_WORDS);
+    for (uint first = gl_LocalInvocationID.x; first < BLOCKS; first += BURST * WORKGROUP) {
+        bool exists = true;
+        [[unroll]] for (uint block = 0u; block < BURST; block++) {
+            uint item = min(first + block * WORKGROUP, BLOCKS - 1u);
+            uint row = top + item % BLOCKS_DOWN * BLOCK_ROWS, column = left + item / BLOCKS_DOWN * BLOCK_COLUMNS;
+            exists = row < rows && column < columns + (RAGGED ? 16u : 0u);
+            // A branch would end the burst, so the tile's first block stands in for a missing one.
+            if (BURST > 1u && !exists) row = top, column = left;
+            if (BURST > 1u || exists) load_block(block, (slab * rows + row) * columns + column, slab_end);
+        }
+        [[unroll]] for (uint block = 0u; block < BURST; block++) {
+            uint item = first + block * WORKGROUP;
+            bool always = ((BURSTS - 1u) * BURST + block + 1u) * WORKGROUP <= BLOCKS;  // or its load would sink here
+            if (BURST > 1u ? always || item < BLOCKS : exists) share_block(block, item);
         }
     }
     barrier();
 
+    const uint NONE = ~0u;
+    uint straddler = NONE;
     for (uint item = gl_LocalInvocationID.x; item < TILE_ROWS * VECTORS_ACROSS; item += WORKGROUP) {
         uint row = item / VECTORS_ACROSS;
         uint row_start = (slab * rows + top + row) * columns * BYTES;
         uint byte = item % VECTORS_ACROSS * 16u + (RAGGED ? -row_start % 16u : 0u);
         if (top + row >= rows || left * BYTES + byte >= columns * BYTES) continue;
         uint start = row_start + left * BYTES + byte;
-        if (RAGGED && start + 16u > slab_end * BYTES) {
-            result[start / 16u] = to_vector(straddling_vector(start));
-        } else {
-            result[start / 16u] = to_vector(tile_vector(row, byte));
-        }
+        if (RAGGED && start + 16u > slab_end * BYTES) straddler = start;
+        else result[start / 16u] = to_vector(tile_vector(row, byte));
     }
+    if (straddler != NONE) result[straddler / 16u] = to_vector(straddling_vector(straddler));
 }

@@ -1,6 +1,6 @@
 #version 450
 // The product on cooperative matrices. DOWN by ACROSS subgroups share a tile, and each keeps a
-// block of fragments, whose size the device gives.
+// block of fragments. Their size is one that the device lists, or with flexible ones a multiple.
 #include "fragments.glsl"
 #include "parameters.glsl"
 #include "multiply.glsl"
@@ -11,7 +11,7 @@
 layout(constant_id = 23) const uint M = 16;
 layout(constant_id = 24) const uint N = 16;
 layout(constant_id = 25) const uint K = 16;
-layout(constant_id = 100) const uint FINISHED = 1;  // quads: one fragment for each subgroup
+layout(constant_id = 100) const uint ROOM = 1;  // vectors: the slices, or a fragment for each subgroup
 
 #define Sums coopmat<Sum, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
 
@@ -21,9 +21,10 @@ const uint HIGH = TILE_ROWS / DOWN / M, WIDE = TILE_COLUMNS / ACROSS / N;  // a 
 
 // The smallest fragments are half a vector deep, and need slices that are addressed so.
 const bool IN_PAIRS = K < LANES;
-shared uvec4 slices[IN_PAIRS ? 1u : STAGES * STAGE];
-shared uvec2 pairs[IN_PAIRS ? 2u * STAGES * STAGE : 1u];
-shared Quad finished[FINISHED];
+shared uvec4 slices[IN_PAIRS ? 1u : ROOM];
+shared uvec2 pairs[IN_PAIRS ? 2u * ROOM : 1u];
+
+uvec4 shared_at(uint at) { return IN_PAIRS ? uvec4(pairs[2u * at], pairs[2u * at + 1u]) : slices[at]; }
 
 void share(uint at, uvec4 value) {
     if (IN_PAIRS) pairs[2u * at] = value.xy, pairs[2u * at + 1u] = value.zw;
@@ -70,6 +71,11 @@ void multiply_slice(uint stage) {
     }
 }
 
+void share_sums(Sums fragment, uint start) {
+    if (IN_PAIRS) coopMatStore(fragment, pairs, 2u * start, N / 2u, gl_CooperativeMatrixLayoutRowMajor);
+    else coopMatStore(fragment, slices, start, N / 4u, gl_CooperativeMatrixLayoutRowMajor);
+}
+
 // Which invocation holds which sum is unspecified, so each fragment passes through shared memory.
 void emit_fragments() {
     const uint WIDTH = N / 4u, COUNT = M * WIDTH, SUBGROUP = WORKGROUP / (DOWN * ACROSS);
@@ -80,12 +86,12 @@ void emit_fragments() {
             subgroupBarrier();
             // Constant indices keep the sums in registers, with one copy of the epilogue.
             [[unroll]] for (uint each = 0; each < WIDE * HIGH; each++) {
-                if (each == j * HIGH + i) coopMatStore(sums[each], finished, start, WIDTH, gl_CooperativeMatrixLayoutRowMajor);
+                if (each == j * HIGH + i) share_sums(sums[each], start);
             }
             subgroupBarrier();
             [[unroll]] for (uint first = 0; first < COUNT; first += SUBGROUP) {
                 uint quad = first + lane;
-                if (COUNT % SUBGROUP == 0u || quad < COUNT) emit_in_tile(finished[start + quad], at, top + i * M + quad / WIDTH);
+                if (COUNT % SUBGROUP == 0u || quad < COUNT) emit_in_tile(quad_from_bits(shared_at(start + quad)), at, top + i * M + quad / WIDTH);
             }
         }
     }
@@ -95,5 +101,6 @@ void main() {
     find_tile(1u);
     [[unroll]] for (uint i = 0; i < WIDE * HIGH; i++) sums[i] = Sums(0);
     multiply_slices();
+    barrier();  // the fragments take the slices' memory
     emit_fragments();
 }

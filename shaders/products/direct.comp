@@ -1,8 +1,11 @@
 #version 450
 // The product straight from the buffers, for operands that shared memory would not help:
-//   - a matrix and a vector, or a small layer, where ALONG invocations share each sum;
+//   - a few rows, or a small layer, where SHARERS invocations share each sum;
 //   - many small matrices, STACK of them to a workgroup;
 //   - anything on a CPU, where with ACROSS = 1 a whole subgroup reads the same weights.
+//
+// FUSED is for one row. It can take in the norm before it, and a twin: a second product of the same
+// x, whose results the elementwise steps take too.
 #include "parameters.glsl"
 #include "subgroups.glsl"
 #include "multiply.glsl"
@@ -10,33 +13,42 @@
 #include "tile.glsl"
 #include "block.glsl"
 
-layout(constant_id = 22) const uint ALONG = 1;  // a power of two
+layout(constant_id = 22) const uint SHARERS = 1;  // a power of two
 layout(constant_id = 23) const uint STACK = 1;
+layout(constant_id = 24) const uint TEAM_SPAN = 1;
+layout(constant_id = 30) const bool ONE_COLUMN = false;
 
 // Neighbouring invocations go the way that w is contiguous.
-const uint ALONG_STEP = W_ACROSS ? ACROSS : 1u, ACROSS_STEP = W_ACROSS ? 1u : ALONG;
-// How far apart the nearest are that share a sum but not a subgroup, and the end of them all.
-const uint FAR = SUBGROUP > ALONG_STEP ? SUBGROUP : ALONG_STEP, SPAN = ALONG * ALONG_STEP;
+const uint SHARER_STEP = W_ACROSS ? ACROSS : 1u, ACROSS_STEP = W_ACROSS ? 1u : SHARERS;
 
-shared Quad parts[SPAN > FAR ? WORKGROUP : 1u];
+#include "team.glsl"
+
+uvec4 combine(uvec4 a, uvec4 b, uint how) {
+    precise Quad sum = quad_from_bits(a) + quad_from_bits(b);
+    return bits_of_quad(sum);
+}
+
+// A float's bits do not depend on how w is laid out.
+Quad total(Quad part) { return quad_from_bits(over_team(bits_of_quad(part), SHARERS, SHARER_STEP, 0u)); }
+
+#ifdef FUSED
+#include "normed.glsl"
+layout(constant_id = 25) const bool TWINNED = false;
+Quad twin_totals[QUADS * ROWS];
+#define ALSO_FOR_TWIN(statement) if (TWINNED) { of_twin = true; statement; of_twin = false; }
+#else
+#define ALSO_FOR_TWIN(statement)
+#endif
 
 uint first_row, first_column;
 bool emits;
+Row x_rows[ROWS];
 
-// The total of the invocations that share a sum, in the first of them. It is a balanced tree
-// wherever those are, so that a float's bits do not depend on how w is laid out.
-Quad total(Quad part) {
-    [[unroll]] for (uint apart = ALONG_STEP; apart < min(FAR, SPAN); apart *= 2u) {
-        part += quad_from_bits(from_neighbour(bits_of_quad(part), apart));
-    }
-    uint local = local_index();
-    [[unroll]] for (uint apart = FAR; apart < SPAN; apart *= 2u) {
-        barrier();
-        parts[local] = part;
-        barrier();
-        part += parts[local ^ apart];
-    }
-    return part;
+uvec4 x_at(uint row, uint k) {
+#ifdef FUSED
+    if (NORMED_QUADS > 0u) return normed_at(k);
+#endif
+    return x_vector(load_x(batch, x_rows[row], k));
 }
 
 Columns columns_of_quad(uint quad) {
@@ -45,80 +57,82 @@ Columns columns_of_quad(uint quad) {
     return at;
 }
 
-void emit_from_block(Quad value, Columns at, uint row) {
+void emit_from_block(Quad value, Columns at, uint quad, uint row) {
+    ALSO_FOR_TWIN(slots[SLOT_TWIN] = output_lanes(twin_totals[quad * ROWS + row], at, Place(true, 0u, 0u)))
     if (emits) emit(value, at, batch, tile.split, first_row + row * DOWN);
+}
+
+uvec4 x[ROWS];
+int row_sums[ROWS];
+
+// x is loaded as it is first needed, which leaves the compiler to say how much is in flight.
+void add_vectors(uint k, bool loads_x) {
+    [[unroll]] for (uint q = 0; q < QUADS; q++) {
+        uvec4 w[4];
+        [[unroll]] for (uint i = 0; i < 4u; i++) {
+            uvec2 offset = W_ACROSS ? uvec2(0, i) : uvec2(i, 0);
+            w[i] = w_vector(load_w(batch, first_column + 4u * q + offset.x, k + offset.y));
+        }
+        [[unroll]] for (uint r = 0; r < ROWS; r++) {
+            if (loads_x && q == 0u) x[r] = x_at(r, k), row_sums[r] += row_sum(x[r]);
+            accumulate(sum_of(q, r), x[r], w);
+        }
+    }
 }
 
 #if TAKES_WEIGHTS
 // Whether quantized weights are loaded 16 bytes at a time. So many of them then share a scale.
 layout(constant_id = 109) const uint SHARING = 0;
-
-void add_whole_vectors(Row x_rows[ROWS], uint k, uint quad) {
-    uvec4 w[4];
-    [[unroll]] for (uint i = 0; i < 4u; i++) {
-        w[i] = vector_at(W, first_vector(batch, first_column + 4u * quad + i) + k / PER_VECTOR, 16u);
-    }
-    const uint STRETCH = SHARING > 0u ? SHARING : PER_VECTOR;
-    [[unroll]] for (uint first = 0; first < PER_VECTOR; first += STRETCH) {
-        vec4 scale, zero, unscaled[ROWS];
-        [[unroll]] for (uint i = 0; i < 4u; i++) {
-            vec2 block = block_at(batch, first_column + 4u * quad + i, k + first);
-            scale[i] = block.x, zero[i] = block.y;
-        }
-        [[unroll]] for (uint r = 0; r < ROWS; r++) unscaled[r] = vec4(0);
-        [[unroll]] for (uint step = 0; step < STRETCH; step += 4u) {
-            uint at = first + step;
-            uvec4 steps[4];
-            [[unroll]] for (uint i = 0; i < 4u; i++) steps[i] = floatBitsToUint(centred(w[i][at / PER_WORD], at % PER_WORD, zero[i]));
-            [[unroll]] for (uint r = 0; r < ROWS; r++) accumulate(unscaled[r], x_vector(load_x(batch, x_rows[r], k + at)), steps);
-        }
-        [[unroll]] for (uint r = 0; r < ROWS; r++) sums[quad * ROWS + r] += unscaled[r] * scale;
-    }
-}
+#include "whole_vectors.glsl"
 #else
 const uint SHARING = 0u;
 #endif
 
+// Four rows travel as one quad, and the compiler drops the other columns' work.
+void total_first_column() {
+    [[unroll]] for (uint first = 0; first < ROWS; first += 4u) {
+        Quad four;
+        [[unroll]] for (uint i = 0; i < 4u; i++) four[i] = sums[min(first + i, ROWS - 1u)].x;
+        four = total(four);
+        [[unroll]] for (uint i = 0; i < 4u; i++) sums[min(first + i, ROWS - 1u)] = Quad(four[i]);
+    }
+}
+
 void main() {
     find_tile(STACK);
-    uint local = local_index(), along = local / ALONG_STEP % ALONG;
-    uint index = tile.batch + local / (ALONG * ACROSS * DOWN) % STACK;
+    uint local = local_index(), sharer = local / SHARER_STEP % SHARERS;
+    uint index = tile.batch + local / (SHARERS * ACROSS * DOWN) % STACK;
     first_column = tile.column + local / ACROSS_STEP % ACROSS * 4u * QUADS;
-    first_row = tile.row + local / (ALONG * ACROSS) % DOWN;
-    emits = along == 0u && index < batches;
+    first_row = tile.row + local / (SHARERS * ACROSS) % DOWN;
+    emits = sharer == 0u && index < batches;
     if (STACK > 1u) batch = batch_at(min(index, batches - 1u));
     Columns first = columns_of_quad(0u);
 
-    Row x_rows[ROWS];
-    int row_sums[ROWS];
     clear_block();
     [[unroll]] for (uint r = 0; r < ROWS; r++) {
         x_rows[r] = x_row(batch, min(first_row + r * DOWN, rows - 1u));
         row_sums[r] = 0;
     }
+#ifdef FUSED
+    if (NORMED_QUADS > 0u) share_normed_row();
+#endif
 
 #if TAKES_WEIGHTS
-    for (uint k = tile.begin + along * PER_VECTOR; SHARING > 0u && k < tile.end; k += ALONG * PER_VECTOR) {
-        [[unroll]] for (uint q = 0; q < QUADS; q++) add_whole_vectors(x_rows, k, q);
+    for (uint k = tile.begin + sharer * PER_VECTOR; SHARING > 0u && k < tile.end; k += SHARERS * PER_VECTOR) {
+        add_whole_vectors(k);
+        ALSO_FOR_TWIN(add_whole_vectors(k))
     }
 #endif
-    for (uint k = tile.begin + along * LANES; SHARING == 0u && k < tile.end; k += ALONG * LANES) {
-        uvec4 x[ROWS], w[4];
-        [[unroll]] for (uint r = 0; r < ROWS; r++) {
-            x[r] = x_vector(load_x(batch, x_rows[r], k));
-            row_sums[r] += row_sum(x[r]);
-        }
-        [[unroll]] for (uint q = 0; q < QUADS; q++) {
-            [[unroll]] for (uint i = 0; i < 4u; i++) {
-                uvec2 offset = W_ACROSS ? uvec2(0, i) : uvec2(i, 0);
-                w[i] = w_vector(load_w(batch, first_column + 4u * q + offset.x, k + offset.y));
-            }
-            [[unroll]] for (uint r = 0; r < ROWS; r++) accumulate(sums[q * ROWS + r], x[r], w);
-        }
+    for (uint k = tile.begin + sharer * LANES; SHARING == 0u && k < tile.end; k += SHARERS * LANES) {
+        add_vectors(k, true);
+        ALSO_FOR_TWIN(add_vectors(k, false))
     }
 
     [[unroll]] for (uint i = 0; i < QUADS * ROWS; i++) {
-        sums[i] = total(sums[i] - row_term(row_sums[i % ROWS]));
+        sums[i] -= row_term(row_sums[i % ROWS]);
+        if (!ONE_COLUMN) sums[i] = total(sums[i]);
+        ALSO_FOR_TWIN(twin_totals[i] = total(sum_of(0u, i)))
     }
+    if (ONE_COLUMN) total_first_column();
     emit_block(first);
 }

@@ -174,7 +174,7 @@ uint partial_index(uint split, uint batch, uint row, uint column) {
 void emit_lanes(uvec4 lanes, Columns at, Place place) {
     uint start = place.start + at.first * output_step(), count = OUT_QUADS ? 4u : min(columns - at.first, 4u);
 #ifdef CHAINED
-    lanes = run_chain(start + min(uvec4(0, 1, 2, 3), count - 1u) * output_step(), extend(lanes, RESULT_TYPE));
+    if (STEP_0 != 0u) lanes = run_chain(start + min(uvec4(0, 1, 2, 3), count - 1u) * output_step(), extend(lanes, RESULT_TYPE));
 #endif
     if (OUT_QUADS) store_quad(start, lanes);
     else store_elements(start, count, lanes);

@@ -3,6 +3,8 @@
 #include "parameters.glsl"
 #include "epilogue.glsl"
 
+layout(constant_id = 22) const uint BURST = 1;  // parts that are loaded together
+
 layout(binding = 0) readonly buffer Parts { uvec4 parts[]; };
 
 #if PLAIN_INTEGERS
@@ -36,8 +38,11 @@ void main() {
     }
 #endif
     Quad sums = Quad(0);
-    for (uint split = 0; split < ceil_div(depth, split_depth); split++) {
-        sums += quad_from_bits(parts[partial_index(split, batch, row, column)]);
+    for (uint first = 0u, splits = ceil_div(depth, split_depth); first < splits; first += BURST) {
+        [[unroll]] for (uint i = 0u; i < BURST; i++) {
+            uvec4 part = parts[partial_index(min(first + i, splits - 1u), batch, row, column)];
+            sums += quad_from_bits(mix(uvec4(0), part, bvec4(first + i < splits)));
+        }
     }
     emit(sums, at, place);
 }

@@ -1,4 +1,4 @@
-// What the kernels on cooperative matrices multiply: float16 into float32, or int8 into int32.
+// What cooperative matrices multiply: float16 or BFLOAT16 into float32, or int8 into int32.
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
@@ -7,7 +7,11 @@
 #extension GL_EXT_shader_16bit_storage : require
 
 #define NARROW_STORES
-#if FLOATS
+#ifdef BFLOAT16
+#extension GL_EXT_bfloat16 : require
+#define Element bfloat16_t
+#define Sum float
+#elif FLOATS
 #define Element float16_t
 #define Sum float
 #else

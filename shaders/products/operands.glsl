@@ -11,6 +11,16 @@ layout(binding = 1) readonly buffer WWords { uint w_words[]; };
 layout(binding = 1) readonly buffer WPairs { uvec2 w_pairs[]; };
 layout(binding = 1) readonly buffer WVectors { Vector w_vectors[]; };
 
+#ifdef FUSED  // a twin product has a w of its own
+layout(binding = 10) readonly buffer TwinWords { uint twin_words[]; };
+layout(binding = 10) readonly buffer TwinPairs { uvec2 twin_pairs[]; };
+layout(binding = 10) readonly buffer TwinVectors { Vector twin_vectors[]; };
+bool of_twin = false;
+#define FROM_W(items, index) (of_twin ? twin_##items[index] : w_##items[index])
+#else
+#define FROM_W(items, index) w_##items[index]
+#endif
+
 const uint X = 0u, W = 1u;
 const uint EVERY_BYTE = 0x01010101u;
 
@@ -22,12 +32,12 @@ const uint X_PIECE = PIECE_OF(X_ACCESS, X_TYPE), W_PIECE = PIECE_OF(W_ACCESS, W_
 uint bytes_of(uint operand) { return operand == X ? BYTES_OF(X_TYPE) : BYTES_OF(W_TYPE); }
 uint access_of(uint operand) { return operand == X ? X_ACCESS : W_ACCESS; }
 uint alignment_of(uint operand) { return operand == X ? X_ALIGNMENT : W_ALIGNMENT; }
-uint word_at(uint operand, uint index) { return operand == X ? x_words[index] : w_words[index]; }
+uint word_at(uint operand, uint index) { return operand == X ? x_words[index] : FROM_W(words, index); }
 
 uvec4 vector_at(uint operand, uint index, uint bytes) {
     if (bytes == 4u) return uvec4(word_at(operand, index));
-    if (bytes == 8u) return (operand == X ? x_pairs[index] : w_pairs[index]).xyxy;
-    return operand == X ? to_words(x_vectors[index]) : to_words(w_vectors[index]);
+    if (bytes == 8u) return (operand == X ? x_pairs[index] : FROM_W(pairs, index)).xyxy;
+    return operand == X ? to_words(x_vectors[index]) : to_words(FROM_W(vectors, index));
 }
 
 // Loads as they were asked for. Nothing waits for them until settled() is called.

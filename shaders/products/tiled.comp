@@ -56,7 +56,7 @@ void multiply_slice(uint stage) {
 
 Columns columns_of_quad(uint quad) { return columns_in_tile(4u * (quad * ACROSS + across)); }
 
-void emit_from_block(Quad value, Columns at, uint row) { emit_in_tile(value, at, row * DOWN + down); }
+void emit_from_block(Quad value, Columns at, uint quad, uint row) { emit_in_tile(value, at, row * DOWN + down); }
 
 void main() {
     find_tile(1u);

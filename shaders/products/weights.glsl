@@ -6,7 +6,10 @@ layout(constant_id = 107) const uint BLOCK = 0;   // a multiple of 8; 0 for a wh
 layout(constant_id = 108) const bool BLOCK_ZEROS = false;  // a line's scales are followed by its zero points, as bytes
 
 // The bias's binding: with these weights, finish.comp adds that.
-layout(binding = 3) readonly buffer Scales { uint table[]; };
+layout(binding = 3) readonly buffer Scales { uint w_table[]; };
+#ifdef FUSED
+layout(binding = 11) readonly buffer TwinScales { uint twin_table[]; };
+#endif
 
 const bool QUANTIZED = W_BITS > 0u;
 const uint BITS = QUANTIZED ? W_BITS : 8u, PER_WORD = 32u / BITS, PER_VECTOR = 4u * PER_WORD;
@@ -24,8 +27,8 @@ vec2 block_at(Batch batch, uint column, uint k) {
     uint line = min(column, columns - 1u) + (BLOCK > 0u ? batch.w * columns : 0u);
     uint blocks = BLOCK > 0u ? ceil_div(depth, BLOCK_LENGTH) : 1u, block = BLOCK > 0u ? min(k, depth - 1u) / BLOCK_LENGTH : 0u;
     uint start = line * (blocks + (BLOCK_ZEROS ? ceil_div(blocks, 4u) : 0u));
-    int zero = BLOCK_ZEROS ? int(lane_of(table[start + blocks + block / 4u], block, ZERO_TYPE)) : zero_point(W, ZERO_TYPE);
-    return vec2(uintBitsToFloat(table[start + block]), zero);
+    int zero = BLOCK_ZEROS ? int(lane_of(FROM_W(table, start + blocks + block / 4u), block, ZERO_TYPE)) : zero_point(W, ZERO_TYPE);
+    return vec2(uintBitsToFloat(FROM_W(table, start + block)), zero);
 }
 
 // Four elements of a word, from `first` on, less their zero point. Converting is slow on GPUs, so
@@ -42,7 +45,7 @@ vec4 centred(uint word, uint first, float zero) {
 Loading load_weights(Batch batch, uint column, uint k) {
     k = OVERRUNS ? min(k, (depth - 1u) / LANES * LANES) : k;
     uint word = 4u * first_vector(batch, column) + k / PER_WORD;
-    uvec2 words = LANES > PER_WORD ? w_pairs[word / 2u] : uvec2(w_words[word] >> k % PER_WORD * BITS);
+    uvec2 words = LANES > PER_WORD ? FROM_W(pairs, word / 2u) : uvec2(word_at(W, word) >> k % PER_WORD * BITS);
     return Loading(uvec4(words, floatBitsToUint(block_at(batch, column, k))), uvec4(0), Run(0u, 0u, 0u));
 }
 

@@ -86,7 +86,12 @@ uvec4 clamped(uvec4 lanes, uint low, uint high) {
     return from_float(value, OUT_TYPE);
 }
 
-// `count` is how many elements each state has taken in.
+// For results of up to 32 bits. `count` is how many elements each state has taken in.
+uvec4 finished(State state, uvec4 count, uint flip, Writing writing) {
+    uvec4 lanes = result_of(state, count, flip, writing);
+    return CLAMPED ? clamped(lanes, writing.low, writing.high) : lanes;
+}
+
 void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing) {
     if (FINISH == FINISH_STATE) {
         result_vectors[quad] = to_vector(state.value);
@@ -100,8 +105,7 @@ void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing
         if (4u * quad + 2u < writing.stored) result_vectors[2u * quad + 1u] = to_vector(uvec4(low.z, high.z, low.w, high.w));
         return;
     }
-    uvec4 lanes = result_of(state, count, flip, writing);
-    store_quad(quad, CLAMPED ? clamped(lanes, writing.low, writing.high) : lanes, OUT_TYPE);
+    store_quad(quad, finished(state, count, flip, writing), OUT_TYPE);
 }
 
 #endif

@@ -67,8 +67,7 @@ State state_of(uvec4 lanes, uvec4 places, Reading reading) {
     }
     bvec4 zero = equal(IS_FLOAT(TYPE) ? float_magnitude(lanes) : lanes, uvec4(reading.zero));
     if (FOLD == FOLD_TRUTH) return State(uvec4(not(zero)) ^ (reading.flip & 1u), uvec4(0));
-    if (FOLD == FOLD_EXTREME_AT && IS_FLOAT(TYPE)) lanes = mix(lanes, uvec4(0), zero);  // -0 ties 0
-    return State(to_key(lanes, reading.flip), places);
+    return State(FOLD == FOLD_EXTREME_AT ? to_tying_key(lanes, reading.flip) : to_key(lanes, reading.flip), places);
 }
 
 // Turns 64-bit elements into keys, and back.

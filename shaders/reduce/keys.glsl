@@ -18,6 +18,13 @@ uvec4 to_key(uvec4 lanes, uint flip) {
     return mix(key, uvec4(~0u), greaterThan(float_magnitude(lanes), uvec4(INFINITE)));
 }
 
+// The same order, but for -0, which ties with 0. It cannot be turned back.
+uvec4 to_tying_key(uvec4 lanes, uint flip) {
+    if (!IS_FLOAT(TYPE)) return to_key(lanes, flip);
+    ivec4 size = ivec4(float_magnitude(lanes)), sign = ivec4(lanes << FLOAT_SHIFT) >> 31;
+    return mix(uvec4((size ^ sign) - sign) ^ (flip ^ SIGN_BIT), uvec4(~0u), greaterThan(size, ivec4(INFINITE)));
+}
+
 uvec4 from_key(uvec4 key, uint flip) {
     if (!IS_FLOAT(TYPE)) return to_key(key, flip);
     key ^= flip;

@@ -2,19 +2,12 @@
 // Merges groups of runs. An invocation finds one entry's rank by a binary search of each other run.
 #include "runs.glsl"
 
-layout(binding = 3) readonly buffer Runs { uint runs[]; };
-
 layout(push_constant) uniform Push {
     Lines lines;
     Divisor line_entries;  // of the runs that are read
     Divisor run_entries;   // a line's last run may have fewer
     Divisor group;         // runs that become one
 };
-
-Entry entry_at(uint index) {
-    uint at = ENTRY_WORDS * index;
-    return Entry(uvec2(runs[at + 1u], WIDE ? runs[at + 2u] : 0u), runs[at]);
-}
 
 uint count_before(Entry entry, uint start, uint count) {
     uint low = 0u;

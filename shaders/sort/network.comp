@@ -79,9 +79,10 @@ void main() {
     uint local = gl_LocalInvocationID.x, first_span = flat_workgroup() * (TILE >> span_bits);
     [[unroll]] for (uint i = 0u; i < 8u; i++) {
         uvec2 at = span_and_offset(local + i * WORKGROUP, span_bits);
-        uint line = first_span + at.x, place = (peel(line, spans) << span_bits) + at.y;
-        uvec2 key = key_in(order, element_at(lines, min(line, lines.count - 1u), min(place, lines.line_length - 1u)));
-        put(slot_of(at.x << span_bits | at.y, 0u), Entry(place < lines.line_length ? key : uvec2(~0u, HIGH_BITS(TYPE)), place));
+        uint line = first_span + at.x, number = (peel(line, spans) << span_bits) + at.y;
+        Entry entry = entry_of(lines, order, min(line, lines.count - 1u), min(number, lines.read - 1u));
+        uint missing = number < lines.read ? 0u : ~0u;  // a mask, as a branch would wait for each load
+        put(slot_of(at.x << span_bits | at.y, 0u), Entry(entry.key | missing & uvec2(~0u, HIGH_BITS(TYPE)), entry.place | missing));
     }
     barrier();
     for (uint bits = 1u; bits <= span_bits; bits++) {

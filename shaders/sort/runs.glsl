@@ -8,10 +8,13 @@
 
 // Whether each line becomes one run, whose elements and places are the op's results.
 layout(constant_id = 2) const bool LAST = true;
+// Whether the entries come from select.comp, and not from the source.
+layout(constant_id = 3) const bool SELECTED = false;
 
 layout(binding = 0) readonly buffer Source { uint source[]; };
 layout(binding = 1) buffer Result { uint result[]; };  // elements, or else entries
 layout(binding = 2) writeonly buffer Places { uint places[]; };
+layout(binding = 3) readonly buffer Runs { uint runs[]; };  // the previous dispatch's entries
 
 const uint ENTRY_WORDS = WIDE ? 3u : 2u;
 
@@ -24,6 +27,7 @@ struct Lines {
     Divisor inner;
     uint count;
     uint line_length;
+    uint read;     // entries that are read for a line
     uint kept;     // entries of a whole run that is written
     uint entries;  // that are written for a line
     bool wants_elements;
@@ -40,6 +44,16 @@ uint index_in(Lines lines, uint line, uint place, uint line_length) {
 uvec2 element_at(Lines lines, uint line, uint place) {
     uint index = index_in(lines, line, place, lines.line_length);
     return load_element(source, index, TYPE);
+}
+
+Entry entry_at(uint index) {
+    uint at = ENTRY_WORDS * index;
+    return Entry(uvec2(runs[at + 1u], WIDE ? runs[at + 2u] : 0u), runs[at]);
+}
+
+Entry entry_of(Lines lines, Order order, uint line, uint number) {
+    if (SELECTED) return entry_at(line * lines.read + number);
+    return Entry(key_in(order, element_at(lines, line, number)), number);
 }
 
 void store_entry(Lines lines, uint line, uint run, uint rank, Entry entry) {

@@ -4,9 +4,9 @@ import functools
 
 import pytest
 from compiled import dispatches, inputs, is_roomy
-from harness import as_gpu
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._kernels.products import tiles
 from vkops._variants import Kernel, Variant
 from vkops.testing._cases.tiles import THIN_TILES

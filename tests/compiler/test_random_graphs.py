@@ -8,9 +8,9 @@ import random
 
 import pytest
 from compiled import dispatches, inputs
-from harness import as_gpu
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 
 QUANT = vk.Quant(0.07, -3)
 SIZES = (1, 3, 4, 8, 16, 20)

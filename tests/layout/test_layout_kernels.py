@@ -3,10 +3,10 @@
 import itertools
 
 import pytest
-from harness import as_gpu
 from layout_inputs import check, noise
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._kernels.layout import transpose
 from vkops._kernels.layout.codes import Walk
 from vkops._ops.validation import _Checker

@@ -6,12 +6,15 @@ import harness
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
-from harness import as_gpu, refused
+from harness import refused
 
 import vkops as vk
-from vkops._kernels.attention.tiles import COOPERATIVE_TILES, CPU_TILE, SHARED_TILES
+from ci.as_gpu import as_gpu
+from ci.imitations import MODELS, imitating
+from vkops._kernels.attention.tiles import COOPERATIVE_TILES, CPU_THIN_TILE, CPU_TILE, SHARED_TILES
 from vkops._ops.networks.attention import _check
 from vkops._variants import Variant
+from vkops.testing._cases.networks import DIRECT_TILES
 from vkops.testing._networks import attention_case
 
 X = np.ones((2, 3, 4), np.float32)
@@ -49,6 +52,9 @@ def test_each_device(device, rng):
     ("tile", "dtype", "splits"),
     [
         (CPU_TILE, "bfloat16", 2),
+        (CPU_THIN_TILE, "float32", 1),
+        (DIRECT_TILES[0], "float32", 2),
+        (DIRECT_TILES[1], "float16", 3),
         (SHARED_TILES[1], "float32", 1),
         (SHARED_TILES[-1], "float16", 4),
         (COOPERATIVE_TILES[-1], "float16", 2),
@@ -67,9 +73,27 @@ def test_the_portable_kernel_of_gpus(driver, rng):
     check(as_gpu(driver)._without("all"), with_everything(rng, "float32"))
 
 
-@pytest.mark.parametrize("tile", [SHARED_TILES[2], COOPERATIVE_TILES[-1]], ids=str)
-def test_heads_of_several_slices(lavapipe, rng, tile):
-    check(forced(lavapipe, tile), with_everything(rng, "float16", 72, 136))
+@pytest.mark.parametrize(
+    ("tile", "value_size"), [(SHARED_TILES[2], 136), (COOPERATIVE_TILES[-1], 120)], ids=str
+)
+def test_wide_heads(lavapipe, rng, tile, value_size):
+    check(forced(lavapipe, tile), with_everything(rng, "float16", 72, value_size))
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("dtype", "tokens"), [("float32", 1), ("float32", 64), ("float16", 64)])
+def test_as_each_gpu_would_run_it(lavapipe, rng, model, dtype, tokens):
+    case = attention_case(rng, dtype, (2, tokens, 40), (1, 150, 40), 24, causal=True)
+    device = imitating(lavapipe, model)
+    check(device._with(chip=replace(device._capabilities.chip, cores=1)), case)
+
+
+@pytest.mark.parametrize(("warps", "kernel"), [(32, "direct"), (48, "cooperative")])
+def test_turing_has_no_cooperative_attention(lavapipe, warps, kernel):
+    device = imitating(lavapipe, "nvidia")
+    with device._with(chip=replace(device._capabilities.chip, warps_per_core=warps)):
+        q = vk.zeros((16, 512, 64), "float16")
+        assert f"attention/{kernel}" in str(vk.compile(vk.attention).explain(q, q, q))
 
 
 def test_sizes_that_are_not_whole_quads(lavapipe, rng):
@@ -165,6 +189,7 @@ def test_tuning_tries_variants_that_agree(lavapipe, rng):
     case, device = attention_case(rng, "float32", (3, 1, 8), (1, 300, 8)), as_gpu(lavapipe)
     task = _check(*harness.specs(case.args), (), False, False, False, 1.0)
     variants = list(task.variants(device._capabilities))
-    assert {each.splits for each in variants} == {1, 2}
+    assert {each.splits > 1 for each in variants} == {False, True}
+    assert {each.tile.kernel for each in variants} == {"direct", "tiled"}
     for variant in variants:
         check(device._with(variant=variant), case)

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
-from harness import as_gpu, check, refused, run
+from harness import check, refused, run
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops.testing import Quantized
 from vkops.testing._case import random_array
 from vkops.testing._cases.networks import LOGARITHMS, NORMALIZED

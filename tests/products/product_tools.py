@@ -8,6 +8,7 @@ import harness
 import numpy as np
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._kernels.products import tiles
 from vkops._variants import Kernel, Tile, Variant
 from vkops.testing import Quantized
@@ -51,7 +52,7 @@ def forced(device, kernel, splits=0):
         chosen.append(choose(problem))
         return chosen[-1]
 
-    device = harness.as_gpu(device) if kernel.as_gpu else device
+    device = as_gpu(device) if kernel.as_gpu else device
     with mock.patch.object(tiles, "choose", watched):
         yield device._without(*kernel.without)._with(
             variant=Variant(tile=kernel.tile, splits=splits)

@@ -3,7 +3,8 @@
 from unittest import mock
 
 import pytest
-from harness import as_gpu, check
+from conftest import named_device
+from harness import check
 
 from vkops._kernels.products import tiles
 from vkops.testing._cases import family_cases
@@ -14,11 +15,25 @@ CASES = family_cases("tiles")
 def test_check_has_every_tile_whole_and_split():
     covered = {(case.variant.tile, case.variant.splits) for case in CASES}
     assert covered >= {(tile, splits) for tile in tiles.GPU_TILES for splits in (1, 2)}
+    assert covered >= {(tile, 1) for tile in tiles.TUNED_TILES}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.kind}, {case.variant}")
-def test_tile(lavapipe, case):
-    device, tile = as_gpu(lavapipe)._with(variant=case.variant), case.variant.tile
+def runs():
+    """Cooperative matrices also run at the sizes of GPUs. lavapipe is slow to build large ones."""
+    for case in CASES:
+        tile, name = case.variant.tile, f"{case.kind}, {case.variant}"
+        if tile in tiles.GPU_TILES and case.kind != "bfloat16":
+            yield pytest.param(case, "gpu", id=name)
+        is_huge = tile.matrix2 and tile != tiles.TUNED_TILES[-1]
+        marks = pytest.mark.long if is_huge else pytest.mark.slow
+        for model in ("nvidia", "amd"):
+            yield pytest.param(case, model, id=f"{name}, {model}", marks=marks)
+
+
+@pytest.mark.parametrize(("case", "model"), list(runs()))
+def test_tile(case, model):
+    gpu, tile = named_device(f"lavapipe-as-{model}"), case.variant.tile
+    device = gpu._with(variant=case.variant)
     with mock.patch.object(tiles, "split_depth", wraps=tiles.split_depth) as splitting:
         check(device, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
     problem, used = splitting.call_args.args

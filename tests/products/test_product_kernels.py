@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import as_gpu
 from product_tools import KERNELS, Forced, check, clamped, forced, with_options
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._variants import Kernel, Tile
 from vkops.testing import assert_matches, reference
 from vkops.testing._case import random_array

@@ -9,6 +9,7 @@ from product_tools import KERNELS, check, forced, with_options
 from test_product_litert import OPS, as_litert_takes_it, litert_result, random_layer
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops.testing import Quantized, assert_matches
 from vkops.testing._case import Case
 from vkops.testing._products import SIXTEEN_BY_EIGHT, Kind, random_case
@@ -77,7 +78,7 @@ def test_the_largest_terms(lavapipe):
     for dtype, zero_point in [("int8", 0), ("int8", 127), ("int16", 0)]:
         x = Quantized(np.full((1, 4096), -(2**15), "int16"), vk.Quant(1))
         w = Quantized(np.full((4, 4096), np.iinfo(dtype).min, dtype), vk.Quant(1, zero_point))
-        result = harness.check(harness.as_gpu(lavapipe), "linear", x, w, out_quant=vk.Quant(2**28))
+        result = harness.check(as_gpu(lavapipe), "linear", x, w, out_quant=vk.Quant(2**28))
         assert result.numpy()[0, 0] == {0: 64, 127: 128}[zero_point] << 8 * (dtype == "int16")
 
 

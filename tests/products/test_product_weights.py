@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
-from harness import as_gpu, refused
+from harness import refused
 from product_tools import KERNELS, check, forced
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops.testing._products import random_weights, weights_case
 from vkops.testing._values import on_device
 

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes
 
 import vkops as vk
 from vkops._capabilities import Capabilities
-from vkops._kernels.reduce.reduction import passes
+from vkops._kernels.reduce.passes import passes
 from vkops._ops.reduce.reduction_checks import check_sum
 from vkops._runtime.pieces import pieces
 from vkops.testing import Quantized, assert_matches, long_integers

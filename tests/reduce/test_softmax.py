@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from harness import as_gpu, check, refused, run
+from harness import check, refused, run
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._case import random_array, random_quantized
 

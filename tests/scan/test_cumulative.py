@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from compiled import dispatches
-from harness import as_gpu, check, refused, run
+from harness import check, refused, run
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._capabilities import Capabilities
 from vkops._ops.scan.cumulative import _check_scan
 from vkops._plan import Input

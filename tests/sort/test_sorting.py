@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from compiled import dispatches
-from harness import USUAL_DTYPES, as_gpu, check, refused
+from harness import USUAL_DTYPES, check, refused
 
 import vkops as vk
+from ci.as_gpu import as_gpu
 from vkops._capabilities import Capabilities
 from vkops._dtypes import is_float
 from vkops._ops.sort.sorting import _LONGEST_MERGED, _check_top_k

@@ -1,8 +1,9 @@
 """The cases that `vkops check` has for these families. Each dtype builds some thirty kernels."""
 
 import pytest
-from harness import as_gpu, guarded
+from harness import guarded
 
+from ci.as_gpu import as_gpu
 from vkops.testing._cases import family_cases
 
 KINDS = [

@@ -78,6 +78,21 @@ def _weights(
     return BenchCase(name, build, target, streams=False)
 
 
+def _layer(rows: int, depth: int, columns: int, dtype: str) -> BenchCase:
+    """One of a small language model, at any `nbytes`. Quantized weights take float32."""
+
+    def build(nbytes: int) -> Workload:
+        scales = np.full((columns, depth // _BLOCK), 1 / 8)
+        w = Spec((columns, depth), dtype, Quant(scales, 0, 1, _BLOCK) if dtype == "int4" else None)
+        x = Spec((rows, depth), "float32" if w.quant else dtype)
+        operations = 2 * rows * w.size if rows > 1 else None
+        return Workload(
+            vkops.linear, reference.linear, [x, w], within(ulp=1, atol=2e-3), operations
+        )
+
+    return BenchCase(f"linear {dtype}, {rows} x {depth} by {columns}", build, streams=False)
+
+
 def _by_rows(x: Array, w: Quantized) -> Array:
     """The reference on a few rows of w at a time, as all their real values could fill the host."""
     scales, quant, step = channels(w.quant)[0], w.quant, 1024
@@ -101,4 +116,10 @@ CASES: list[BenchCase] = [
     _weights("int8", "float32", one_vector=True, target=0.8),
     _weights("int4", "float32", one_vector=True, target=0.6),  # its scales add a quarter
     _weights("int4", "float16", one_vector=False),
+    *(
+        _layer(rows, 576, 1536, dtype)
+        for rows in (1, 8, 32)
+        for dtype in ("float32", "float16", "int4")
+    ),
+    *(_layer(256, 512, 512, dtype) for dtype in ("float32", "float16")),
 ]

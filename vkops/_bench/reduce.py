@@ -53,6 +53,7 @@ CASES: list[BenchCase] = [
     _case("first axis of 8", "sum", "float32", (8, -1), axis=0),
     _case("last axis of 1024", "sum", "float16", (-1, 1024), axis=-1),
     _case("last axis of 1024", "max", "uint8", (-1, 1024), axis=-1),
+    _case("last axis of 1024", "argmax", "float32", (-1, 1024), 0.8, axis=-1),
     _case("last axis of 21", "argmax", "quantized uint8", (-1, 21), axis=-1),
     _case("7x7 pixels", "mean", "quantized int8", (-1, 7, 7, 1280), axis=(1, 2)),
     _case("last axis of 32768", "softmax", "float32", (-1, 32768)),

@@ -133,13 +133,18 @@ def default_size(device: Device) -> int:
     return 2**22 if device.kind == "cpu" else min(2**28, device.limits.max_buffer_range // 2)
 
 
-def select(filters: Sequence[str]) -> tuple[list[tuple[str, BenchCase]], list[str]]:
-    """The cases, with their families, and the overheads that have all the words of any filter."""
+def select(
+    filters: Sequence[str], others: Sequence[str] = ()
+) -> tuple[list[tuple[str, BenchCase]], list[str]]:
+    """The cases, with their families, and the overheads that have all the words of any filter.
+
+    A filter must match one of them, or one of the `others` that the caller times itself.
+    """
     cases = [(family, case) for family, listed in cases_by_family().items() for case in listed]
     names = [*overheads.TRANSFERS, *overheads.LATENCIES]
     titles = [f"{family} {case.name}" for family, case in cases] + [f"host {n}" for n in names]
     for text in filters:
-        if not any(matches(title, [text]) for title in [*titles, COPY]):
+        if not any(matches(title, [text]) for title in [*titles, *others, COPY]):
             raise ArgumentError(f"no case matches {text!r}; `vkops bench --list` names them")
     return (
         [(family, case) for family, case in cases if matches(f"{family} {case.name}", filters)],

@@ -100,6 +100,10 @@ class Graph:
         uses = self._uses[node]
         return len(uses) <= len(user.inputs) and all(use.user is user for use in uses)
 
+    def is_first_use(self, node: Node, user: Computed) -> bool:
+        users = (each.user for each in self._uses[node] if each.user)
+        return all(self._steps[each] >= self._steps[user] for each in users)
+
     def can_delay(self, node: Computed, user: Computed) -> bool:
         """Whether `node` can read its inputs as late as `user`, and cost no assignment a copy."""
         between = range(self._steps[node] + 1, self._steps[user] + 1)

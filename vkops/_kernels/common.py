@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vkops._capabilities import Capabilities, Fragment, Trait
+from vkops._capabilities import Capabilities, Fragment, Trait, Vendor
 from vkops._dtypes import ROWS, DType
-from vkops._plan import Dispatch
+from vkops._plan import Dispatch, round_up
 from vkops._variants import WORKGROUPS, Variant
 
 _PREFERRED_WORKGROUP = 256
@@ -16,6 +16,25 @@ def ceil_div(value: int, divisor: int) -> int:
     return -(-value // divisor)
 
 
+def power_of_two(wanted: int, most: int = 2**31) -> int:
+    """The least power of two that reaches `wanted`, but no more than `most`."""
+    return min(1 << max(wanted - 1, 0).bit_length(), most)
+
+
+def team_size(items: int, each: int) -> int:
+    """The least power of two of invocations that cover `items` with `each` apiece."""
+    return power_of_two(ceil_div(items, each))
+
+
+def burst(loads: int, most: int, device: Capabilities) -> int:
+    """How many of an invocation's loads to ask for together, so that their latencies overlap.
+
+    The last burst is filled up, by a third of the loads at most. A CPU saves a loop's overhead.
+    """
+    sizes = (size for size in (8, 4, 2) if size <= min(most, 4 if device.kind == "cpu" else 8))
+    return next((size for size in sizes if 0 < 3 * round_up(loads, size) <= 4 * loads), 1)
+
+
 def type_code(dtype: DType) -> int:
     return ROWS[dtype].code
 
@@ -23,6 +42,15 @@ def type_code(dtype: DType) -> int:
 def workgroup_size(device: Capabilities) -> int:
     """Invocations per workgroup for a kernel whose invocations are independent."""
     return min(device.variant.workgroup or _PREFERRED_WORKGROUP, device.limits.max_invocations)
+
+
+def filling_workgroup(invocations: int, device: Capabilities, least: int = 64) -> int:
+    """As `workgroup_size`, but smaller where so few invocations would then reach more cores."""
+    usual = workgroup_size(device)
+    if device.variant.workgroup or device.kind == "cpu":
+        return usual
+    fewest = max(least, device.limits.subgroup_size)
+    return min(max(power_of_two(invocations // (2 * device.cores) + 1) // 2, fewest), usual)
 
 
 def with_vectors(shader: str, device: Capabilities) -> str:
@@ -36,6 +64,13 @@ def has_subgroups(device: Capabilities) -> bool:
     return able and Trait.FULL_SUBGROUPS in device.traits and device.kind != "cpu"
 
 
+def has_many_registers(device: Capabilities) -> bool:
+    """Whether an invocation can keep some 200 values, as on desktop GPUs other than Intel's."""
+    vendor = device.chip.vendor
+    is_desktop = device.kind == "discrete" and vendor != Vendor.INTEL
+    return is_desktop or vendor in (Vendor.AMD, Vendor.NVIDIA)
+
+
 def with_subgroups(dispatch: Dispatch, device: Capabilities) -> Dispatch:
     """`dispatch` on its shader's twin that exchanges values in subgroups, if a GPU has them."""
     size = device.limits.subgroup_size
@@ -46,16 +81,19 @@ def with_subgroups(dispatch: Dispatch, device: Capabilities) -> Dispatch:
     return replace(dispatch, shader=shader, constants=constants, subgroup_size=size)
 
 
-def largest_fragment(device: Capabilities, operands: str, sums: str) -> Fragment | None:
+def largest_fragment(
+    device: Capabilities, operands: str, sums: str, *, flexible: bool = False
+) -> Fragment | None:
     """Of the cooperative matrices with these dtypes that the kernels can use."""
     usable = (
         each
         for each in device.fragments
-        if (each.a, each.b, each.accumulator) == (operands, operands, sums)
+        if each == Fragment(each.m, each.n, each.k, operands, operands, sums, flexible=flexible)
         and each.n % 8 == each.k % 8 == 0
     )
     largest = max(usable, key=lambda each: each.m * each.n * each.k, default=None)
-    return largest if device.features >= _MATRIX_FEATURES else None
+    is_enabled = operands != "bfloat16" or Trait.BFLOAT16_MATRICES in device.traits
+    return largest if is_enabled and device.features >= _MATRIX_FEATURES else None
 
 
 def workgroups_for(invocations: int, device: Capabilities) -> int:

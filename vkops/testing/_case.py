@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import vkops
+from vkops._capabilities import Capabilities
 from vkops._dtypes import FOUR_BIT_DTYPES, Array, integer_range, is_float, is_long
 from vkops._variants import Variant
 from vkops.testing import reference
@@ -26,6 +27,19 @@ class Case:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     tolerance: Mapping[str, Any] = field(default_factory=dict)  # keywords of assert_matches
     variant: Variant = field(default_factory=Variant)  # in place of the rules' choice
+    # Given a device's capabilities, the fields to plan as if it had.
+    as_if: Callable[[Capabilities], Mapping[str, Any]] | None = None
+
+    @property
+    def is_by_default(self) -> bool:
+        """Whether it runs as a user's call would."""
+        return self.variant == Variant() and self.as_if is None
+
+    def planning(self, device: vkops.Device) -> vkops.Device:
+        if self.is_by_default:
+            return device
+        changes = self.as_if(device._capabilities) if self.as_if else {}
+        return device._with(variant=self.variant, tuned={}, **changes)
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -42,9 +56,7 @@ class Case:
 
     def check(self, device: vkops.Device) -> None:
         """Assert that the op's result on `device` matches the reference's."""
-        if self.variant != Variant():
-            device = device._with(variant=self.variant, tuned={})
-        with device, long_integers(self.is_long):
+        with self.planning(device) as device, long_integers(self.is_long):
             keywords = {name: on_device(value, device) for name, value in self.kwargs.items()}
             actual = self.function(*on_device(self.args, device), **keywords)
         assert_matches(actual, self.expected(), **self.tolerance)

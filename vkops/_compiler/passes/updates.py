@@ -1,7 +1,13 @@
 """Lets an assignment write into its tensor's memory, if nothing needs the old values after it."""
 
-from vkops._compiler.graph import Argument, Constant, Graph, Node
+import functools
+
+from vkops._compiler.graph import Argument, Computed, Constant, Further, Graph, Node
+from vkops._kernels.elementwise.grafting import rewired
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.layout.on_copy import OnCopy
+from vkops._kernels.layout.scatter import Scatter
+from vkops._plan import Task, Update
 
 
 def update_in_place(graph: Graph) -> None:
@@ -20,3 +26,27 @@ def update_in_place(graph: Graph) -> None:
         if node in firsts and isinstance(task := node.task, OnCopy):
             is_spared = isinstance(node.inputs[0], Argument) and node.inputs[0] not in kept
             node.task = task if is_spared else task.update
+
+
+def fuse_assigned_values(graph: Graph) -> None:
+    """An assignment in place takes on the elementwise steps that give its values, for all readers."""
+
+    @functools.cache
+    def fused(scatter: Scatter, steps: Elementwise, inputs: range) -> Task | None:
+        chain = rewired(steps.chain, tuple(inputs))
+        return chain and scatter.with_values_from(chain, steps.output, graph.device)
+
+    overwritten: set[Node | None] = set()
+    for node in graph:
+        if isinstance(node.task, Update):
+            overwritten.add(node.inputs[0])
+        if not isinstance(node.task, Scatter) or not isinstance(source := node.inputs[1], Computed):
+            continue
+        is_free = node.inputs.count(source) == 1 and graph.is_first_use(source, node)
+        can_wait = overwritten.isdisjoint(source.inputs) and graph.can_merge(source, node)
+        if not (isinstance(source.task, Elementwise) and is_free and can_wait):
+            continue
+        inputs = [None if each is source else each for each in (*node.inputs, *source.inputs)]
+        if task := fused(node.task, source.task, range(len(node.inputs), len(inputs))):
+            graph.rewire(node, task, inputs, source)
+            graph.forward(source, [Further(node, 1)])

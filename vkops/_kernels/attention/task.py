@@ -11,11 +11,13 @@ from vkops._dtypes import FLOAT16
 from vkops._kernels.attention.tiles import Problem
 from vkops._kernels.common import (
     ceil_div,
+    filling_workgroup,
     largest_fragment,
+    power_of_two,
+    team_size,
     type_code,
+    with_subgroups,
     with_vectors,
-    workgroup_size,
-    workgroups_for,
 )
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.composing import reshaped
@@ -28,6 +30,7 @@ from vkops._variants import Kernel, Variant
 
 QUAD = 4
 _ROOMY_BINDINGS = 6
+_PARTS_EACH = 8  # that an invocation merges
 
 
 class Operand(NamedTuple):
@@ -90,7 +93,7 @@ class Attention(Task):
         problem, bound, (q, k, _) = self._problem(device), self._bindings(device), self.operands
         tile, rows = problem.tile(), problem.pairs * problem.rows
         splits, result = problem.splits(tile), {"OUT_TYPE": type_code(self.output.dtype)}
-        parts = Scratch(splits * rows * (problem.value_quads + 1) * VECTOR_BYTES)
+        parts = Scratch(splits * problem.part_bytes())
         constants = problem.constants(tile) | result | {"CAUSAL": self.causal, "SPLIT": splits > 1}
         push = bound.starts | {
             "pairs": problem.pairs,
@@ -116,17 +119,24 @@ class Attention(Task):
             problem.count(tile) * splits,
             constants,
             push,
-            work=2 * QUAD * rows * problem.keys * (problem.key_quads + problem.value_quads),
+            work=problem.work(rows),
             subgroup_size=problem.subgroup_size * (tile.kernel is Kernel.COOPERATIVE),
         )
+        if tile.kernel is Kernel.DIRECT:
+            summing = with_subgroups(summing, device)
+        if splits == 1:
+            return [*bound.preparation, summing]
+        team, quads = team_size(splits, _PARTS_EACH), rows * problem.value_quads
+        workgroup = max(filling_workgroup(quads * team, device), team)
+        layout = {"WORKGROUP": workgroup, "TEAM_SPAN": team, "PARTS_EACH": power_of_two(splits) // team}
         merging = Dispatch(
             "attention/merge",
             (parts, OUTPUT),
-            workgroups_for(rows * problem.value_quads, device),
-            result | {"WORKGROUP": workgroup_size(device), "VALUE_QUADS": problem.value_quads},
+            ceil_div(quads, workgroup // team),
+            result | layout | {"VALUE_QUADS": problem.value_quads},
             {"rows": rows, "splits": splits},
         )
-        return [*bound.preparation, summing, *[merging] * (splits > 1)]
+        return [*bound.preparation, summing, with_subgroups(merging, device)]
 
     def _problem(self, device: Capabilities) -> Problem:
         q, k, v = (each.shape for each in self.operands)

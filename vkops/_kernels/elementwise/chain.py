@@ -132,7 +132,7 @@ class Chain:
         """The constants but for how operands are read, and the parameters."""
         words: list[int | float] = [w for size in self.broadcast.sizes[:-1] for w in divisor(size)]
         slots: dict[Term, int] = {Index(): Slot.INDEX}
-        slots |= {term: Slot.SUPPLIED for term in self.terms if isinstance(term, Supplied)}
+        slots |= {term: term.slot for term in self.terms if isinstance(term, Supplied)}
         constants = {}
         for number, operand in enumerate(self.operands):
             slots[operand] = number

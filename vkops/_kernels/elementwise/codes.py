@@ -115,8 +115,9 @@ class Slot(IntEnum):
 
     INDEX = 10
     SUPPLIED = 11
-    STEP = 12
-    WORD = 28
+    TWIN = 12  # what a twin product supplies
+    STEP = 13
+    WORD = 29
 
 
 class Room(IntEnum):

@@ -7,7 +7,7 @@ import numpy as np
 
 from vkops._arguments import Shape
 from vkops._dtypes import INT32, UINT32, Array, DType, is_float, is_long, is_signed
-from vkops._kernels.elementwise.codes import Domain, Op
+from vkops._kernels.elementwise.codes import Domain, Op, Slot
 from vkops._kernels.layout.index_map import IndexMap
 from vkops._plan import Buffer, Input, Table
 from vkops._spec import Spec
@@ -46,6 +46,7 @@ class Supplied:
     """What the kernel that runs the steps has computed for each element."""
 
     dtype: DType
+    slot: Slot = Slot.SUPPLIED
 
 
 @dataclass(frozen=True, eq=False)

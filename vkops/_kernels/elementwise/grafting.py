@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from vkops._arguments import Shape
 from vkops._kernels.elementwise.chain import Chain
-from vkops._kernels.elementwise.codes import Read
+from vkops._kernels.elementwise.codes import Read, Slot
 from vkops._kernels.elementwise.expression import (
     Index,
     Literal,
@@ -23,8 +23,8 @@ from vkops._kernels.layout.index_map import Axis, IndexMap
 from vkops._kernels.views import SMALL, View
 from vkops._plan import Input
 
-_Supply = enum.Enum("_Supply", "SUPPLY")
-SUPPLY = _Supply.SUPPLY  # the kernel that runs the chain computes this input
+_Supply = enum.Enum("_Supply", {"SUPPLY": Slot.SUPPLIED, "TWIN": Slot.TWIN})
+SUPPLY, TWIN = _Supply.SUPPLY, _Supply.TWIN  # the kernel that runs the chain computes this input
 
 
 class Graft(NamedTuple):
@@ -98,8 +98,8 @@ def _rewired(
             return grafted.get(key) or grafted.setdefault(
                 key, _rewired(*source, term.shape, size, {})
             )
-        if source is SUPPLY and math.prod(term.shape) == size:
-            return Supplied(term.dtype)
+        if isinstance(source, _Supply) and math.prod(term.shape) == size:
+            return Supplied(term.dtype, Slot(source.value))
         if isinstance(source, Literal) and source.dtype == term.dtype:
             return source
         raise _CannotGraftError

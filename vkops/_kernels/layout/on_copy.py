@@ -19,6 +19,10 @@ class OnCopy(Task):
     def output(self) -> Spec:
         return self.update.output
 
+    @property
+    def more_outputs(self) -> tuple[Spec, ...]:  # type: ignore[override]
+        return self.update.more_outputs
+
     def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
         update = self.update.with_view(index, view, device)
         return OnCopy(update) if isinstance(update, Update) else None

@@ -1,4 +1,4 @@
-"""Plans shaders/layout/scatter.comp."""
+"""Plans shaders/layout/scatter.comp and scatter_steps.comp."""
 
 import math
 from collections.abc import Sequence
@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import BOOL
-from vkops._kernels.common import ceil_div, divisor, type_code, with_vectors, workgroups_for
+from vkops._kernels.common import ceil_div, divisor, type_code, with_vectors, workgroup_size, workgroups_for
+from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.layout.codes import Border, Push, Walk
 from vkops._kernels.layout.composing import composed
 from vkops._kernels.layout.gather import gather_constants, widest_unit
 from vkops._kernels.layout.index_map import IndexMap, encode
 from vkops._kernels.layout.selection import Lookup, Selection, lookup
-from vkops._kernels.views import View
-from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task, Update
+from vkops._kernels.views import SMALL, View
+from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Output, Task, Update
 from vkops._spec import Spec
 
 _VALUES = Input(1)
@@ -51,13 +52,30 @@ class Scatter(Update):
         values = composed(self.values, rows)
         return replace(self, values=values) if values else None
 
+    def with_values_from(self, chain: Chain, values: Spec, device: Capabilities) -> Task | None:
+        """This task computing its small `values` by `chain`, and giving them as a second output.
+
+        It can if it writes a range of them in order, in whole vectors.
+        """
+        selection, itemsize = self.selection, self.output.dtype.itemsize
+        maps = [each.in_bytes(itemsize) for each in (self.values, selection.index_map)]
+        unit = widest_unit(selection.grain, values.nbytes, *(each.grain() for each in maps))
+        is_range = unit == VECTOR_BYTES and self.values.merged().is_contiguous()
+        is_alike = values.dtype.itemsize == itemsize and itemsize in (2, 4) and not self.adds
+        is_small = 0 < selection.spec.size <= values.size <= SMALL
+        fits = is_range and is_alike and is_small and chain.fits_beside(4, device)
+        return StepsAndScatter(self, chain, (values,)) if fits else None
+
+    def lookup(self, device: Capabilities) -> Lookup:
+        if not self.selection.arrays:
+            return _NO_PICKS
+        return lookup(self.selection, 2, device, clamps=False, last_only=not self.adds)
+
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         selection, itemsize = self.selection, self.output.dtype.itemsize
         if not selection.spec.size:
             return []
-        found = _NO_PICKS
-        if selection.arrays:
-            found = lookup(selection, 2, device, clamps=False, last_only=not self.adds)
+        found = self.lookup(device)
         maps = [each.in_bytes(itemsize) for each in (self.values, selection.index_map)]
         unit = widest_unit(selection.grain, *(each.grain() for each in maps))
         values, target = (each.widened(unit) for each in maps)
@@ -87,5 +105,44 @@ class Scatter(Update):
             constants,
             push | found.push(selection, unit) | {"invocations": invocations},
             moved=2 * VECTOR_BYTES * invocations,
+        )
+        return [*found.dispatches, dispatch]
+
+
+@dataclass(frozen=True, eq=False)
+class StepsAndScatter(Update):
+    """As when a transformer rotates its queries and keys, and writes the keys into its cache."""
+
+    scatter: Scatter
+    chain: Chain
+    more_outputs: tuple[Spec, ...]
+
+    @property
+    def output(self) -> Spec:
+        return self.scatter.output
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        selection, found = self.scatter.selection, self.scatter.lookup(device)
+        values, target = (
+            each.in_bytes(self.output.dtype.itemsize).widened(VECTOR_BYTES)
+            for each in (self.scatter.values, selection.index_map)
+        )
+        steps, vectors = self.chain.embedded(in_quads=True), self.outputs[1].nbytes // VECTOR_BYTES
+        unused = self.chain.table
+        table, constants, push = encode([values, target], Push.SCATTER_MAP_WORDS, unused)
+        constants |= steps.constants | {
+            "WORKGROUP": workgroup_size(device),
+            "TYPE": type_code(self.output.dtype),
+            "HAS_PICKS": bool(selection.arrays),
+            "INDEX_TYPE": type_code(found.dtype),
+        }
+        push |= found.push(selection, VECTOR_BYTES)
+        dispatch = Dispatch(
+            "layout/scatter_steps",
+            (OUTPUT, Output(1), table, found.buffer if selection.arrays else unused, *steps.buffers),
+            workgroups_for(vectors, device),
+            constants,
+            push | {"vectors": vectors, "first": values.offset, "count": values.size},
+            moved=(2 + len(self.chain.operands)) * VECTOR_BYTES * vectors,
         )
         return [*found.dispatches, dispatch]

@@ -19,6 +19,7 @@ _MARGIN_BYTES, _LEAST_SHARED_BYTES = 32, 16384
 _COLUMN_BYTES = 128  # one cache line of the source
 _USUAL_ROWS = 64
 _WORKGROUP = 128
+_MOST_IN_FLIGHT = 6  # columns of blocks, for each invocation
 
 
 class _Tiling(NamedTuple):
@@ -66,6 +67,7 @@ def tiled_transpose(
         "RAGGED": ragged,
         "EVEN": not ragged and elements.inner.size % tiling.block_columns == 0,
         "WIDE_LOADS": device.kind != "cpu",
+        "MOST_BURST": 1 if device.kind == "cpu" else _MOST_IN_FLIGHT // tiling.block_columns,
     }
     push |= {
         "tiles_down": divisor(tiles_down),

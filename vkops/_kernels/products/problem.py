@@ -1,10 +1,10 @@
 """A product on one device, and what a tile needs of that device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities, Fragment
-from vkops._kernels.common import ceil_div
+from vkops._kernels.common import ceil_div, largest_fragment
 from vkops._kernels.products.geometry import Geometry, Windows
 from vkops._kernels.products.shaders import Arithmetic
 from vkops._kernels.products.weights import Weights
@@ -51,9 +51,22 @@ class Problem:
         return 16 if self.packed and not widens else 4
 
     def in_whole_vectors(self, tile: Tile) -> bool:
-        """Whether quantized weights are loaded 16 bytes at a time, as suits a few sums."""
+        """Whether quantized weights are loaded 16 bytes at a time."""
         quads = tile.rows // tile.down * tile.columns // (4 * tile.across)
-        return self.weights is not None and tile.kernel is Kernel.DIRECT and quads <= _FEW_QUADS
+        suits = quads <= _FEW_QUADS or self.device.kind != "cpu"  # where x is slow to load again
+        return self.weights is not None and tile.kernel is Kernel.DIRECT and suits
+
+    def fragment_of(self, tile: Tile) -> Fragment | None:
+        """The size of the tile's cooperative matrices, if the device has such."""
+        if tile.kernel is not Kernel.COOPERATIVE or self.fragment is None:
+            return None
+        if not tile.matrix2:
+            return self.fragment
+        dtypes = self.fragment.a, self.fragment.accumulator
+        unit, side = largest_fragment(self.device, *dtypes, flexible=True), tile.matrix2
+        if unit is None or side % unit.m or side % unit.n or self.step(tile) % unit.k:
+            return None
+        return replace(unit, m=side, n=side, k=self.step(tile))
 
     def taps(self, tile: Tile) -> tuple[int, int]:
         """How many taps the depthwise kernel loads together, down and across."""
@@ -111,22 +124,22 @@ class Problem:
             w_lines, w_pitch = tile.columns * tile.vectors // width, width + 1
         return Staging(x_pitch, w_pitch, x_lines * x_pitch, x_lines * x_pitch + w_lines * w_pitch)
 
-    def finished_quads(self, tile: Tile) -> int:
-        """Cooperative matrices leave through shared memory, one for each subgroup at a time."""
-        fragment = self.fragment if tile.kernel is Kernel.COOPERATIVE else None
-        return tile.down * tile.across * fragment.m * fragment.n // 4 if fragment else 0
+    def staged_vectors(self, tile: Tile, *, w_across: bool) -> int:
+        """The slices' memory. Cooperative matrices leave through it, one for each subgroup."""
+        fragment = self.fragment_of(tile)
+        finished = tile.down * tile.across * fragment.m * fragment.n // 4 if fragment else 0
+        return max(tile.stages * self.staging(tile, w_across=w_across).stage, finished)
 
     def _shared_bytes(self, tile: Tile) -> int:
         """For either layout of w, as a view of it may turn it round."""
         if tile.kernel not in (Kernel.TILED, Kernel.COOPERATIVE):
             return self.workgroup(tile) * VECTOR_BYTES if tile.along > 1 else 0
-        stage = max(self.staging(tile, w_across=each).stage for each in (False, not self.packed))
+        staged = max(self.staged_vectors(tile, w_across=each) for each in (False, not self.packed))
         row_sums, unused_array = tile.rows // 4, tile.kernel is Kernel.COOPERATIVE
-        vectors = tile.stages * stage + self.finished_quads(tile) + row_sums + unused_array
-        return vectors * VECTOR_BYTES
+        return (staged + row_sums + unused_array) * VECTOR_BYTES
 
     def _is_in_fragments(self, tile: Tile) -> bool:
-        return (fragment := self.fragment) is not None and not (
+        return (fragment := self.fragment_of(tile)) is not None and not (
             tile.rows % (tile.down * fragment.m)
             or tile.columns % (tile.across * fragment.n)
             or self.step(tile) % fragment.k

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vkops._capabilities import Capabilities, Fragment, Trait
-from vkops._dtypes import FLOAT16, UINT8, integer_range, is_float
+from vkops._dtypes import BFLOAT16, FLOAT16, UINT8, integer_range, is_float
 from vkops._kernels.common import (
     ceil_div,
+    filling_workgroup,
     largest_fragment,
+    power_of_two,
     type_code,
-    workgroup_size,
-    workgroups_for,
 )
 from vkops._kernels.elementwise.chain import Chain, Embedding
 from vkops._kernels.elementwise.plain import is_widening
@@ -137,9 +137,13 @@ class Product(Task):
         return tiles.variants(self.problem(device))
 
     def dispatches(self, device: Capabilities) -> list[Dispatch]:
-        geometry, problem, packing = self.geometry, self.problem(device), self._byte_packing
-        tile, parts, biased = tiles.choose(problem), self._parts, self.epilogue.bias is not None
-        split_depth = tiles.split_depth(problem, tile)
+        problem = self.problem(device)
+        tile = tiles.choose(problem)
+        return self.on_tile(problem, tile, tiles.split_depth(problem, tile))
+
+    def on_tile(self, problem: Problem, tile: Tile, split_depth: int) -> list[Dispatch]:
+        geometry, device, packing = self.geometry, problem.device, self._byte_packing
+        parts, biased = self._parts, self.epilogue.bias is not None
         splits = max(ceil_div(geometry.depth, max(split_depth, 1)), 1)
         terms = self._terms(problem)
         push = sizes(geometry) | self.epilogue.push()
@@ -154,7 +158,9 @@ class Product(Task):
         sums = [OUTPUT if at_once else Scratch(splits * quads * VECTOR_BYTES) for _ in parts]
         emitting, operands = self._emitting()
         count, chained = problem.count(tile), self.after is not None
-        shader = Shader(tile.kernel, geometry.name, problem.arithmetic, chained and at_once)
+        fragment = problem.fragment_of(tile)
+        option = "bfloat16" if fragment and fragment.a == "bfloat16" else ""
+        shader = Shader(tile.kernel, geometry.name, problem.arithmetic, chained and at_once, option)
         summing = [
             Dispatch(
                 shader.name,
@@ -173,11 +179,12 @@ class Product(Task):
         if at_once:
             return dispatches
         by_bytes = {"BY_BYTES": True} if len(parts) > 1 else {}
+        workgroup = filling_workgroup(quads, device)
         finishing = Dispatch(
             Shader("finish", geometry.name, problem.arithmetic, chained).name,
             (sums[0], sums[-1], OUTPUT, *terms.buffers, *operands),
-            workgroups_for(quads, device),
-            emitting | by_bytes | {"WORKGROUP": workgroup_size(device)},
+            ceil_div(quads, workgroup),
+            emitting | by_bytes | {"WORKGROUP": workgroup, "BURST": power_of_two(splits, 1 if device.kind == "cpu" else 8)},
             push,
         )
         return [*dispatches, finishing]
@@ -215,8 +222,10 @@ class Product(Task):
         return Arithmetic.DOT if usable and worthwhile else Arithmetic.BYTES
 
     def _fragment(self, device: Capabilities, arithmetic: Arithmetic) -> Fragment | None:
-        if self.epilogue.x.dtype == FLOAT16 and (self.weights or self.epilogue.w.dtype == FLOAT16):
-            return largest_fragment(device, "float16", "float32")
+        """Quantized weights are rounded to float16 for them. bfloat16 would keep too few bits."""
+        x, w = self.epilogue.x.dtype, self.epilogue.w.dtype
+        if (x == FLOAT16 and self.weights) or (x == w and x in (FLOAT16, BFLOAT16)):
+            return largest_fragment(device, x.name, "float32")
         return largest_fragment(device, "int8", "int32") if arithmetic is Arithmetic.DOT else None
 
     def _terms(self, problem: Problem) -> _Terms:

@@ -18,22 +18,23 @@ class Shader(NamedTuple):
     geometry: str
     arithmetic: Arithmetic
     chained: bool = False
+    option: str = ""  # "bfloat16" for the cooperative kernel, or "fused" for the direct one
 
     @property
     def name(self) -> str:
-        return (
-            f"products/{self.kernel}-{self.geometry}-{self.arithmetic}{'-chained' * self.chained}"
-        )
+        parts = self.kernel, self.geometry, self.arithmetic, self.option, "chained" * self.chained
+        return f"products/{'-'.join(filter(None, parts))}"
 
     @property
     def macros(self) -> dict[str, int]:
         """See parameters.glsl."""
+        flags = filter(None, ("CHAINED" * self.chained, self.option.upper()))
         return {
             "WINDOW": int(self.geometry == "window"),
             "FLOATS": int(self.arithmetic is Arithmetic.FLOAT),
             "PACKED": int(self.arithmetic in (Arithmetic.BYTES, Arithmetic.DOT)),
             "DOT_PRODUCT": int(self.arithmetic is Arithmetic.DOT),
-        } | ({"CHAINED": 1} if self.chained else {})
+        } | dict.fromkeys(flags, 1)
 
     @property
     def target(self) -> str:
@@ -45,8 +46,14 @@ class Shader(NamedTuple):
         return self.arithmetic is Arithmetic.FLOAT and self.kernel in ("direct", "depthwise")
 
 
+FUSED = Shader("direct", "matrix", Arithmetic.FLOAT, chained=True, option="fused")
+
+
 def every_shader() -> Iterator[Shader]:
+    yield FUSED
     for geometry in ("matrix", "window"):
+        for chained in (False, True):
+            yield Shader("cooperative", geometry, Arithmetic.FLOAT, chained, "bfloat16")
         yield Shader("pack", geometry, Arithmetic.BYTES)
         for arithmetic, chained in itertools.product(Arithmetic, (False, True)):
             kernels = ["direct", "tiled", "finish"]

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from vkops._capabilities import Capabilities, Driver, Trait, Vendor
-from vkops._kernels.common import ceil_div
-from vkops._kernels.products.geometry import Geometry
+from vkops._kernels.common import ceil_div, has_many_registers, power_of_two
+from vkops._kernels.products.geometry import Geometry, Matrices
 from vkops._kernels.products.problem import Problem
 from vkops._kernels.products.shaders import Arithmetic
+from vkops._runtime.pieces import splits_for_full_waves
 from vkops._variants import Kernel, Tile, Variant
 
 # Each list has its largest tile first.
@@ -17,6 +19,13 @@ COOPERATIVE_TILES = (
     Tile(Kernel.COOPERATIVE, rows=64, columns=64, down=2, across=2, vectors=4),
     Tile(Kernel.COOPERATIVE, rows=64, columns=32, down=4, across=1, vectors=4),
 )
+# For fewer than 64 rows. Their slices are deeper, to have as many loads in flight.
+THIN_COOPERATIVE_TILES = (
+    Tile(Kernel.COOPERATIVE, rows=64, columns=32, down=4, across=1, vectors=8),
+    Tile(Kernel.COOPERATIVE, rows=32, columns=32, down=2, across=2, vectors=8),
+    Tile(Kernel.COOPERATIVE, rows=16, columns=32, down=1, across=2, vectors=8),
+)
+THIN_SHARED_TILE = Tile(Kernel.TILED, rows=32, columns=32, down=16, across=8, vectors=8)
 SHARED_TILES = (
     Tile(Kernel.TILED, rows=128, columns=128, down=16, across=16, vectors=4),
     Tile(Kernel.TILED, rows=128, columns=64, down=16, across=8, vectors=4),
@@ -30,7 +39,15 @@ DEPTHWISE_TILES = (
     Tile(Kernel.DEPTHWISE, rows=1, columns=512, down=1, across=128, vectors=3),
 )
 PLANAR_TILE = Tile(Kernel.DEPTHWISE, rows=128, columns=4, down=128)  # for NCHW
-GPU_TILES = (*COOPERATIVE_TILES, *SHARED_TILES, *DEPTHWISE_TILES, PLANAR_TILE)
+GPU_TILES = (
+    *(*COOPERATIVE_TILES, *THIN_COOPERATIVE_TILES, *SHARED_TILES, THIN_SHARED_TILE),
+    *(*DEPTHWISE_TILES, PLANAR_TILE),
+)
+# Only tuning chooses these: with two slices in shared memory, and with larger matrices.
+TUNED_TILES = (
+    *(replace(tile, stages=2) for tile in (*COOPERATIVE_TILES[:3], *SHARED_TILES[:3])),
+    *(replace(tile, matrix2=32, stages=n) for tile in COOPERATIVE_TILES[:3] for n in (1, 2)),
+)
 
 # Tuned on lavapipe, where a load costs far more than a multiplication unless all lanes share it.
 CPU_TILE = Tile(Kernel.DIRECT, rows=16, columns=16, down=8)
@@ -46,13 +63,17 @@ CPU_TILES = (
 )
 
 _GPU_WORKGROUP = 128
-_USUAL_CORES = {"cpu": 8, "discrete": 48}  # where the driver does not say; 12 for other kinds
 _BUSY_MEMORY = 8  # workgroups for each core, to keep its loads in flight
+_BUSY_WAVES = 16  # likewise subgroups; half as many where arithmetic takes much of the time
 _BRIEF = 2**18  # multiplications; with fewer, compiling a large tile costs more than it saves
 _LENGTHY = 2**26  # likewise, for the largest tile
 _THIN = 4  # rows or columns up to which an operand counts as a few vectors
+_FEW = 63  # rows up to which reading the weights takes much of the time
 _SMALL = 256  # outputs of a matrix that would leave most of a shared tile empty
 _LEAST_CPU_STEPS, _LEAST_GPU_STEPS = 512, 16  # for a split to be worth a second dispatch
+_LEAST_TILED_STEPS, _MOST_SPLITS = 8, 8  # for a large tile in parts to beat a small one
+_LEAST_THIN_STEPS = 2  # with few rows, the parts are small beside the weights
+_WORTH_SPLITTING = 2**21  # multiplications, likewise
 _MOST_STEPS = 2**15  # Mesa 22 ends an invocation's loops after 65,535 iterations in all
 
 
@@ -67,36 +88,31 @@ def choose(problem: Problem) -> Tile:
         return depthwise_on_gpu(problem)
     if min(geometry.rows, geometry.columns) <= _THIN or geometry.rows * geometry.columns <= _SMALL:
         return thin_on_gpu(problem)
-    return large_on_gpu(problem)
+    return few_rows_on_gpu(problem) if geometry.rows <= _FEW else large_on_gpu(problem)
 
 
 def variants(problem: Problem) -> Iterator[Variant]:
     geometry = problem.geometry
-    tiles = list(CPU_TILES if problem.device.kind == "cpu" else GPU_TILES)
-    if problem.device.kind != "cpu" and problem.count(SHARED_TILES[-1]) < _busy_memory(
-        problem.device
-    ):
-        tiles += (thin_on_gpu(problem, *each) for each in itertools.product((1, 4), (1, 4)))
+    tiles, idle_tiles = list(CPU_TILES), _busy_memory(problem.device)
+    if problem.device.kind != "cpu":
+        is_thin = geometry.rows <= _FEW or problem.count(SHARED_TILES[-1]) < idle_tiles
+        forms = itertools.product((1, 4, 8), (1, 4)) if is_thin else ()
+        tiles = [*GPU_TILES, *TUNED_TILES, *(thin_on_gpu(problem, *each) for each in forms)]
     for tile in filter(problem.fits, dict.fromkeys([choose(problem), *tiles])):
         steps = ceil_div(geometry.depth, problem.step(tile))
-        idle = problem.count(tile) < _busy_memory(problem.device)
+        idle = problem.count(tile) < idle_tiles
         yield Variant(tile=tile, splits=1)
         yield from (Variant(tile=tile, splits=n) for n in (2, 4, 16) if idle and steps >= 4 * n)
 
 
-def cores(device: Capabilities) -> int:
-    # No desktop GPU has fewer than 4; a driver that says so runs on a stub.
-    return device.chip.cores if device.chip.cores >= 4 else _USUAL_CORES.get(device.kind, 12)
-
-
 def _busy_memory(device: Capabilities) -> int:
-    return _BUSY_MEMORY * cores(device)
+    return _BUSY_MEMORY * device.cores
 
 
 def most_sums(problem: Problem, tile: Tile) -> int:
     """How many sums an invocation can keep in registers, beside its operands."""
-    vendor = problem.device.chip.vendor
-    most = 64 if vendor in (Vendor.AMD, Vendor.NVIDIA) else 16 if vendor == Vendor.INTEL else 32
+    is_intel = problem.device.chip.vendor == Vendor.INTEL
+    most = 64 if has_many_registers(problem.device) else 16 if is_intel else 32
     if tile.kernel is Kernel.COOPERATIVE:
         return max(most, 32)
     return max(most // 2, 16) if problem.arithmetic is Arithmetic.BYTES else most
@@ -104,11 +120,7 @@ def most_sums(problem: Problem, tile: Tile) -> int:
 
 def stretch(problem: Problem, tile: Tile) -> int:
     """How many vectors the tiled kernel unrolls. Each adds to the operands in registers."""
-    return tile.vectors if _has_many_registers(problem) else 1
-
-
-def _has_many_registers(problem: Problem) -> bool:
-    return problem.device.chip.vendor in (Vendor.AMD, Vendor.NVIDIA)
+    return tile.vectors if has_many_registers(problem.device) else 1
 
 
 def has_fast_matrices(device: Capabilities) -> bool:
@@ -136,25 +148,51 @@ def on_cpu(geometry: Geometry) -> Tile:
     return CPU_VECTOR_TILE if geometry.rows < _THIN else CPU_TILE
 
 
-def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 4) -> Tile:
-    """Products that memory or latency bounds. An invocation takes `run` vectors of the depth."""
-    geometry, quads = problem.geometry, ceil_div(problem.geometry.columns, 4)
-    vectors = ceil_div(geometry.depth, problem.lanes(Kernel.DIRECT))
-    if problem.weights:
-        vectors = ceil_div(geometry.depth, problem.weights.per_vector)
-        if quads * vectors < run * _GPU_WORKGROUP * _busy_memory(problem.device):
-            run = ceil_div(run, 2)  # their vectors are long, and a small layer has few
-        most_rows = min(most_rows, 2 if _has_many_registers(problem) else 1)
-    each = _power_of_two(geometry.rows, most_rows)
+def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 2) -> Tile:
+    """The direct kernel. Invocations share each sum until they fill the device, or until each is
+    left with `run` vectors of the depth. Sharing within a subgroup costs little.
+    """
+    geometry, device = problem.geometry, problem.device
+    quads, subgroup = ceil_div(geometry.columns, 4), device.limits.subgroup_size
+    lanes = problem.weights.per_vector if problem.weights else problem.lanes(Kernel.DIRECT)
+    most_rows = min(most_rows, 8 if has_many_registers(problem.device) else 2 if problem.weights else 4)
+    each, vectors = power_of_two(geometry.rows, most_rows), ceil_div(geometry.depth, lanes)
     w_across = geometry.w_across and not (problem.packed or problem.weights)
-    across = _power_of_two(quads, 8) if w_across else 1
-    along = _power_of_two(vectors // run, _GPU_WORKGROUP // across)
+    side_by_side = power_of_two(quads, 8) if w_across else 1
+
+    blocks = geometry.batches * ceil_div(geometry.rows, each) * quads
+    waves = device.cores * _BUSY_WAVES // (1 + (geometry.rows > _THIN))
+    in_line = 1 if w_across else 8  # neighbours that read one cache line
+    along = max(power_of_two(ceil_div(waves * subgroup, blocks)), in_line)
+    if problem.weights or each > _THIN:
+        run = ceil_div(run, 2)  # each vector is much work
+    along = power_of_two(vectors // run, min(along, _GPU_WORKGROUP // side_by_side))
     while along * problem.lanes(Kernel.DIRECT) > problem.safe_depth:
         along //= 2
-    across = _power_of_two(quads, _GPU_WORKGROUP // along)
-    down = _power_of_two(ceil_div(geometry.rows, each), _GPU_WORKGROUP // (along * across))
-    stack = _power_of_two(geometry.batches, _GPU_WORKGROUP // (along * across * down))
+
+    workgroup = _GPU_WORKGROUP
+    if blocks * along < 2 * device.cores * workgroup:
+        workgroup = max(workgroup // 2, along * side_by_side, subgroup)
+    # Rows that are in one workgroup read the weights once. Columns likewise read x once.
+    down = power_of_two(ceil_div(geometry.rows, each), max(workgroup // (along * max(side_by_side, 2)), 1))
+    down = min(down, 4) if quads > 2 else down
+    across = power_of_two(quads, workgroup // (along * down))
+    down = power_of_two(ceil_div(geometry.rows, each), workgroup // (along * across))
+    stack = power_of_two(geometry.batches, workgroup // (along * across * down))
     return Tile(Kernel.DIRECT, down * each, 4 * across, down, across, along, stack)
+
+
+def few_rows_on_gpu(problem: Problem) -> Tile:
+    """A tile that is hardly taller than the rows."""
+    rows, is_matrix = problem.geometry.rows, isinstance(problem.geometry, Matrices)
+    if has_fast_matrices(problem.device) and (rows > 8 or not is_matrix):
+        fitting = (t for t in THIN_COOPERATIVE_TILES[::-1] if t.rows >= rows and problem.fits(t))
+        if tile := next(fitting, None):
+            return tile
+    # The direct kernel finds each row's pixel anew at each step, and has no quick way with bytes.
+    if is_matrix and (rows <= 8 or problem.arithmetic is not Arithmetic.BYTES):
+        return thin_on_gpu(problem, most_rows=8)
+    return THIN_SHARED_TILE if problem.fits(THIN_SHARED_TILE) else large_on_gpu(problem)
 
 
 def large_on_gpu(problem: Problem) -> Tile:
@@ -171,7 +209,11 @@ def large_on_gpu(problem: Problem) -> Tile:
     tiles = (has_fast_matrices(device) and usable(COOPERATIVE_TILES)) or usable(SHARED_TILES)
     for tile in tiles:
         count = problem.count(tile)
-        if count >= cores(device) and useful >= 0.75 * count * tile.rows * tile.columns:
+        is_busy = count >= device.cores
+        if tile.kernel is Kernel.TILED:  # a smaller one reads shared memory up to twice as much
+            most = min(geometry.depth // (_LEAST_TILED_STEPS * problem.step(tile)), _MOST_SPLITS)
+            is_busy |= 3 * count * min(device.cores // count, most) >= 2 * device.cores
+        if is_busy and useful >= 0.75 * count * tile.rows * tile.columns:
             return tile
     return tiles[-1]
 
@@ -187,10 +229,22 @@ def depthwise_on_gpu(problem: Problem) -> Tile:
 def split_depth(problem: Problem, tile: Tile) -> int:
     """How much of each sum one workgroup takes."""
     geometry, device, step = problem.geometry, problem.device, problem.step(tile)
-    busy, least = cores(device), _LEAST_CPU_STEPS if device.kind == "cpu" else _LEAST_GPU_STEPS
+    busy, least = device.cores, _LEAST_CPU_STEPS if device.kind == "cpu" else _LEAST_GPU_STEPS
     if device.kind != "cpu" and tile.kernel is Kernel.DIRECT:
-        busy = _busy_memory(device)
-    splits = max(busy // problem.count(tile), 1)
+        busy *= ceil_div(_BUSY_WAVES * device.limits.subgroup_size, problem.workgroup(tile))
+    elif tile.kernel is Kernel.TILED:
+        least = _LEAST_TILED_STEPS
+    splits = busy // problem.count(tile)
+    work = geometry.batches * geometry.rows * geometry.columns * geometry.depth
+    has_few_rows = _THIN < geometry.rows <= _FEW and not geometry.depthwise
+    if device.kind != "cpu" and has_few_rows and work >= _WORTH_SPLITTING:
+        least = 1 if tile.kernel is Kernel.DIRECT else _LEAST_THIN_STEPS
+        # Parts are whole steps, which may make fewer of them than are asked for.
+        steps, wanted = ceil_div(geometry.depth, step), ceil_div(2 * device.cores, problem.count(tile))
+        splits = ceil_div(steps, max(steps // wanted, 1))
+    sums, outputs = tile.rows * tile.columns * tile.stack, problem.count(tile)
+    in_waves = splits_for_full_waves(2 * sums * geometry.depth, 4 * sums * outputs, device)
+    splits = max(splits, in_waves)
     if device.variant.splits:
         splits, least = device.variant.splits, 1
     passes = tile.columns // (4 * tile.across) if geometry.depthwise else tile.vectors
@@ -200,8 +254,3 @@ def split_depth(problem: Problem, tile: Tile) -> int:
         if min(depth, geometry.depth) <= problem.safe_depth
         else problem.safe_depth // step * step
     )
-
-
-def _power_of_two(wanted: int, most: int) -> int:
-    """The least power of two that reaches `wanted`, but no more than `most`."""
-    return min(1 << max(wanted - 1, 0).bit_length(), most)

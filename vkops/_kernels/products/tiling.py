@@ -39,7 +39,9 @@ def tile_constants(problem: Problem, tile: Tile, *, w_across: bool) -> dict[str,
         strips = {"STRIDE": geometry.stride[1], "DILATION": geometry.dilation[1]}
         return constants | (strips if tile.rows > tile.down else {})
     if tile.kernel is Kernel.DIRECT:
-        constants |= unrolled | {"ALONG": tile.along, "STACK": tile.stack, "OVERRUNS": False}
+        span = tile.along * (tile.across if w_across and tile.along > 1 else 1)
+        constants |= unrolled | {"SHARERS": tile.along, "TEAM_SPAN": span, "STACK": tile.stack}
+        constants |= {"OVERRUNS": False, "ONE_COLUMN": geometry.columns == 1}
         if (weights := problem.weights) and problem.in_whole_vectors(tile):
             constants["SHARING"] = weights.sharing
             constants["OVERRUNS"] = geometry.depth % weights.per_vector > 0
@@ -51,12 +53,12 @@ def tile_constants(problem: Problem, tile: Tile, *, w_across: bool) -> dict[str,
         "STAGES": tile.stages,
         "OVERRUNS": geometry.depth % step > 0,
     }
-    if tile.kernel is Kernel.COOPERATIVE and (fragment := problem.fragment):
+    if fragment := problem.fragment_of(tile):
         return constants | {
             "M": fragment.m,
             "N": fragment.n,
             "K": fragment.k,
-            "FINISHED": problem.finished_quads(tile),
+            "ROOM": problem.staged_vectors(tile, w_across=w_across),
         }
     return constants | unrolled | {"STRETCH": tiles.stretch(problem, tile)}
 

@@ -28,6 +28,24 @@ class Finish(IntEnum):
     RESCALED = auto()  # a quantized sum or mean
 
 
+class Mask(IntEnum):
+    """What a pass over rows drops of the loads that run past a chunk's end."""
+
+    NONE = 0  # none does
+    REPEATS = auto()  # nothing, as reading an element again changes no maximum
+    LOADS = auto()
+    LANES = auto()
+
+
+class Stage(IntEnum):
+    """What a dispatch does of a softmax whose lines are in parts."""
+
+    ALL = 0
+    PEAKS = auto()
+    TOTALS = auto()
+    SHARES = auto()
+
+
 class Blend(IntEnum):
     """How a resize combines the pixels around a sample."""
 

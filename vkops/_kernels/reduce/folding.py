@@ -50,6 +50,10 @@ class Folding:
         """Whether the order of the fold can change its result."""
         return self.fold in (Fold.FLOAT_SUM, Fold.FLOAT_PRODUCT, Fold.MOMENTS)
 
+    @property
+    def ignores_repeats(self) -> bool:
+        return self.fold in (Fold.EXTREME, Fold.WIDE_EXTREME, Fold.EXTREME_AT, Fold.TRUTH)
+
     def state_bytes(self, states: int) -> int:
         """The memory that this many states take between passes."""
         planes = 2 if self.fold in _PAIRED else 1

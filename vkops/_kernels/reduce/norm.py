@@ -42,7 +42,7 @@ class Norm(Task):
         if self.weight is not None:
             constants |= {"WEIGHTED": True, "WEIGHT_TYPE": type_code(self.weight)}
         if self.bias is not None:
-            constants |= {"BIASED": True, "BIAS_TYPE": type_code(self.bias)}
+            constants |= {"SHIFTED": True, "BIAS_TYPE": type_code(self.bias)}
         buffers = Input(0), OUTPUT, Input(int(weighted)), Input(weighted + biased)
         push = {"epsilon": self.epsilon}
         return [self.lines.dispatch("reduce/norm", buffers, constants, push, device)]

@@ -1,14 +1,15 @@
-"""Softmax: one pass where a team's registers hold a line, and otherwise the reduction engine."""
+"""Softmax: by teams where their registers hold a line or a part of one, or else by reductions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import INT16
-from vkops._kernels.common import divisor, type_code, with_vectors, workgroup_size
-from vkops._kernels.reduce.codes import Finish, Fold
+from vkops._kernels.common import divisor, team_size, type_code, with_vectors, workgroup_size
+from vkops._kernels.reduce.codes import Finish, Fold, Stage
 from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
-from vkops._kernels.reduce.reduction import Pass, Reduction, quad_workgroups
+from vkops._kernels.reduce.passes import Pass
+from vkops._kernels.reduce.reduction import Reduction, by_columns, quad_workgroups
 from vkops._kernels.reduce.softmax_tables import byte_weights, curve_multiplier, curves
 from vkops._kernels.reduce.teams import Lines, team_variants
 from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Span, Table, Task, Value, round_up
@@ -17,6 +18,8 @@ from vkops._spec import Spec
 from vkops._variants import Variant
 
 _BYTE_TERM, _INT16_TERM = 2**19, 2**15  # the most that one element adds to a quantized total
+_PARTS = {2**16: 1024, 2**22: 4096}  # for lines up to so long. A part's total fits 32 bits
+_FOUND_BYTES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,7 @@ class Softmax(Task):
         return team_variants(device)
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
-        return self._held(device) or self._in_passes(device)
+        return self._by_teams(device) or self._in_passes(device)
 
     @property
     def _lines(self) -> int:
@@ -63,28 +66,45 @@ class Softmax(Task):
             return Input(0)  # unused
         return Table(curves() if self.x.dtype == INT16 else byte_weights(self._rate))
 
-    def _constants(self, device: Capabilities, *, aligned: bool) -> dict[str, int]:
+    def _constants(self, device: Capabilities) -> dict[str, int]:
         return {
             "WORKGROUP": workgroup_size(device),
             "TYPE": type_code(self.x.dtype),
             "OUT_TYPE": type_code(self.output.dtype),
-            "ALIGNED": aligned,
+            "ALIGNED": True,
             "FOLD": self._fold,
             "SCALED": self.x.quant is None and self.beta != 1,
             "LOGARITHMS": self.logarithms,
         }
 
-    def _held(self, device: Capabilities) -> list[Dispatch]:
-        """The single dispatch, or nothing if it cannot do this softmax."""
+    def _by_teams(self, device: Capabilities) -> list[Dispatch]:
+        """One dispatch or three, or none if teams cannot do this softmax."""
         lines = Lines(self.outer, self.length, self.inner)
         if not lines.aligned and self.output.dtype.itemsize < WORD_BYTES:
             lines = replace(lines, ragged=True)
-        shares_words = lines.ragged and not lines.along
-        if shares_words or not lines.fit_registers(device) or self._fold is Fold.WIDE_SUM:
+        stages: list[tuple[Stage, Buffer, Buffer]] = [(Stage.ALL, OUTPUT, Input(0))]
+        if not lines.fit_registers(device) or self._fold is Fold.WIDE_SUM:
+            part = next((size for most, size in _PARTS.items() if self.length <= most), 0)
+            if not (part and lines.along):
+                return []
+            lines = replace(lines, part=part)
+            peaks, totals = (Scratch(lines.count * _FOUND_BYTES) for _ in range(2))
+            stages = [(Stage.PEAKS, peaks, Input(0)), (Stage.TOTALS, totals, peaks)]
+            stages.append((Stage.SHARES, OUTPUT, totals))
+        elif lines.ragged and not lines.along:  # workgroups would share words
             return []
-        buffers = Input(0), OUTPUT, self._table()
-        constants, push = self._constants(device, aligned=True), {"weighing": self._weighing}
-        return [lines.dispatch("reduce/softmax_held", buffers, constants, push, device)]
+        table, push = self._table(), {"weighing": self._weighing}
+        each = team_size(lines.parts, lines.layout(device)["TEAM"])
+        return [
+            lines.dispatch(
+                "reduce/softmax_held",
+                (Input(0), result, table, found),
+                self._constants(device) | {"STAGE": stage, "PARTS_EACH": each},
+                push,
+                device,
+            )
+            for stage, result, found in stages
+        ]
 
     def _in_passes(self, device: Capabilities) -> list[Dispatch]:
         """Find each line's peak, then its total, then each element's share."""
@@ -100,7 +120,7 @@ class Softmax(Task):
             with_vectors("reduce/softmax_shares", device),
             (Input(0), OUTPUT, table, found),
             quad_workgroups(self.x.size, device),
-            self._constants(device, aligned=True),
+            self._constants(device),
             {
                 "size": self.x.size,
                 "slab": divisor(self.length * self.inner),
@@ -121,17 +141,18 @@ class Softmax(Task):
     ) -> list[Dispatch]:
         step = Pass.by_columns(self.outer, self.length, self.inner)
         states = Scratch(summing.state_bytes(step.results))
-        weigh = Dispatch(
-            with_vectors("reduce/softmax_totals", device),
+        weigh = by_columns(
+            step,
+            "reduce/softmax_totals",
             (Input(0), totals if step.left == 1 else states, table, peaks),
-            quad_workgroups(step.results, device),
-            self._constants(device, aligned=step.aligned),
+            self._constants(device),
             {
-                "shape": step.columns,
                 "inner": divisor(self.inner),
                 "weighing": self._weighing,
                 "writing": summing.writing(self.output, step.results),
             },
+            device,
+            costly=True,
         )
         if step.left == 1:
             return [weigh]

@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from vkops._capabilities import Capabilities, Vendor
+from vkops._capabilities import Capabilities
 from vkops._kernels.common import (
+    burst,
     ceil_div,
     divisor,
+    filling_workgroup,
+    has_many_registers,
+    team_size,
     with_subgroups,
     with_vectors,
     workgroup_size,
     workgroup_variants,
 )
 from vkops._kernels.reduce.folding import QUAD
-from vkops._kernels.reduce.reduction import team_size
 from vkops._plan import Buffer, Dispatch, Value
 from vkops._variants import Variant
 
@@ -36,10 +39,15 @@ class Lines:
     length: int
     inner: int
     ragged: bool = False  # whether they are read in aligned quads, though they start anywhere
+    part: int = 0  # the elements that one team takes, if not a whole line
+
+    @property
+    def parts(self) -> int:
+        return ceil_div(self.length, self.part) if self.part else 1
 
     @property
     def count(self) -> int:
-        return self.outer * self.inner
+        return self.outer * self.inner * self.parts
 
     @property
     def along(self) -> bool:
@@ -55,7 +63,7 @@ class Lines:
     def _quads(self) -> int:
         """That a team goes through."""
         spare = (QUAD - 1) * self.ragged
-        return ceil_div(self.length + spare, QUAD) if self.along else self.length
+        return ceil_div((self.part or self.length) + spare, QUAD) if self.along else self.length
 
     @property
     def _teams(self) -> int:
@@ -74,10 +82,27 @@ class Lines:
             busy = self._teams >= _CPU_LANES
             return min(team_size(quads, _LONGEST_WALK if busy else _BRIEF_WALK), _CPU_LANES**2)
         # Unaligned elements each keep an address too, which only the largest register files hold.
-        roomy = self.aligned or device.chip.vendor in (Vendor.AMD, Vendor.NVIDIA)
+        roomy = self.aligned or has_many_registers(device)
         run = device.variant.run or (_MOST_HELD if roomy else ceil_div(_MOST_HELD, 2))
         team = team_size(quads, min(run, _MOST_HELD))
         return max(min(team, self._largest_team(device)), team_size(quads, _LONGEST_WALK))
+
+    def layout(self, device: Capabilities) -> dict[str, int]:
+        """The constants of turns.glsl."""
+        team = self._team(device)
+        each = ceil_div(self._quads, team)
+        held = each <= _MOST_HELD and (team == 1 or device.kind != "cpu")
+        taken = each * team * (QUAD if self.along else 1)
+        return {
+            "ALIGNED": self.aligned,
+            "ALONG": self.along,
+            "TEAM": team,
+            "HELD": each * held,
+            "BURST": each if held else burst(each, 4 if self.aligned else 2, device),
+            "RAGGED": self.ragged,
+            "FULL": held and taken * self.parts == self.length and not self.ragged,
+            "PARTED": self.part > 0,
+        }
 
     def dispatch(
         self,
@@ -87,24 +112,16 @@ class Lines:
         push: Mapping[str, Value],
         device: Capabilities,
     ) -> Dispatch:
-        workgroup, team = workgroup_size(device), self._team(device)
-        each = ceil_div(self._quads, team)
-        held = each <= _MOST_HELD and (team == 1 or device.kind != "cpu")
-        full = each * team * (QUAD if self.along else 1) == self.length
-        layout = {
-            "WORKGROUP": workgroup,
-            "ALIGNED": self.aligned,
-            "ALONG": self.along,
-            "TEAM": team,
-            "HELD": each * held,
-            "RAGGED": self.ragged,
-            "FULL": held and full and not self.ragged,
-        }
+        layout, workgroup = self.layout(device), workgroup_size(device)
+        team = layout["TEAM"]
+        if self.along:
+            workgroup = filling_workgroup(self._teams * team, device, least=max(team, 64))
+        sizes = self.count, self.part or self.length, ceil_div(self._quads, team)
         dispatch = Dispatch(
             with_vectors(shader, device),
             buffers,
             ceil_div(self._teams, workgroup // team),
-            {**constants, **layout},
-            {**push, "lines": (self.count, self.length, each, divisor(self.inner))},
+            {**constants, **layout, "WORKGROUP": workgroup},
+            {**push, "lines": (*sizes, divisor(self.inner), divisor(self.parts), self.length)},
         )
         return with_subgroups(dispatch, device)

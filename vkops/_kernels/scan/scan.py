@@ -9,9 +9,8 @@ from typing import NamedTuple
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
 from vkops._dtypes import DType
-from vkops._kernels.common import ceil_div, divisor, with_subgroups, with_vectors
+from vkops._kernels.common import ceil_div, divisor, team_size, with_subgroups, with_vectors
 from vkops._kernels.reduce.folding import QUAD, Folding
-from vkops._kernels.reduce.reduction import team_size
 from vkops._plan import OUTPUT, Buffer, Dispatch, Input, Scratch, Task, Value, round_up
 from vkops._spec import Spec
 

@@ -1,6 +1,6 @@
 """Sorts spans in shared memory and merges them, in at most four dispatches.
 
-A run never keeps more entries than are wanted in the end, which makes this the way to a top k.
+A run never keeps more entries than are wanted in the end.
 """
 
 import itertools
@@ -37,7 +37,10 @@ class _Level(NamedTuple):
 
 class MergeSort(Sorting):
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
-        length = self.lines.length
+        return self._sorting(Input(0), self.lines.length, device)
+
+    def _sorting(self, source: Buffer, length: int, device: Capabilities) -> list[Dispatch]:
+        """`source` is the operand, or else it has `length` selected entries for each line."""
         span = min(self.longest_span(device), 1 << (length - 1).bit_length())
         levels = [_Level.of(span, length, self.count)]
         merges = sum(levels[0].runs > _USUAL_GROUP**done for done in range(_MOST_MERGES))
@@ -45,12 +48,9 @@ class MergeSort(Sorting):
             group = next(each for each in itertools.count(1) if each**left >= levels[-1].runs)
             levels.append(_Level.of(group * levels[-1].span, length, self.count))
         elements, places = self.results()
-        stores: list[Buffer] = [
-            *(Scratch(self._entry_bytes * self._line_count * each.entries) for each in levels[:-1]),
-            elements,
-        ]
+        stores: list[Buffer] = [*(self._store(each.entries) for each in levels[:-1]), elements]
         return [
-            self._network(levels[0], [Input(0), stores[0], places]),
+            self._network(levels[0], length, [Input(0), stores[0], places, source]),
             *(
                 self._merge(
                     levels[n], levels[n + 1], [Input(0), stores[n + 1], places, stores[n]], device
@@ -73,21 +73,25 @@ class MergeSort(Sorting):
     def _line_count(self) -> int:
         return self.lines.outer * self.lines.inner
 
-    def _constants(self, level: _Level, workgroup: int) -> dict[str, int]:
-        return {"WORKGROUP": workgroup, "TYPE": type_code(self.x.dtype), "LAST": level.runs == 1}
+    def _store(self, entries: int) -> Scratch:
+        return Scratch(self._entry_bytes * self._line_count * entries)
 
-    def _lines(self, level: _Level) -> Value:
-        """The shaders' `Lines`, for a dispatch that writes these runs."""
+    def _constants(self, workgroup: int, read: int, *, is_last: bool) -> dict[str, int]:
+        constants = {"WORKGROUP": workgroup, "TYPE": type_code(self.x.dtype), "LAST": is_last}
+        return constants | ({"SELECTED": True} if read < self.lines.length else {})
+
+    def _lines(self, read: int, kept: int, entries: int) -> Value:
+        """The shaders' `Lines`."""
         shape = divisor(self.lines.inner), self._line_count, self.lines.length
-        return *shape, level.kept, level.entries, *self.wanted.values()
+        return *shape, read, kept, entries, *self.wanted.values()
 
-    def _network(self, level: _Level, buffers: list[Buffer]) -> Dispatch:
+    def _network(self, level: _Level, read: int, buffers: list[Buffer]) -> Dispatch:
         workgroup = max(level.span // _HELD, _WORKGROUPS[0])
         in_tile = _HELD * workgroup // level.span
         span_bits = level.span.bit_length() - 1
         run_bits = min((max(level.kept, _HELD) - 1).bit_length(), span_bits)
         push = {
-            "lines": self._lines(level),
+            "lines": self._lines(read, level.kept, level.entries),
             "order": self.order.value,
             "spans": divisor(level.runs),
             "span_bits": span_bits,
@@ -96,20 +100,22 @@ class MergeSort(Sorting):
         }
         workgroups = ceil_div(self._line_count * level.runs, in_tile)
         comparisons = workgroups * workgroup * _HELD * (run_bits + 2) ** 2 // 4
-        constants, work = self._constants(level, workgroup), _WORK_PER_COMPARISON * comparisons
-        return Dispatch("sort/network", buffers, workgroups, constants, push, work)
+        constants = self._constants(workgroup, read, is_last=level.runs == 1)
+        work = _WORK_PER_COMPARISON * comparisons
+        moved = 2 * self._store(read).nbytes
+        return Dispatch("sort/network", buffers, workgroups, constants, push, work, moved=moved)
 
     def _merge(
         self, level: _Level, merged: _Level, buffers: list[Buffer], device: Capabilities
     ) -> Dispatch:
         entries, group = self._line_count * level.entries, merged.span // level.span
         push = {
-            "lines": self._lines(merged),
+            "lines": self._lines(level.entries, merged.kept, merged.entries),
             "line_entries": divisor(level.entries),
             "run_entries": divisor(level.kept),
             "group": divisor(group),
         }
-        constants = self._constants(merged, workgroup_size(device))
+        constants = self._constants(workgroup_size(device), self.lines.length, is_last=merged.runs == 1)
         work = _WORK_PER_PROBE * entries * (group - 1) * level.kept.bit_length()
         return Dispatch(
             "sort/merge", buffers, workgroups_for(entries, device), constants, push, work

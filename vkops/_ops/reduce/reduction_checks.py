@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Shape, axis_indices, flag, integer, is_sequence
@@ -24,10 +25,12 @@ from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.reduce.codes import Fold
 from vkops._kernels.reduce.folding import Folding, averaging, extreme, requantizing
 from vkops._kernels.reduce.reduction import Reduction
-from vkops._kernels.reduce.spread import Spread
+from vkops._kernels.reduce.variance import RowVariance, Spread
 from vkops._ops.reduce.quantization import check_quants
 from vkops._quant import Quant, per_tensor, quantized_dtype
 from vkops._spec import Spec
+
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,21 @@ def float_result(source: DType, dtype: DTypeLike | None) -> DType:
     if not is_float(result):
         raise DTypeError(f"a mean is a float, not {result}; convert it with astype")
     return result
+
+
+def is_along_rows(x: Spec, axis: object) -> bool:
+    """Whether the axes hold neighbouring elements, and at least two of them."""
+    axes = _Axes.of(x, axis, False)
+    reduced = [each for each in axes.reduced if x.shape[each] > 1]
+    return bool(reduced and x.size) and math.prod(x.shape[min(reduced) :]) == axes.count
+
+
+def check_row_variance(
+    x: Spec, axis: object, keepdims: object, ddof: float, dtype: DType, root: bool
+) -> RowVariance:
+    axes = _Axes.of(x, axis, keepdims)
+    divisor = min(max(axes.count - ddof, 0.0), _LARGEST_FLOAT)
+    return RowVariance(Spec(axes.shape, dtype), x.dtype, axes.count, divisor, root)
 
 
 def check_spread(x: Spec, centre: Spec, axis: object, keepdims: object) -> Spread:

@@ -8,6 +8,7 @@ from vkops._errors import ShapeError
 from vkops._kernels.scan.scan import Lines
 from vkops._kernels.sort.merging import MergeSort
 from vkops._kernels.sort.radix import RadixSort
+from vkops._kernels.sort.selection import Selection
 from vkops._kernels.sort.sorting import Order
 from vkops._ops.core import as_tensor
 from vkops._ops.engine import apply_several, op
@@ -117,4 +118,4 @@ def _check_top_k(x: Spec, k: int, axis: object, largest: object) -> Task:
     if k > x.shape[index]:
         raise ShapeError(f"shape {x.shape} has no top {k} along axis {index}; lower k")
     order = Order.LARGEST_FIRST if flag("largest", largest) else Order.ASCENDING
-    return MergeSort(x, index, k, order, wants_elements=True, wants_places=True)
+    return Selection(x, index, k, order, wants_elements=True, wants_places=True)

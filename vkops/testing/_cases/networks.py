@@ -8,13 +8,18 @@ import numpy as np
 
 from vkops._dtypes import DTYPES, QUANTIZED_DTYPES
 from vkops._kernels.attention.tiles import COOPERATIVE_TILES, SHARED_TILES
-from vkops._variants import Variant
+from vkops._variants import Kernel, Tile, Variant
 from vkops.testing._case import Case, moderate, random_array, random_quantized
 from vkops.testing._networks import attention_case
 from vkops.testing._products import random_weights, weights_case
 
 NORMALIZED = {"ulp": 4, "atol": 1e-5}  # for weights and biases of a few units
 LOGARITHMS = {"ulp": 2, "atol": 1e-6}
+# Attention's direct tiles are made to measure. These are the forms that they take on a GPU.
+DIRECT_TILES = (
+    Tile(Kernel.DIRECT, rows=64, columns=16, down=32, across=2),
+    Tile(Kernel.DIRECT, rows=2, columns=16, down=1, across=2, along=4),
+)
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -31,7 +36,7 @@ def _attention(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in ("float32", "float16", "bfloat16"):
         yield attention_case(rng, dtype, (2, 4, 37, 32), (2, 2, 70, 32), **keywords)
     yield attention_case(rng, "float16", (6, 1, 32), (2, 600, 32), length=np.array(555, np.int32))
-    for tile in (SHARED_TILES[2], COOPERATIVE_TILES[-1]):
+    for tile in (*DIRECT_TILES, SHARED_TILES[2], COOPERATIVE_TILES[-1]):
         case = attention_case(rng, "float16", (2, 37, 16), (2, 70, 16))
         yield replace(case, variant=Variant(tile=tile, splits=2))
 
