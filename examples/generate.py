@@ -25,6 +25,7 @@ CHAT = (
     "<|im_start|>system\nYou are a helpful AI assistant.<|im_end|>\n"
     "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 )
+FLOATS = ["float16", "bfloat16", "float32"]
 BLOCK = 32  # int4 weights that share a scale
 CANDIDATES = 40  # the likeliest tokens, among which the next is drawn
 
@@ -40,9 +41,9 @@ class Layer(NamedTuple):
 
 
 def matrix(values: Any, dtype: str) -> vk.Tensor:
-    """On the device: as bfloat16, as int8 with a scale for each row, or as int4 in blocks."""
+    """On the device: as floats, as int8 with a scale for each row, or as int4 in blocks."""
     w = vk.asarray(values)
-    if dtype == "bfloat16":
+    if dtype in FLOATS:
         return w.astype(dtype)
     if dtype == "int8":
         quant = vk.Quant.from_range(w.min(1), w.max(1), dtype, axis=0, symmetric=True)
@@ -59,6 +60,8 @@ class Llama:
         self.heads, self.key_heads = config["num_attention_heads"], config["num_key_value_heads"]
         self.size, self.epsilon = config["hidden_size"] // self.heads, config["rms_norm_eps"]
         self.end = config["eos_token_id"]
+        # Tensor cores take 16-bit activations. Only the sum of the layers' results needs float32.
+        self.dtype = dtype if dtype in FLOATS else "float16"
         self.embeddings = matrix(arrays["model.embed_tokens.weight"], dtype)
         self.norm = vk.asarray(arrays["model.norm.weight"])
         self.layers = [_layer(arrays, n, dtype) for n in range(config["num_hidden_layers"])]
@@ -70,7 +73,7 @@ class Llama:
 
     def new_cache(self, slots: int) -> list[vk.Tensor]:
         """For each layer, the keys and then the values of so many tokens."""
-        return [vk.zeros((slots, 2 * self.key_heads, self.size), "float16") for _ in self.layers]
+        return [vk.zeros((slots, 2 * self.key_heads, self.size), self.dtype) for _ in self.layers]
 
     def _candidates(self, tokens: Any, positions: Any, cache: Sequence[vk.Tensor]) -> Any:
         """The logits and the numbers of the likeliest tokens to follow."""
@@ -78,20 +81,23 @@ class Llama:
         angles = positions.astype("float32")[:, None, None, None] * self.rates
         cos, sin, length = vk.cos(angles), vk.sin(angles), positions[-1] + 1
         for layer, slots in zip(self.layers, cache, strict=True):
-            normal = vk.rms_norm(x, layer.attention_norm, epsilon=self.epsilon)
-            halves = vk.linear(normal, layer.qkv).reshape(angles.shape)
-            qkv = (halves * cos + halves[:, :, ::-1] * sin).astype("float16")
+            normal = self._normal(x, layer.attention_norm)
+            halves = vk.linear(normal, layer.qkv, dtype="float32").reshape(angles.shape)
+            qkv = (halves * cos + halves[:, :, ::-1] * sin).astype(self.dtype)
             qkv = qkv.reshape(len(x), -1, self.size)
             slots[positions] = qkv[:, self.heads :]
             k, v = vk.split(slots.swapaxes(0, 1), 2)
             q = qkv[:, : self.heads].swapaxes(0, 1)
             heard = vk.attention(q, k, v, causal=True, length=length)
             x = x + vk.linear(heard.swapaxes(0, 1).reshape(x.shape), layer.output, dtype="float32")
-            normal = vk.rms_norm(x, layer.mlp_norm, epsilon=self.epsilon)
+            normal = self._normal(x, layer.mlp_norm)
             hidden = vk.silu(vk.linear(normal, layer.gate)) * vk.linear(normal, layer.up)
-            x = x + vk.linear(hidden, layer.down)
-        logits = vk.linear(vk.rms_norm(x[-1], self.norm, epsilon=self.epsilon), self.embeddings)
+            x = x + vk.linear(hidden, layer.down, dtype="float32")
+        logits = vk.linear(self._normal(x[-1], self.norm), self.embeddings, dtype="float32")
         return vk.top_k(logits, CANDIDATES)
+
+    def _normal(self, x: vk.Tensor, weight: vk.Tensor) -> vk.Tensor:
+        return vk.rms_norm(x, weight, epsilon=self.epsilon, dtype=self.dtype)
 
     def generate(self, prompt: Sequence[int], slots: int, temperature: float = 0) -> Iterator[int]:
         """The tokens that follow `prompt`, until the text ends or the cache is full."""
@@ -148,7 +154,7 @@ def main() -> None:
     )
     parser.add_argument("prompt", nargs="?", default="What is the capital of France?")
     parser.add_argument("--model", default=MODEL, help="a name on Hugging Face, or a folder")
-    parser.add_argument("--weights", choices=["bfloat16", "int8", "int4"], default="bfloat16")
+    parser.add_argument("--weights", choices=[*FLOATS, "int8", "int4"], default="float16")
     parser.add_argument("--tokens", type=int, default=100, help="the most to write")
     parser.add_argument("--slots", type=int, help="the cache's tokens; by default just enough")
     parser.add_argument("--temperature", type=float, default=0, help="0 takes the likeliest token")

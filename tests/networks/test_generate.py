@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 import pytest
+from conftest import named_device
 
 import vkops as vk
 from examples import generate
@@ -72,10 +73,20 @@ def numpy_logits(llama, tokens):
 
 
 @pytest.mark.parametrize(
-    "dtype",
-    ["int4", *(pytest.param(each, marks=pytest.mark.slow) for each in ("int8", "bfloat16"))],
+    ("name", "dtype"),
+    [
+        ("lavapipe", "int4"),
+        pytest.param("lavapipe", "int8", marks=pytest.mark.slow),
+        pytest.param("lavapipe-as-gpu", "float16", marks=pytest.mark.slow),
+        pytest.param("lavapipe-as-nvidia", "bfloat16", marks=pytest.mark.slow),
+    ],
 )
-def test_a_tiny_model(lavapipe, dtype):
+def test_a_tiny_model(name, dtype):
+    with named_device(name):
+        check_tiny_model(dtype)
+
+
+def check_tiny_model(dtype):
     traces = []
 
     class Counting(generate.Llama):
@@ -92,11 +103,21 @@ def test_a_tiny_model(lavapipe, dtype):
     cache = llama.new_cache(8)
     logits, words = llama.candidates(np.int32(tokens[:3]), np.int32([0, 1, 2]), cache)
     assert np.allclose(logits.numpy(), numpy_logits(llama, tokens[:3])[words.numpy()], atol=0.02)
-    assert len(llama.candidates.explain(np.int32([1]), np.int32([3]), cache)) <= 10 * LAYERS + 12
+    assert len(llama.candidates.explain(np.int32([1]), np.int32([3]), cache)) <= 6 * LAYERS + 12
+
+
+def shortfalls(llama, prompt, text):
+    """How far the logit of each token of `text` is below the highest."""
+    cache, tokens = llama.new_cache(64), prompt
+    for count, token in enumerate(text, len(prompt)):
+        positions = np.arange(count - len(tokens), count, dtype=np.int32)
+        logits, candidates = llama.candidates(np.int32(tokens), positions, cache)
+        yield float(logits[0] - logits[candidates.tolist().index(token)])
+        tokens = [token]
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("dtype", ["bfloat16", "int8", "int4"])
+@pytest.mark.parametrize("dtype", [*generate.FLOATS, "int8", "int4"])
 def test_the_real_model(lavapipe, dtype):
     for package in ("huggingface_hub", "safetensors", "tokenizers"):
         pytest.importorskip(package)
@@ -109,9 +130,12 @@ def test_the_real_model(lavapipe, dtype):
         return list(itertools.islice(llama.generate(prompt, slots=64), count))
 
     assert "Paris" in tokenizer.decode(answer("What is the capital of France?", 8))
-    if dtype == "bfloat16":
+    if dtype == "float32":
         assert answer(QUESTION, len(PYTORCH_TOKENS)) == PYTORCH_TOKENS
+    if dtype in ("float16", "bfloat16"):  # the 13th token wins by only 0.001
+        prompt = list(tokenizer.encode(generate.CHAT.format(QUESTION)).ids)
+        assert max(shortfalls(llama, prompt, PYTORCH_TOKENS)) < 0.02
     if dtype == "int4":
         gc.collect()
         assert lavapipe.memory_stats().in_use - before < 100 * 2**20
-    assert len(llama.candidates.explain(np.int32([1]), np.int32([3]), llama.new_cache(64))) <= 360
+    assert len(llama.candidates.explain(np.int32([1]), np.int32([3]), llama.new_cache(64))) <= 240
