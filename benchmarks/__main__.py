@@ -17,10 +17,10 @@ from typing import Any, get_args
 from tqdm import tqdm
 
 import vkops as vk
-from benchmarks import chart, growth, models, startup, workers
+from benchmarks import chart, growth, language_model, models, startup, workers
 from benchmarks.comparison import Row, compare_overhead
 from benchmarks.peers import Peer
-from vkops._bench.runner import Runner, select
+from vkops._bench.runner import Runner, matches
 from vkops._bench.timing import Verdict
 from vkops._cli.bench import HEADER, add_case_options, cells, chosen_runner, duration, figure
 from vkops._cli.devices import describe
@@ -65,18 +65,21 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def compare(runner: Runner, peers: dict[str, Peer], arguments: argparse.Namespace) -> list[Row]:
-    cases, overheads = select(arguments.filters)
-    rows = [Row(runner.copy)]
+    cases, overheads = workers.selected(arguments.filters)
+    rows, as_gpu = [Row(runner.copy)], workers.gpu_rules(runner, arguments.peers)
     # Also in a log, as the run takes minutes.
     rows += tqdm(workers.rows(runner, peers, arguments), "cases", len(cases))
+    for name in language_model.CASES:
+        if matches(f"models {name}", arguments.filters):
+            rows.append(language_model.compare(runner, peers, as_gpu, name))
     for path in tqdm(arguments.model, "models"):
         rows += models.compare_model(runner, arguments.peers, path)
     return rows + [compare_overhead(runner, peers, name) for name in overheads]
 
 
-def standings(rows: Sequence[Row]) -> list[list[str]]:
+def standings(rows: Sequence[Row], who: str) -> list[list[str]]:
     """For each peer, in how many cases vkops is ahead, level and behind."""
-    table = [["vkops beside", *get_args(Verdict), "median"]]
+    table = [[f"{who} beside", *get_args(Verdict), "median"]]
     for peer in dict.fromkeys(peer for row in rows for peer in row.verdicts()):
         counts = Counter(row.verdicts().get(peer) for row in rows)
         median = statistics.median(row.speedups()[peer] for row in rows if peer in row.speedups())
@@ -86,18 +89,25 @@ def standings(rows: Sequence[Row]) -> list[list[str]]:
 
 def print_rows(rows: Sequence[Row]) -> None:
     peers = list(dict.fromkeys(peer for row in rows for peer in row.peers))
-    table, failures = [[*HEADER, *peers]], []
+    as_gpu = [each for row in rows if (each := row.on_gpu_kernels())]
+    beside_ggml = {row.vkops.name: row.speedups().get("ggml") for row in as_gpu}
+    table, failures = [[*HEADER, *peers, *["ggml / GPU kernels"] * bool(as_gpu)]], []
     for row in rows:
         ratios = {peer: f"{figure(ratio)}x" for peer, ratio in row.speedups().items()}
         failed = {peer: each.detail for peer, each in row.peers.items() if each.status == "failed"}
         marks = ("fails" if peer in failed else ratios.get(peer, "") for peer in peers)
-        table.append([*cells(row.vkops), *marks])
+        ratio = beside_ggml.get(row.vkops.name)
+        last = [f"{figure(ratio)}x" if ratio else ""] * bool(as_gpu)
+        table.append([*cells(row.vkops), *marks, *last])
         failed |= {"vkops": row.vkops.error} if row.vkops.error else {}
         failures += [f"{row.vkops.name}, {peer}: {why}" for peer, why in failed.items()]
     print("\nUnder a peer: its time over that of vkops, or nothing where it has no such op.\n")
     print_table(table)
     print()
-    print_table(standings(rows))
+    print_table(standings(rows, "vkops"))
+    if as_gpu:
+        print()
+        print_table(standings(as_gpu, "its kernels for GPUs"))
     print(*map(plain, ["", *failures]), sep="\n", flush=True)
 
 

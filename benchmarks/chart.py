@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from benchmarks.comparison import HOST_PEER, Row
+from benchmarks.comparison import GPU_KERNELS, HOST_PEER, Row
 from vkops._bench.runner import COPY
 
 _STYLES = {  # colours that stay apart for colour-blind readers, and a shape each besides
@@ -16,6 +16,8 @@ _STYLES = {  # colours that stay apart for colour-blind readers, and a shape eac
     "NumPy": ("#0072b2", "o"),
     "PyTorch": ("#d55e00", "^"),
     "ncnn": ("#009e73", "s"),
+    "ggml": ("#000000", "x"),
+    GPU_KERNELS: ("#aaaaaa", "."),
     "LiteRT": ("#cc79a7", "D"),
     "LiteRT GPU": ("#56b4e9", "P"),
     "ONNX Runtime": ("#cc79a7", "X"),

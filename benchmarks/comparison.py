@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from vkops._dtypes import Array, is_float
 from vkops.testing import Quantized
 
 HOST_PEER = "PyTorch CPU, 8 elements"
+GPU_KERNELS = "GPU kernels"  # those of vkops, where a CPU would not choose them
 _FLOAT_SLACK = 0.01  # of the largest value
 
 
@@ -49,6 +50,12 @@ class Row:
         ours = self.vkops.timing
         timings = {name: result.timing for name, result in self.peers.items()}
         return {name: ours.beside(each) for name, each in timings.items() if each and ours}
+
+    def on_gpu_kernels(self) -> "Row | None":
+        """This row as it would be if vkops chose its kernels for GPUs."""
+        others = dict(self.peers)
+        ours = others.pop(GPU_KERNELS, None)
+        return ours and Row(replace(self.vkops, timing=ours.timing), others)
 
 
 def attempt(timed: Callable[[], Timing]) -> PeerResult:
@@ -81,13 +88,19 @@ def compare_case(
     case: BenchCase,
     prepared: Prepared,
     turn: AbstractContextManager[Any],
+    as_gpu: Runner | None = None,
 ) -> Row:
-    ours = runner.case(family, case, prepared, turn)
-    if ours.error is not None or prepared.workload.transfers or not peers:
-        return Row(ours)
-    series = series_of(prepared.workload.function, prepared.operands)
-    timed = functools.partial(_time_series, series, prepared.expected, runner.budget, turn)
-    return Row(ours, {name: attempt(functools.partial(timed, peers[name])) for name in peers})
+    row = Row(runner.case(family, case, prepared, turn))
+    if row.vkops.error is not None:
+        return row
+    if peers and not prepared.workload.transfers:
+        series = series_of(prepared.workload.function, prepared.operands)
+        timed = functools.partial(_time_series, series, prepared.expected, runner.budget, turn)
+        row.peers.update({name: attempt(functools.partial(timed, peers[name])) for name in peers})
+    if as_gpu:
+        own = as_gpu.case(family, case, prepared, turn)
+        row.peers[GPU_KERNELS] = PeerResult("failed" if own.error else "ok", own.timing, own.error)
+    return row
 
 
 def _time_series(
