@@ -10,6 +10,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import vkops as vk
+from ci.as_gpu import as_gpu
+from ci.imitations import MODELS, imitating
+from ci.imitations.indices import stray_indices
 from vkops._capabilities import Trait
 
 settings.register_profile(
@@ -65,9 +68,9 @@ def named_device(name):
     if kernels == "portable":
         return named_device(hardware)._without("all")
     if kernels == "as-gpu":
-        from harness import as_gpu  # once its asserts are registered for rewriting
-
         return as_gpu(named_device(hardware))
+    if kernels.removeprefix("as-") in MODELS:
+        return imitating(named_device(hardware), kernels.removeprefix("as-"))
     if kernels.startswith("worst"):
         device = named_device(hardware + kernels.removeprefix("worst"))
         return device._with(traits=device._capabilities.traits | {Trait.WORST_CASE})
@@ -86,6 +89,13 @@ def device_names():
     return gpu if GPU_ONLY else [*gpu, "lavapipe", "lavapipe-portable", "swiftshader"]
 
 
+@pytest.fixture(autouse=True)
+def _no_index_strays():
+    """Only an imitation of a GPU checks them."""
+    yield
+    assert stray_indices() == []
+
+
 @pytest.fixture(params=device_names())
 def device(request):
     with named_device(request.param) as device:
@@ -102,8 +112,6 @@ def driver(request):
 @pytest.fixture(params=[*device_names(), "cpu rules"])
 def planned(request):
     """Each device under the rules for GPUs, and one under its own."""
-    from harness import as_gpu
-
     own = request.param == "cpu rules"
     with named_device(device_names()[0]) if own else as_gpu(named_device(request.param)) as device:
         yield device

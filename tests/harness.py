@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import vkops as vk
-from vkops._capabilities import Trait
 from vkops._dtypes import BFLOAT16, DTYPES
 from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._guards import guarded
@@ -12,12 +11,6 @@ from vkops.testing._values import keeps_long, on_device
 
 # Those that host data has by default. tests/dtypes/ covers the others.
 USUAL_DTYPES = [dtype for dtype in DTYPES if dtype.itemsize <= 4 and dtype != BFLOAT16]
-
-
-def as_gpu(device):
-    """The same hardware, with kernels chosen by the rules for GPUs."""
-    traits = device._capabilities.traits | {Trait.FAST_DOT_PRODUCT}
-    return device._with(kind="discrete", traits=traits)
 
 
 def _is_kept(array):

@@ -1,8 +1,8 @@
 """Build the kernels of `vkops check`, `vkops bench` and the models of VKOPS_TEST_DATA with real
-GPUs' compilers. It fails on a crash, on private memory, and on too many instructions."""
+GPUs' compilers. It fails on a crash, on private memory, on too many instructions, and on everyday
+calls that would leave a chip idle."""
 
 import argparse
-import functools
 import json
 import os
 import sys
@@ -11,49 +11,58 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
-from ci.kernels import drivers, listings
+from ci.kernels import drivers
+from ci.kernels.budget import Cost
+from ci.kernels.filling import Filling
 from ci.kernels.survey import Finding
 from vkops._cli.output import print_table
 
 # Per byte moved. An H200 can issue about this many for each byte of its bandwidth.
 BUDGET, BUDGETED_CHIP = 8.0, "ampere"
-LEAST_MULTIPLY_SHARE = 0.75  # of the plain products on RDNA3
+FILLED_CHIPS = "rdna3", "vega"  # a large one and a small one
+_RECORDS = {"budget": Cost, "filling": Filling, "survey": Finding}
 _ALLOWANCES = Path(__file__).with_name("allowances.toml")
 _REPORT = Path("build/kernels.json")
 
 
-def surveyed(filters: Sequence[str], chip: str) -> list[Finding]:
-    ran = drivers.python_on(chip, "-m", "ci.kernels.survey", *filters)
+def judged(part: str, chip: str, filters: Sequence[str]) -> list[Any]:
+    """What one of this package's programs finds on a chip."""
+    ran = drivers.python_on(chip, "-m", f"ci.kernels.{part}", *filters)
     if ran.returncode:
         last_lines = "\n".join(ran.stderr.splitlines()[-12:])
-        sys.exit(f"{chip} crashed with status {ran.returncode}:\n{last_lines}")
-    print(f"{chip} is done", file=sys.stderr, flush=True)
-    return [Finding(**json.loads(line)) for line in ran.stdout.splitlines()]
+        sys.exit(f"the {part} on {chip} crashed with status {ran.returncode}:\n{last_lines}")
+    print(f"the {part} on {chip} is done", file=sys.stderr, flush=True)
+    return [_RECORDS[part](**json.loads(line)) for line in ran.stdout.splitlines()]
 
 
-def faults(
-    chip: str, findings: Sequence[Finding], allowances: Mapping[str, float]
-) -> Iterator[str]:
+def spills(chip: str, findings: Sequence[Finding]) -> Iterator[str]:
     for each in findings:
         if each.by_default and each.private_memory:
             yield f"{chip}: {each.name} has {each.private_memory} of private memory"
+
+
+def overruns(costs: Sequence[Cost], allowances: Mapping[str, float]) -> Iterator[str]:
+    for each in costs:
         allowed = (most for pattern, most in allowances.items() if fnmatchcase(each.name, pattern))
-        limit = next(allowed, BUDGET)
-        if chip == BUDGETED_CHIP and each.per_byte and round(each.per_byte, 1) > limit:
-            yield f"{chip}: {each.name} takes {each.per_byte:.1f} instructions a byte, not {limit}"
+        if round(each.per_byte, 1) > (limit := next(allowed, BUDGET)):
+            yield f"{each.name} takes {each.per_byte:.1f} instructions a byte, not {limit}"
 
 
-def print_cases(found: Mapping[str, Sequence[Finding]], *, everything: bool) -> None:
+def print_cases(
+    found: Mapping[str, Sequence[Finding]], costs: Sequence[Cost], *, everything: bool
+) -> None:
     rows: dict[str, list[str]] = {}
     for column, findings in enumerate(found.values()):
         for each in findings:
             if everything or not each.name.startswith("check"):
-                per_byte = "-" if each.per_byte is None else f"{each.per_byte:.1f}"
-                cell = f"{each.registers} {each.private_memory} {per_byte}"
+                cell = f"{each.registers} {each.private_memory}"
                 rows.setdefault(each.name, [""] * len(found))[column] = cell
-    print("Registers, private memory, and instructions for each byte that a streaming case moves\n")
-    print_table([["case", *found], *([name, *cells] for name, cells in rows.items())])
+    per_byte = {each.name: f"{each.per_byte:.1f}" for each in costs}
+    print(f"Instructions a byte on {BUDGETED_CHIP}; each chip's registers and private memory\n")
+    table = [[name, per_byte.get(name, ""), *cells] for name, cells in rows.items()]
+    print_table([["case", "a byte", *found], *table])
 
 
 def print_builds(found: Mapping[str, Sequence[Finding]]) -> None:
@@ -69,13 +78,16 @@ def print_builds(found: Mapping[str, Sequence[Finding]]) -> None:
     print_table(table, left=2)
 
 
-def multiply_faults() -> Iterator[str]:
-    print("\nThe share of multiplications in the main loop of a 4096-cubed product, on RDNA3\n")
-    for product in listings.PRODUCTS:
-        share = listings.multiply_share("rdna3", product)
-        print(f"{product:24}{share:.0%}")
-        if "cooperative" not in product and share < LEAST_MULTIPLY_SHARE:
-            yield f"rdna3: only {share:.0%} of the {product} product's loop multiplies"
+def print_fillings(chip: str, fillings: Sequence[Filling]) -> None:
+    shares = "waves a SIMD", "loads in flight", "workgroups a core"
+    table = [[f"on {chip}", *shares, "dispatches", "pieces", "barriers", "multiplies"]]
+    for each in fillings:
+        counts = each.dispatches, each.pieces, each.barriers
+        figures = each.waves, each.loads, f"{each.per_core:.1f}", *counts
+        multiplies = f"{each.multiplies:.0%}" if each.multiplies else ""
+        table.append([each.name, *map(str, figures), multiplies])
+    print()
+    print_table(table)
 
 
 def main() -> int:
@@ -91,17 +103,25 @@ def main() -> int:
         drivers.fetch()
     except OSError as error:
         sys.exit(f"could not fetch the compilers: {error}")
+    parts = {"budget": [BUDGETED_CHIP], "filling": FILLED_CHIPS, "survey": chips}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        surveys = pool.map(functools.partial(surveyed, arguments.filters), chips)
-        found = dict(zip(chips, surveys, strict=True))
+        started = {
+            part: {c: pool.submit(judged, part, c, arguments.filters) for c in where if c in chips}
+            for part, where in parts.items()
+        }
+    found = {part: {c: job.result() for c, job in jobs.items()} for part, jobs in started.items()}
     _REPORT.parent.mkdir(exist_ok=True)
     _REPORT.write_text(json.dumps(found, default=vars, indent=1))
-    print_cases(found, everything=bool(arguments.filters))
-    print_builds(found)
-    allowances = tomllib.loads(_ALLOWANCES.read_text(encoding="utf-8"))
-    problems = [fault for chip in found for fault in faults(chip, found[chip], allowances)]
-    if "rdna3" in found and not arguments.filters:
-        problems += multiply_faults()
+    costs = found["budget"].get(BUDGETED_CHIP, [])
+    print_cases(found["survey"], costs, everything=bool(arguments.filters))
+    print_builds(found["survey"])
+    problems = [fault for chip in chips for fault in spills(chip, found["survey"][chip])]
+    problems += overruns(costs, tomllib.loads(_ALLOWANCES.read_text(encoding="utf-8")))
+    for chip, fillings in found["filling"].items():
+        print_fillings(chip, fillings)
+        problems += [
+            f"{chip}: {each.name} has {fault}" for each in fillings for fault in each.faults
+        ]
     print("", *dict.fromkeys(problems), f"{_REPORT} has every case.", sep="\n")
     return int(bool(problems))
 

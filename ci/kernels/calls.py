@@ -1,0 +1,113 @@
+"""The calls whose kernels are judged, and the dispatches that a call makes."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import vkops as vk
+from vkops._bench import cases_by_family
+from vkops._bench.case import Workload, random_values
+from vkops._capabilities import Capabilities
+from vkops._runtime.backend import Program
+from vkops._runtime.programs import Linked
+from vkops.testing import Quantized
+from vkops.testing._case import Case
+from vkops.testing._cases import families, family_cases
+
+_STREAMED = 2**20  # elements that an elementwise case is stretched to, so that its grid is full
+
+
+class Call(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    operands: Sequence[Any]  # with specs in place of tensors
+    values: Callable[[], Sequence[Any]] | None = None  # the operands, if memory should bound it
+    case: Case | None = None
+
+
+def calls(nbytes: int) -> Iterator[Call]:
+    """Those of `vkops check`, of `vkops bench` at this size, and of the public models."""
+    for family in families():
+        for case in family_cases(family):
+            yield _checked(case, streams=family == "elementwise")
+    for cases in cases_by_family().values():
+        for each in cases:
+            load = each.build(nbytes)
+            streams = load.operations is None and each.streams
+            values = functools.partial(_values, load) if streams else None
+            yield Call(f"bench {each.name}", load.function, load.operands, values)
+    if data := os.environ.get("VKOPS_TEST_DATA"):
+        for path in sorted(Path(data, "models").glob("*.tflite")):
+            model = vk.tflite.load(path)
+            yield Call(f"model {path.stem}", model, [*map(_with_pixels, model.inputs.values())])
+
+
+def _values(load: Workload) -> Sequence[Any]:
+    return load.values() if load.values else random_values(load.operands)
+
+
+def _checked(case: Case, *, streams: bool) -> Call:
+    args = list(case.args)
+    if case.op in ("zeros", "ones", "full"):
+        args[0] = _STREAMED
+    elif case.op == "linspace":
+        args[2], streams = _STREAMED, False  # it reads nothing, and is seldom long
+    elif case.op == "arange":
+        args = [0, 100, 100 / _STREAMED] if "float" in case.kind else args
+        streams = "float" in case.kind  # a long range does not fit the narrow dtypes
+
+    def spec_of(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(spec_of, value))
+        if not isinstance(value, np.ndarray | Quantized):
+            return value
+        quant = value.quant if isinstance(value, Quantized) else None
+        return vk.Spec(_STREAMED if streams else value.shape, value.dtype, quant)
+
+    def stretched(value: Any) -> Any:
+        if isinstance(value, Quantized):
+            return Quantized(stretched(value.stored), value.quant)
+        return np.resize(value, _STREAMED) if isinstance(value, np.ndarray) else value
+
+    function = functools.partial(case.function, **case.kwargs)
+    values = (lambda: list(map(stretched, args))) if streams else None
+    return Call(f"check {case.op} {case.kind}", function, list(map(spec_of, args)), values, case)
+
+
+def _with_pixels(spec: vk.Spec) -> vk.Spec:
+    """Models that take any size of image store one of a single pixel."""
+    return vk.Spec((1, 96, 96, 3), spec.dtype) if spec.shape == (1, 1, 1, 3) else spec
+
+
+def unfilled(operand: Any, device: vk.Device) -> Any:
+    """The operand, with a tensor of junk in place of each spec."""
+    if isinstance(operand, vk.Spec):
+        return vk.Tensor(operand, device, device._backend.pool.lease(operand.nbytes))
+    return [unfilled(each, device) for each in operand] if isinstance(operand, list) else operand
+
+
+@contextlib.contextmanager
+def intercepted(device: vk.Device, change: Callable[[Linked], Linked | None]) -> Iterator[None]:
+    """Inside, each dispatch that is planned runs as `change` gives it, or else not at all."""
+    backend, original = device._backend, device._backend.program
+
+    def program(steps: Sequence[Linked], capabilities: Capabilities) -> Program:
+        return original([changed for step in steps if (changed := change(step))], capabilities)
+
+    with mock.patch.object(backend, "program", program):
+        yield
+
+
+def planned(call: Call, hardware: vk.Device) -> tuple[list[Linked], Any]:
+    """A call's dispatches, which are neither built nor run, and its result."""
+    steps: list[Linked] = []
+    device = hardware._with(tuned={})  # it has no plans yet
+    with call.case.planning(device) if call.case else device as device:
+        with intercepted(device, steps.append):
+            return steps, call.function(*unfilled(list(call.operands), device))

@@ -1,0 +1,112 @@
+"""Finds how often the loops of a GPU's code go round, though no GPU runs it.
+
+The shader is edited twice. One copy has a mark in each loop, which shows in the compiler's listing.
+The other counts each loop's rounds as lavapipe runs it on real data.
+"""
+
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from ci.imitations.editing import Given, Words
+from ci.kernels import nvidia_listings
+from vkops._kernels.codes import Grid
+from vkops._runtime.editor import Editor
+from vkops._runtime.opcodes import Op, Storage
+
+_MARK = 0x7E500000  # plus the loop's id
+_MARKS = re.compile(r"0x7e5([0-9a-f]{5})\b")
+_MARK_INSTRUCTIONS = 2
+_WORKGROUP = 2  # a scope
+
+
+def _after_each_round(module: Editor, emit: Callable[[int], None]) -> None:
+    """`emit` is given the loop's id, which is that of the block that ends a round."""
+    ends: set[int] = set()
+
+    def change(opcode: int, operands: Sequence[int]) -> bool:
+        if opcode == Op.LOOP_MERGE:
+            ends.add(operands[1])
+        if is_end := opcode == Op.LABEL and operands[0] in ends:
+            module.emit(opcode, *operands)
+            emit(operands[0])
+        return is_end
+
+    module.rewrite(change)
+
+
+def mark_loops(module: Editor) -> None:
+    """With an atomic operation, which a compiler can neither drop nor move out of the loop."""
+    words = Words(module)
+    target, zero = words.shared_array(1), words.number(0)
+
+    def mark(loop: int) -> None:
+        item, value = words.shared_item(target, zero), words.number(_MARK + loop)
+        words.of(Op.ATOMIC_EXCHANGE, item, words.number(_WORKGROUP), zero, value)
+
+    _after_each_round(module, mark)
+
+
+def _marks(text: str) -> list[int]:
+    return [int(each, 16) for each in _MARKS.findall(text)]
+
+
+class Counter:
+    """A rewrite that counts the rounds of one dispatch, for the loops in a marked listing."""
+
+    def __init__(self, listing: str, invocations: int) -> None:
+        self._listing, self._bodies = listing, nvidia_listings.loops(listing)
+        if not all(map(_marks, self._bodies)):
+            raise ValueError("the listing has a loop that the shader lacks")
+        self._loops: Collection[int] = dict.fromkeys(_marks("".join(self._bodies)))
+        self._rounds = np.zeros((invocations, len(self._loops)), np.uint32)
+
+    def __call__(self, module: Editor) -> None:
+        words = Words(module)
+        counts = {loop: module.variable(words.word, Storage.PRIVATE) for loop in self._loops}
+
+        def clear() -> None:
+            for count in counts.values():
+                module.emit(Op.STORE, count, words.number(0))
+
+        def add(loop: int) -> None:
+            if count := counts.get(loop):
+                more = words.of(Op.I_ADD, words.of(Op.LOAD, count), words.number(1))
+                module.emit(Op.STORE, count, more)
+
+        def flat(outer: int, size: int, inner: int) -> int:
+            return words.of(Op.I_ADD, words.of(Op.I_MUL, outer, size), inner)
+
+        def report() -> None:
+            row, column = (words.given(Given.WORKGROUP, axis) for axis in (1, 0))
+            group = flat(row, words.number(Grid.ROW), column)
+            own = flat(group, words.given(Given.WORKGROUP_SIZE), words.given(Given.INVOCATION))
+            for place, count in enumerate(counts.values()):
+                index = flat(own, words.number(len(counts)), words.number(place))
+                words.store_on_host(self._rounds, index, words.of(Op.LOAD, count))
+
+        words.allow_host_stores()
+        _after_each_round(module, add)
+        words.at_start(clear)
+        words.at_exits(report)
+
+    def instructions(self, listed: int, warp: int) -> float:
+        """All that the dispatch's invocations issue, if its kernel's listing has so many.
+
+        A warp goes round as often as its slowest invocation, and its other lanes count all the same.
+        """
+        invocations, marks = len(self._rounds), _marks(self._listing)
+        warp = math.gcd(warp, invocations)
+        totals = warp * self._rounds.reshape(invocations // warp, warp, -1).max(1).sum(0)
+        # Inlining and unrolling copy a mark, and the copies share its rounds.
+        each = {
+            n: int(total) / marks.count(n) for n, total in zip(self._loops, totals, strict=True)
+        }
+        issued = float(listed * invocations)
+        for body in self._bodies:
+            own = _marks(body)
+            length = nvidia_listings.instruction_count(body) - _MARK_INSTRUCTIONS * len(own)
+            issued += length * (max(each[loop] for loop in own) - invocations)
+        return issued
