@@ -55,7 +55,7 @@ class Row:
         """This row as it would be if vkops chose its kernels for GPUs."""
         others = dict(self.peers)
         ours = others.pop(GPU_KERNELS, None)
-        return ours and Row(replace(self.vkops, timing=ours.timing), others)
+        return Row(replace(self.vkops, timing=ours.timing), others) if ours else None
 
 
 def attempt(timed: Callable[[], Timing]) -> PeerResult:

@@ -1,6 +1,6 @@
-"""Build the kernels of `vkops check`, `vkops bench` and the models of VKOPS_TEST_DATA with real
-GPUs' compilers. It fails on a crash, on private memory, on too many instructions, and on everyday
-calls that would leave a chip idle."""
+"""Build the kernels of `vkops check`, `vkops bench`, the examples and the models of VKOPS_TEST_DATA
+with real GPUs' compilers. It fails on a crash, on private memory, on too many instructions, and on
+everyday calls that would leave a chip idle."""
 
 import argparse
 import json

@@ -33,7 +33,7 @@ def multiply_share(listing: str) -> float:
 
 
 def loads_in_flight(listing: str) -> int:
-    """The most that a wave has asked for and not yet waited for: in its main loop, if it has one."""
+    """The most that a wave has asked for and not yet waited for, in its main loop if any."""
     now = most = 0
     for line in [*_main_loop(listing, _LOAD)] * 2 or map(str.strip, listing.splitlines()):
         if wait := _WAIT.match(line):

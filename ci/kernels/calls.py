@@ -11,6 +11,8 @@ from unittest import mock
 import numpy as np
 
 import vkops as vk
+from benchmarks.smollm2 import CONFIG, shapes
+from examples import generate, photo
 from vkops._bench import cases_by_family
 from vkops._bench.case import Workload, random_values
 from vkops._capabilities import Capabilities
@@ -32,7 +34,7 @@ class Call(NamedTuple):
 
 
 def calls(nbytes: int) -> Iterator[Call]:
-    """Those of `vkops check`, of `vkops bench` at this size, and of the public models."""
+    """Those of `vkops check`, of `vkops bench` at this size, the examples and the public models."""
     for family in families():
         for case in family_cases(family):
             yield _checked(case, streams=family == "elementwise")
@@ -42,10 +44,37 @@ def calls(nbytes: int) -> Iterator[Call]:
             streams = load.operations is None and each.streams
             values = functools.partial(_values, load) if streams else None
             yield Call(f"bench {each.name}", load.function, load.operands, values)
+    yield from _examples()
     if data := os.environ.get("VKOPS_TEST_DATA"):
         for path in sorted(Path(data, "models").glob("*.tflite")):
             model = vk.tflite.load(path)
             yield Call(f"model {path.stem}", model, [*map(_with_pixels, model.inputs.values())])
+
+
+def _examples() -> Iterator[Call]:
+    pixels = vk.Spec((1, 512, 512, 3), "float32")
+    yield Call("example photo", functools.partial(photo.blend, vk), [pixels])
+    layers = 2  # the others have the second's kernels
+    for dtype in (*generate.FLOATS, "int8", "int4"):
+        model = functools.partial(_call_llama, dtype, layers)
+        for name, tokens in (("a token", 1), ("a prompt", 32)):
+            operands = llama_operands(tokens, dtype, layers)
+            yield Call(f"example SmolLM2 {dtype}, {name}", model, operands)
+
+
+def llama(dtype: str, layers: int) -> Callable[..., Any]:
+    """The compiled function of `examples/generate.py`, with weights of zero."""
+    arrays = {name: np.zeros(shape, "bfloat16") for name, shape in shapes().items()}
+    return generate.Llama(CONFIG | {"num_hidden_layers": layers}, arrays, dtype).candidates
+
+
+def llama_operands(tokens: int, dtype: str, layers: int) -> list[Any]:
+    slots = vk.Spec((2048, 6, 64), dtype if dtype in generate.FLOATS else "float16")
+    return [vk.Spec(tokens, "int32"), vk.Spec(tokens, "int32"), [slots] * layers]
+
+
+def _call_llama(dtype: str, layers: int, *operands: Any) -> Any:
+    return llama(dtype, layers)(*operands)
 
 
 def _values(load: Workload) -> Sequence[Any]:
@@ -108,6 +137,6 @@ def planned(call: Call, hardware: vk.Device) -> tuple[list[Linked], Any]:
     """A call's dispatches, which are neither built nor run, and its result."""
     steps: list[Linked] = []
     device = hardware._with(tuned={})  # it has no plans yet
-    with call.case.planning(device) if call.case else device as device:
-        with intercepted(device, steps.append):
-            return steps, call.function(*unfilled(list(call.operands), device))
+    planning = call.case.planning(device) if call.case else device
+    with planning as device, intercepted(device, steps.append):
+        return steps, call.function(*unfilled(list(call.operands), device))

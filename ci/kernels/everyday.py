@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import vkops as vk
-from benchmarks.smollm2 import CONFIG, shapes
-from examples import generate
+from benchmarks.smollm2 import CONFIG
+from ci.kernels.calls import llama, llama_operands
 
 
 class Everyday(NamedTuple):
@@ -117,14 +117,8 @@ def _others() -> Iterator[Everyday]:
         yield Everyday(name, vk.top_k, (vk.Spec(shape, "float32"), 40), 3)
 
 
-def _llama(dtype: str) -> Callable[..., Any]:
-    arrays = {name: np.zeros(shape, "bfloat16") for name, shape in shapes().items()}
-    return generate.Llama(CONFIG, arrays, dtype).candidates
-
-
 def _tokens() -> Iterator[Everyday]:
-    cache = [vk.Spec((2048, 6, 64), "float16")] * CONFIG["num_hidden_layers"]
-    operands = vk.Spec(1, "int32"), vk.Spec(1, "int32"), cache
+    layers = CONFIG["num_hidden_layers"]
     for dtype in ("float16", "int4"):
-        model = functools.partial(_llama, dtype)
+        model, operands = functools.partial(llama, dtype, layers), llama_operands(1, dtype, layers)
         yield Everyday(f"SmolLM2 {dtype}, one token", model, operands, 240, is_made=True)

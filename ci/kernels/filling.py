@@ -57,7 +57,9 @@ def _work(step: Linked) -> int:
 
 def _vectors_each(step: Linked) -> int:
     """How many an invocation has to read. It cannot have more in flight."""
-    read = {(slot, offset): nbytes for slot, offset, nbytes, written in step.bindings if not written}
+    read = {
+        (slot, offset): nbytes for slot, offset, nbytes, written in step.bindings if not written
+    }
     invocations = step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
     return math.ceil(sum(read.values()) / VECTOR_BYTES / invocations)
 
@@ -91,7 +93,9 @@ def filling_of(call: Everyday, device: vk.Device) -> Filling:
     large = [step for step in steps if _work(step) >= least]
     judged, listing = large or [largest], _listing(largest.recipe)
     waves = min(_waves(step.recipe, device) for step in judged)
-    in_flight = [(amd_listings.loads_in_flight(_listing(s.recipe)), _vectors_each(s)) for s in judged]
+    in_flight = [
+        (amd_listings.loads_in_flight(_listing(s.recipe)), _vectors_each(s)) for s in judged
+    ]
     loads = min((found for found, most in in_flight if found < most), default=None)
     per_core = min(math.prod(piece.grid) for step in judged for piece in step.pieces) / cores
     multiplies = amd_listings.multiply_share(listing) if call.multiplies and is_large_chip else None
@@ -116,9 +120,8 @@ def fillings(filters: Sequence[str]) -> Iterator[Filling]:
     for call in everyday_calls():
         if matches(call.name, filters):
             print(call.name, file=sys.stderr, flush=True)  # the last line then names what crashed
-            with (
-                vk.default_device()._without(*call.without)._with(tuned={}) as device
-            ):  # it has no plans yet
+            unplanned = vk.default_device()._without(*call.without)._with(tuned={})
+            with unplanned as device:
                 yield filling_of(call, device)
 
 

@@ -25,7 +25,7 @@ def loops(listing: str) -> list[str]:
 
 
 def _body(header: int, sources: defaultdict[int, set[int]]) -> Iterator[int]:
-    """The blocks that lead back to `header`. Code after a loop may be listed in the middle of it."""
+    """The blocks that lead back to `header`. Code after a loop may be listed inside it."""
     seen, waiting = {header}, [each for each in sources[header] if each >= header]
     yield header
     while waiting:

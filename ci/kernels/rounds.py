@@ -17,8 +17,7 @@ from vkops._runtime.editor import Editor
 from vkops._runtime.opcodes import Op, Storage
 
 _MARK = 0x7E500000  # plus the loop's id
-_MARKS = re.compile(r"0x7e5([0-9a-f]{5})\b")
-_MARK_INSTRUCTIONS = 2
+_MARKING = re.compile(r"(r\d+) += mov 0x7e5([0-9a-f]{5})\b|atom\.exch\S+ \[.*?\] (r\d+)")
 _WORKGROUP = 2  # a scope
 
 
@@ -50,7 +49,15 @@ def mark_loops(module: Editor) -> None:
 
 
 def _marks(text: str) -> list[int]:
-    return [int(each, 16) for each in _MARKS.findall(text)]
+    """A loop's id for each exchange. Neighbouring ones may share the move that sets their value."""
+    held: dict[str, int] = {}
+    found = []
+    for target, loop, exchanged in _MARKING.findall(text):
+        if target:
+            held[target] = int(loop, 16)
+        else:
+            found.append(held[exchanged])
+    return found
 
 
 class Counter:
@@ -95,7 +102,7 @@ class Counter:
     def instructions(self, listed: int, warp: int) -> float:
         """All that the dispatch's invocations issue, if its kernel's listing has so many.
 
-        A warp goes round as often as its slowest invocation, and its other lanes count all the same.
+        A warp goes round as often as its slowest invocation, and its idle lanes count too.
         """
         invocations, marks = len(self._rounds), _marks(self._listing)
         warp = math.gcd(warp, invocations)
@@ -106,7 +113,6 @@ class Counter:
         }
         issued = float(listed * invocations)
         for body in self._bodies:
-            own = _marks(body)
-            length = nvidia_listings.instruction_count(body) - _MARK_INSTRUCTIONS * len(own)
-            issued += length * (max(each[loop] for loop in own) - invocations)
+            length = nvidia_listings.instruction_count(body) - len(_MARKING.findall(body))
+            issued += length * (max(each[loop] for loop in _marks(body)) - invocations)
         return issued

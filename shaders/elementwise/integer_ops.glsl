@@ -69,7 +69,9 @@ Wide power(Wide base, Wide exponent) {
 uvec4 wrapped_power(Wide base, Wide exponent) {
     bvec4 vanishes = both(is_negative(exponent), notEqual(magnitude(base).low, uvec4(1)));
     uvec4 result = uvec4(not(vanishes)), square = base.low;
-    for (uvec4 bits = exponent.low; (bits.x | bits.y | bits.z | bits.w) != 0u; bits >>= 1) {
+    // Only 1 and -1 have negative powers, which the exponent's last bit decides.
+    uvec4 bits = mix(exponent.low, exponent.low & 1u, is_negative(exponent));
+    for (; (bits.x | bits.y | bits.z | bits.w) != 0u; bits >>= 1) {
         result = mix(result, result * square, bvec4(bits & 1u));
         square *= square;
     }

@@ -35,6 +35,13 @@ void add_to_bin(uint bin, uint amount) {
     if (bin < bins && amount != 0u) atomicAdd(counts[bin], amount);
 }
 
+void count_element(uvec2 element, Span span) {
+    uint tally = BY_VALUE ? element.x & 0xffu : bin_of(element, span);
+    if (!BY_VALUE && tally >= bins) return;
+    if (SLOTS > 1u) atomicAdd(slots[tally << copy_bits | gl_LocalInvocationID.x & (1u << copy_bits) - 1u], 1u);
+    else add_to_bin(tally, 1u);
+}
+
 void main() {
     uint local = gl_LocalInvocationID.x, copies = 1u << copy_bits, tallies = BY_VALUE ? 256u : bins;
     Span span = span_of_edges();
@@ -42,17 +49,13 @@ void main() {
         for (uint slot = local; slot < tallies * copies; slot += WORKGROUP) slots[slot] = 0u;
         barrier();
     }
-    uint first = flat_workgroup() * rounds * WORKGROUP;
-    uint end = min(first + rounds * WORKGROUP, (count + IN_VECTOR - 1u) / IN_VECTOR);
-    for (uint at = first + local; at < end; at += WORKGROUP) {
+    uint first = flat_workgroup() * rounds * WORKGROUP, whole = count / IN_VECTOR;
+    for (uint at = first + local; at < min(first + rounds * WORKGROUP, whole); at += WORKGROUP) {
         uvec4 vector = source[at];
-        [[unroll]] for (uint i = 0u; i < IN_VECTOR; i++) {
-            uvec2 element = element_of(vector, i);
-            uint tally = BY_VALUE ? element.x & 0xffu : bin_of(element, span);
-            if (at * IN_VECTOR + i >= count || tally >= tallies) continue;
-            if (SLOTS > 1u) atomicAdd(slots[tally << copy_bits | local & copies - 1u], 1u);
-            else add_to_bin(tally, 1u);
-        }
+        [[unroll]] for (uint i = 0u; i < IN_VECTOR; i++) count_element(element_of(vector, i), span);
+    }
+    if (first + local == 0u) {
+        [[dont_unroll]] for (uint i = 0u; i < count % IN_VECTOR; i++) count_element(element_of(source[whole], i), span);
     }
     if (SLOTS == 1u) return;
     barrier();

@@ -64,7 +64,7 @@ def test_a_product_needs_one_entry_for_all_its_matrices(lavapipe):
     with lavapipe._with(fragments=(signed, Fragment(8, 8, 8, "uint8", "uint8", "uint32"))):
         with pytest.raises(vk.KernelError, match="8x8x8 product of uint8, int8, int32, int32"):
             multiplied(8, 8, 8, a="uint8_t", b="int8_t", sums="int")
-        with pytest.raises(vk.KernelError, match="a float32 .* of 8x8, which"):
+        with pytest.raises(vk.KernelError, match=r"a float32 .* of 8x8, which"):
             multiplied(8, 8, 8, a="float", b="float")
 
 

@@ -143,10 +143,10 @@ def capabilities_of(adapter: _native.Adapter) -> Capabilities:
     limits = adapter.limits
     x, y, z = (limits.pop(f"max_workgroups_{axis}") for axis in "xyz")
     limits["max_storage_buffers"] = min(limits["max_storage_buffers"], _native.MAX_BINDINGS)
-    fragments = (
-        Fragment(m, n, k, *(name.lower().replace("sint", "int") for name in types), *options)
-        for (m, n, k), types, options in adapter.fragments
-    )
+    fragments = []
+    for sizes, types, options in adapter.fragments:
+        a, b, accumulator, result = (name.lower().replace("sint", "int") for name in types)
+        fragments.append(Fragment(*sizes, a, b, accumulator, result, *options))
     chip = adapter.chip
     if "SwiftShader" in adapter.name:  # old ones cannot say so
         chip["driver"] = Driver.SWIFTSHADER

@@ -126,7 +126,7 @@ class Graph:
 
 
 def _in_blocks(w: Quantized) -> Array:
-    """Each block is a float16 scale and its steps. Two 4-bit ones that share a byte are 16 apart."""
+    """A block is a float16 scale and its steps. Two 4-bit ones that share a byte are 16 apart."""
     shape: Sequence[int] = w.shape
     scales, zero_points = channels(w.quant)
     is_plain = w.quant.block_size == _BLOCK or (w.quant.axis, w.quant.block_size) == (0, None)

@@ -1,4 +1,4 @@
-"""A case's ops as a graph of ggml's. Each gets its operands in the layout that ggml keeps them in."""
+"""A case's ops as a graph of ggml's. Each gets its operands in ggml's own layout."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Lets a product of one row do the product beside it and the norm before it, as in a transformer."""
+"""Fuses into a product of one row the product beside it and the norm before it."""
 
 import functools
 
@@ -24,11 +24,12 @@ def fuse_twins(graph: Graph) -> None:
                 continue
             x, *own = source.inputs
             is_free = len(graph.uses(source)) == 1 and graph.can_merge(source, node)
-            if is_free and x is node.inputs[X]:
-                if task := twinned(node.task, index, source.task, len(node.inputs), len(own)):
-                    inputs = [None if each is source else each for each in node.inputs]
-                    graph.rewire(node, task, [*inputs, *own], source)
-                    break
+            if not is_free or x is not node.inputs[X]:
+                continue
+            if task := twinned(node.task, index, source.task, len(node.inputs), len(own)):
+                inputs = [None if each is source else each for each in node.inputs]
+                graph.rewire(node, task, [*inputs, *own], source)
+                break
 
 
 def fuse_norms(graph: Graph) -> None:

@@ -29,12 +29,12 @@ def update_in_place(graph: Graph) -> None:
 
 
 def fuse_assigned_values(graph: Graph) -> None:
-    """An assignment in place takes on the elementwise steps that give its values, for all readers."""
+    """An assignment in place takes on the elementwise steps behind its values, for all readers."""
 
     @functools.cache
     def fused(scatter: Scatter, steps: Elementwise, inputs: range) -> Task | None:
         chain = rewired(steps.chain, tuple(inputs))
-        return chain and scatter.with_values_from(chain, steps.output, graph.device)
+        return scatter.with_values_from(chain, steps.output, graph.device) if chain else None
 
     overwritten: set[Node | None] = set()
     for node in graph:

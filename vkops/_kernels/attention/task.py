@@ -128,7 +128,11 @@ class Attention(Task):
             return [*bound.preparation, summing]
         team, quads = team_size(splits, _PARTS_EACH), rows * problem.value_quads
         workgroup = max(filling_workgroup(quads * team, device), team)
-        layout = {"WORKGROUP": workgroup, "TEAM_SPAN": team, "PARTS_EACH": power_of_two(splits) // team}
+        layout = {
+            "WORKGROUP": workgroup,
+            "TEAM_SPAN": team,
+            "PARTS_EACH": power_of_two(splits) // team,
+        }
         merging = Dispatch(
             "attention/merge",
             (parts, OUTPUT),

@@ -96,7 +96,9 @@ class Problem:
         if not (fragment := self.fragment) or self.device.chip.warps_per_core == _TURING_WARPS:
             return False
         is_square = fragment.m in (8, 16) and fragment.n <= 16 and 16 % fragment.k == 0
-        return is_square and self.subgroup_size // fragment.m in (1, 2, 4) and self._quads <= _WIDEST
+        return (
+            is_square and self.subgroup_size // fragment.m in (1, 2, 4) and self._quads <= _WIDEST
+        )
 
     def _direct_tiles(self) -> list[Tile]:
         """For a GPU, the largest first. The last has one row, whose keys a subgroup shares."""
@@ -111,11 +113,13 @@ class Problem:
             if keys > 4:
                 tiles.append(Tile(Kernel.DIRECT, each * down, keys, down, across))
         along = size // across
-        thin = (Tile(Kernel.DIRECT, rows, 4 * along, 1, across, along) for rows in range(each, 0, -1))
+        thin = (
+            Tile(Kernel.DIRECT, rows, 4 * along, 1, across, along) for rows in range(each, 0, -1)
+        )
         return [*tiles, *thin]
 
     def tile(self) -> Tile:
-        """The one that the variant asks for, or the largest that wastes little and fills the device."""
+        """The variant's, or else the largest that wastes little and fills the device."""
         device = self.device
         if (asked := device.variant.tile) and self.fits(asked):
             return asked

@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import BOOL
-from vkops._kernels.common import ceil_div, divisor, type_code, with_vectors, workgroup_size, workgroups_for
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    type_code,
+    with_vectors,
+    workgroup_size,
+    workgroups_for,
+)
 from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.layout.codes import Border, Push, Walk
 from vkops._kernels.layout.composing import composed
@@ -139,7 +146,13 @@ class StepsAndScatter(Update):
         push |= found.push(selection, VECTOR_BYTES)
         dispatch = Dispatch(
             "layout/scatter_steps",
-            (OUTPUT, Output(1), table, found.buffer if selection.arrays else unused, *steps.buffers),
+            (
+                OUTPUT,
+                Output(1),
+                table,
+                found.buffer if selection.arrays else unused,
+                *steps.buffers,
+            ),
             workgroups_for(vectors, device),
             constants,
             push | {"vectors": vectors, "first": values.offset, "count": values.size},

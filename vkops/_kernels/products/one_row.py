@@ -68,7 +68,7 @@ class OneRow(Task):
         return cls(task) if is_roomy and is_one_row and is_plain else None
 
     def with_norm(self, norm: Norm, inputs: Sequence[int], device: Capabilities) -> "OneRow | None":
-        """This task computing x by `norm`, whose line takes x's place, and whose inputs are these."""
+        """This task computing x by `norm`, which has these inputs. Its line takes x's place."""
         geometry, lines, after = self.product.geometry, norm.lines, self.product.after
         if after and X in after.chain.inputs:
             return None
@@ -76,7 +76,9 @@ class OneRow(Task):
         is_dense = not geometry.x_across and not (geometry.strides and geometry.strides[X].start)
         is_whole = (lines.count, lines.length) == (1, geometry.depth) and not lines.length % QUAD
         dtypes = [each for each in (norm.x, norm.weight, norm.bias) if each is not None]
-        is_floats = norm.output.dtype == self.product.epilogue.x.dtype and all(map(is_float, dtypes))
+        is_floats = norm.output.dtype == self.product.epilogue.x.dtype and all(
+            map(is_float, dtypes)
+        )
         if self.normed or not (is_dense and is_whole and is_floats) or (self.twin and norm.bias):
             return None
         layout = lines.layout(tuned_for(norm, device))
@@ -100,7 +102,13 @@ class OneRow(Task):
     ) -> "OneRow | None":
         """This task computing what its steps read as input `index`: a like product of its x."""
         product, after = self.product, self.product.after
-        if self.twin or not after or twin.after or inputs[X] != X or index not in after.chain.inputs:
+        if (
+            self.twin
+            or not after
+            or twin.after
+            or inputs[X] != X
+            or index not in after.chain.inputs
+        ):
             return None
         own, *rest = replace(product, after=None).dispatches(tuned_for(product, device))
         other, *more = twin.dispatches(tuned_for(twin, device))
@@ -119,7 +127,7 @@ class OneRow(Task):
         return self if self._tile(self.product.problem(tuned_for(self, device))) else None
 
     def _tile(self, problem: Problem) -> Tile | None:
-        """The product's own, as that sets the order of its sums; but wider, if the norm needs that."""
+        """The product's own, which sets the order of its sums, but wider if the norm needs that."""
         tile, limits = tiles.choose(problem), problem.device.limits
         is_split = tiles.split_depth(problem, tile) < problem.geometry.depth
         if tile.kernel is not Kernel.DIRECT or (self.twin and is_split):

@@ -184,7 +184,12 @@ class Product(Task):
             Shader("finish", geometry.name, problem.arithmetic, chained).name,
             (sums[0], sums[-1], OUTPUT, *terms.buffers, *operands),
             ceil_div(quads, workgroup),
-            emitting | by_bytes | {"WORKGROUP": workgroup, "BURST": power_of_two(splits, 1 if device.kind == "cpu" else 8)},
+            emitting
+            | by_bytes
+            | {
+                "WORKGROUP": workgroup,
+                "BURST": power_of_two(splits, 1 if device.kind == "cpu" else 8),
+            },
             push,
         )
         return [*dispatches, finishing]

@@ -155,7 +155,9 @@ def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 2) -> Tile:
     geometry, device = problem.geometry, problem.device
     quads, subgroup = ceil_div(geometry.columns, 4), device.limits.subgroup_size
     lanes = problem.weights.per_vector if problem.weights else problem.lanes(Kernel.DIRECT)
-    most_rows = min(most_rows, 8 if has_many_registers(problem.device) else 2 if problem.weights else 4)
+    most_rows = min(
+        most_rows, 8 if has_many_registers(problem.device) else 2 if problem.weights else 4
+    )
     each, vectors = power_of_two(geometry.rows, most_rows), ceil_div(geometry.depth, lanes)
     w_across = geometry.w_across and not (problem.packed or problem.weights)
     side_by_side = power_of_two(quads, 8) if w_across else 1
@@ -174,7 +176,9 @@ def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 2) -> Tile:
     if blocks * along < 2 * device.cores * workgroup:
         workgroup = max(workgroup // 2, along * side_by_side, subgroup)
     # Rows that are in one workgroup read the weights once. Columns likewise read x once.
-    down = power_of_two(ceil_div(geometry.rows, each), max(workgroup // (along * max(side_by_side, 2)), 1))
+    down = power_of_two(
+        ceil_div(geometry.rows, each), max(workgroup // (along * max(side_by_side, 2)), 1)
+    )
     down = min(down, 4) if quads > 2 else down
     across = power_of_two(quads, workgroup // (along * down))
     down = power_of_two(ceil_div(geometry.rows, each), workgroup // (along * across))
@@ -240,7 +244,10 @@ def split_depth(problem: Problem, tile: Tile) -> int:
     if device.kind != "cpu" and has_few_rows and work >= _WORTH_SPLITTING:
         least = 1 if tile.kernel is Kernel.DIRECT else _LEAST_THIN_STEPS
         # Parts are whole steps, which may make fewer of them than are asked for.
-        steps, wanted = ceil_div(geometry.depth, step), ceil_div(2 * device.cores, problem.count(tile))
+        steps, wanted = (
+            ceil_div(geometry.depth, step),
+            ceil_div(2 * device.cores, problem.count(tile)),
+        )
         splits = ceil_div(steps, max(steps // wanted, 1))
     sums, outputs = tile.rows * tile.columns * tile.stack, problem.count(tile)
     in_waves = splits_for_full_waves(2 * sums * geometry.depth, 4 * sums * outputs, device)

@@ -115,7 +115,9 @@ class MergeSort(Sorting):
             "run_entries": divisor(level.kept),
             "group": divisor(group),
         }
-        constants = self._constants(workgroup_size(device), self.lines.length, is_last=merged.runs == 1)
+        constants = self._constants(
+            workgroup_size(device), self.lines.length, is_last=merged.runs == 1
+        )
         work = _WORK_PER_PROBE * entries * (group - 1) * level.kept.bit_length()
         return Dispatch(
             "sort/merge", buffers, workgroups_for(entries, device), constants, push, work

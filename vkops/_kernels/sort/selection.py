@@ -15,7 +15,8 @@ _LEAST_GAIN = 4  # so many entries of a span for each that is kept
 class Selection(MergeSort):
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         source: Buffer = Input(0)
-        length, most, selecting = self.lines.length, workgroup_size(device), []
+        length, most = self.lines.length, workgroup_size(device)
+        selecting: list[Dispatch] = []
         # Candidates get another dispatch only if sorting them would cost more.
         while length >= _ITEMS * _LEAST_WORKGROUP * (2 if selecting else 1):
             workgroup = min(team_size(length, _ITEMS), most)

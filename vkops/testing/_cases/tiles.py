@@ -26,8 +26,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     for turn, tile in enumerate((*GPU_TILES, *THIN_TILES)):
         on_matrices = tile.kernel is Kernel.COOPERATIVE
         kinds = "float16" if on_matrices else "float32", "per-channel int8"
-        for kind, splits in zip(kinds, (1, 2) if turn % 2 else (2, 1), strict=True):
-            yield replace(_case(rng, tile, KINDS[kind]), variant=Variant(tile=tile, splits=splits))
+        for name, splits in zip(kinds, (1, 2) if turn % 2 else (2, 1), strict=True):
+            yield replace(_case(rng, tile, KINDS[name]), variant=Variant(tile=tile, splits=splits))
     for turn, tile in enumerate(TUNED_TILES):
         floats = "float16" if tile.kernel is Kernel.COOPERATIVE else "float32"
         kind = KINDS["per-channel int8" if turn % 3 == 1 else floats]
