@@ -4,10 +4,12 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from unittest import mock
 
 import vkops as vk
 from ci.kernels.calls import calls, planned
 from vkops._bench.runner import default_size, matches
+from vkops._runtime.memory_types import MemoryTypes
 from vkops._runtime.pipelines import Recipe
 
 
@@ -25,8 +27,10 @@ class Finding:
 
 
 def survey(filters: Sequence[str]) -> Iterator[Finding]:
-    device, seen = vk.default_device(), set[Recipe]()
-    pipelines = device._backend.pipelines
+    device, seen, best = vk.default_device(), set[Recipe](), MemoryTypes.best
+    # The stub crashes once 4 GiB have been mapped, freed or not, so tensors stay unmapped.
+    with mock.patch.object(MemoryTypes, "best", lambda found, **_: best(found, unified=False)):
+        pipelines = device._backend.pipelines
     for call in calls(default_size(device)):
         if not matches(call.name, filters):
             continue
@@ -34,8 +38,7 @@ def survey(filters: Sequence[str]) -> Iterator[Finding]:
         if not (steps := planned(call, device)[0]):
             continue
         if not seen:
-            # With no pipeline alive, AMD's driver frees its memory for code. The stub never takes
-            # that back, and crashes when its 4 GiB are gone.
+            # With no pipeline alive, AMD's driver would free its mapped memory for code.
             pipelines.of([steps[0].recipe])
         found = {step.recipe: pipelines.statistics(step.recipe) for step in steps}
         builds = [found[recipe].build_seconds for recipe in found.keys() - seen]
