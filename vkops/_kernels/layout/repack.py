@@ -61,5 +61,6 @@ class Repack(Task):
                 "line_stride": 1 if turned else size,
                 "element_stride": lines if turned else 1,
             },
+            moved=VECTOR_BYTES * self.output.size,
         )
         return [dispatch]

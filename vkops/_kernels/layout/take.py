@@ -48,5 +48,6 @@ class Take(Task):
                 "depth": len(self.sizes),
                 "sizes": self.sizes,
             },
+            moved=2 * VECTOR_BYTES * self.output.nbytes // unit + self.indices.nbytes,
         )
         return [dispatch]

@@ -111,11 +111,23 @@ def _busy_memory(device: Capabilities) -> int:
 
 def most_sums(problem: Problem, tile: Tile) -> int:
     """How many sums an invocation can keep in registers, beside its operands."""
-    is_intel = problem.device.chip.vendor == Vendor.INTEL
-    most = 64 if has_many_registers(problem.device) else 16 if is_intel else 32
+    chip = problem.device.chip
+    is_gcn = chip.vendor == Vendor.AMD and chip.least_subgroup == 64  # with 64, a wave runs alone
+    if is_gcn and tile.kernel is Kernel.TILED:
+        return 32
+    most = 64 if has_many_registers(problem.device) else 16 if chip.vendor == Vendor.INTEL else 32
     if tile.kernel is Kernel.COOPERATIVE:
         return max(most, 32)
     return max(most // 2, 16) if problem.arithmetic is Arithmetic.BYTES else most
+
+
+def _most_direct_rows(problem: Problem) -> int:
+    """Quantized weights and their scales take registers from the rows' sums."""
+    if has_many_registers(problem.device):
+        return 8
+    if weights := problem.weights:
+        return 2 if weights.per_vector <= 2 * weights.sharing else 1
+    return 4
 
 
 def stretch(problem: Problem, tile: Tile) -> int:
@@ -155,10 +167,8 @@ def thin_on_gpu(problem: Problem, most_rows: int = _THIN, run: int = 2) -> Tile:
     geometry, device = problem.geometry, problem.device
     quads, subgroup = ceil_div(geometry.columns, 4), device.limits.subgroup_size
     lanes = problem.weights.per_vector if problem.weights else problem.lanes(Kernel.DIRECT)
-    most_rows = min(
-        most_rows, 8 if has_many_registers(problem.device) else 2 if problem.weights else 4
-    )
-    each, vectors = power_of_two(geometry.rows, most_rows), ceil_div(geometry.depth, lanes)
+    each = power_of_two(geometry.rows, min(most_rows, _most_direct_rows(problem)))
+    vectors = ceil_div(geometry.depth, lanes)
     w_across = geometry.w_across and not (problem.packed or problem.weights)
     side_by_side = power_of_two(quads, 8) if w_across else 1
 
