@@ -135,6 +135,12 @@ def needs_glslang():
 
 
 @pytest.fixture(scope="session")
+def needs_debian():
+    """For Mesa's GPU drivers and ggml, which are fetched from there."""
+    os.environ.get("VKOPS_TEST_GPU_COMPILERS") or missing("Debian's package of GPU drivers")
+
+
+@pytest.fixture(scope="session")
 def public_data():
     folder = os.environ.get("VKOPS_TEST_DATA")
     if not folder:

@@ -41,8 +41,9 @@ def _invocations(step: Linked) -> int:
     return step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
 
 
-def _counters(call: Call, values: Sequence[Any], steps: Sequence[Linked]) -> list[Counter | None]:
+def _counters(call: Call, steps: Sequence[Linked]) -> list[Counter | None]:
     """Run the call on lavapipe, with the GPU's plans. A dispatch with no loop has no counter."""
+    assert call.values
     gpu, lavapipe = vk.devices()
     counters: list[Counter | None] = []
 
@@ -60,29 +61,32 @@ def _counters(call: Call, values: Sequence[Any], steps: Sequence[Linked]) -> lis
 
     with lavapipe._with(**vars(gpu._capabilities)) as device, intercepted(device, counting):
         with long_integers(True):
-            operands = on_device(tuple(values), device)
+            operands = on_device(tuple(call.values()), device)
         call.function(*operands)
         device.synchronize()
     return counters
 
 
-def costs(filters: Sequence[str]) -> Iterator[Cost]:
+def cost_of(call: Call) -> Cost:
     device = vk.default_device()
+    steps, result = planned(call, device)
+    counters: Sequence[Counter | None] = [None] * len(steps)
+    if has_loops := any(nvidia_listings.loops(_listing(step.recipe)) for step in steps):
+        counters = _counters(call, steps)
+    issued = 0.0
+    for step, counter in zip(steps, counters, strict=True):
+        listed = nvidia_listings.instruction_count(_listing(step.recipe))
+        warp = device.limits.subgroup_size
+        issued += counter.instructions(listed, warp) if counter else listed * _invocations(step)
+    read = [each for each in call.operands if isinstance(each, vk.Spec)]
+    return Cost(call.name, issued / sum(each.nbytes for each in (*read, result)), has_loops)
+
+
+def costs(filters: Sequence[str]) -> Iterator[Cost]:
     for call in calls(_SIZE):
-        if call.values is None or not matches(call.name, filters):
-            continue
-        print(call.name, file=sys.stderr, flush=True)  # the last line then names what crashed
-        steps, result = planned(call, device)
-        has_loops = any(nvidia_listings.loops(_listing(step.recipe)) for step in steps)
-        counters = _counters(call, call.values(), steps) if has_loops else [None] * len(steps)
-        issued = 0.0
-        for step, counter in zip(steps, counters, strict=True):
-            listed = nvidia_listings.instruction_count(_listing(step.recipe))
-            warp = device.limits.subgroup_size
-            issued += counter.instructions(listed, warp) if counter else listed * _invocations(step)
-        read = [each for each in call.operands if isinstance(each, vk.Spec)]
-        if steps:
-            yield Cost(call.name, issued / sum(each.nbytes for each in (*read, result)), has_loops)
+        if call.values and matches(call.name, filters):
+            print(call.name, file=sys.stderr, flush=True)  # the last line then names what crashed
+            yield cost_of(call)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ uvec4 over_team(uvec4 own, uint size, uint stride, uint how) {
     [[unroll]] for (uint apart = 1u; apart < SUBGROUP; apart *= 2u) {
         if (apart >= stride && apart < span) own = combine(own, from_neighbour(own, apart), how);
     }
-    [[unroll]] for (uint reach = 1u; reach * SUBGROUP < TEAM_SPAN; reach *= RADIX) {
+    // Mesa unrolls it, and so the loops around it, only if the test is of the counter itself.
+    [[unroll]] for (uint reach = 1u; reach < TEAM_SPAN / SUBGROUP; reach *= RADIX) {
         uint apart = reach * far;
         if (apart < span) {
             uint count = min(span / apart, RADIX), first = local & ~((count - 1u) * apart);

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from onnx_graphs import checked, count, graph, normal, transposes
 
+from ci.imitations import imitating
+
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
 ROWS = "(float[2, 8, 8] x) => (float[2, 8, 8] y)"
@@ -116,3 +118,13 @@ def test_patches_that_become_tokens_are_no_images():
     constants = FILTERS | {"flat": [1, 8, 16], "square": normal(8, 8)}
     model = graph("(float[1, 8, 6, 6] x) => (float[1, 16, 8] y)", body, **constants)
     assert transposes(checked(model, x=normal(1, 8, 6, 6))) == 1
+
+
+@pytest.mark.parametrize(("dtype", "on_matrix_units"), [("float16", True), ("float32", False)])
+def test_only_a_16_bit_model_multiplies_in_16_bits(lavapipe, dtype, on_matrix_units):
+    x, w = (normal(size, 64).astype(dtype) / 8 for size in (128, 64))
+    declared = f"{dtype.removesuffix('32')}[128, 64]"
+    body = "h = MatMul(x, w) a = Relu(h) y = MatMul(a, w)"
+    with imitating(lavapipe, "nvidia"):
+        found = checked(graph(f"({declared} x) => ({declared} y)", body, w=w), x=x, atol=1e-3)
+    assert count(found, "cooperative") == 2 * on_matrix_units

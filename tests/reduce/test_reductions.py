@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
 import vkops as vk
+from ci.imitations import imitating
 from vkops._capabilities import Capabilities
 from vkops._kernels.reduce.passes import passes
 from vkops._ops.reduce.reduction_checks import check_sum
@@ -179,3 +180,13 @@ def test_rank_zero(lavapipe, axis):
 )
 def test_bad_input(lavapipe, error, pattern, op, x, kwargs):
     refused(error, pattern, op, x, **kwargs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_float_sum_has_the_same_bits_under_any_rules(lavapipe, rng, dtype):
+    gpus = [imitating(lavapipe, model) for model in ("nvidia", "adreno")]
+    for shape, axis in [((200_001,), 0), ((33, 1025), 1), ((300, 70), 0)]:
+        x = random_array(rng, shape, dtype)
+        first, *others = (run(each, "sum", x, axis) for each in (lavapipe, *gpus))
+        for other in others:
+            assert_matches(other, first.numpy(), bitwise=True)

@@ -1,13 +1,16 @@
 """Software drivers hide missing barriers and misuse of Vulkan. The validation layer does not."""
 
+from pathlib import Path
+
 import pytest
 import random_assignments
 import random_program
 import workloads
 from isolation import LONG
-from validation_layer import validated
+from validation_layer import layer_variables, validated
 
 import vkops as vk
+from ci.kernels import drivers
 from vkops.testing._cases import families, family_cases
 
 
@@ -50,6 +53,20 @@ def test_ops_draw_no_message(lavapipe, family):
 def test_chains_transfers_and_replays_draw_no_message(driver):
     names = ["chain", "direct_transfers", "transfers", "replays", "profile"]
     assert validated(run_workloads, device=driver, names=names) == ""
+
+
+@pytest.mark.usefixtures("needs_debian")
+def test_an_adreno_opens_and_moves_data_with_no_message(tmp_path):
+    variables = layer_variables()
+    # That Python searches only Debian's folder for libraries, so the manifest must give a path.
+    (manifest,) = Path(variables["VK_LAYER_PATH"]).glob("*.json")
+    library = f"{manifest.parents[3]}/lib/libVkLayer"
+    (tmp_path / manifest.name).write_text(manifest.read_text().replace("libVkLayer", library))
+    variables |= {"VK_LAYER_PATH": str(tmp_path), "VK_LOADER_DEBUG": "layer"}
+    ran = drivers.python_on("adreno", "-c", "import vkops; vkops.asarray([1]).numpy()", **variables)
+    assert ran.returncode == 0, ran.stderr
+    assert 'Inserted device layer "VK_LAYER_KHRONOS_validation"' in ran.stderr
+    assert "VUID" not in ran.stdout + ran.stderr
 
 
 def test_a_random_program_draws_no_message(lavapipe):

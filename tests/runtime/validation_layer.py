@@ -6,21 +6,24 @@ from pathlib import Path
 from isolation import call
 
 
-def validated(function, /, *, device, **arguments):
-    """What the layer prints while `function` runs in a fresh interpreter."""
+def layer_variables():
     from conftest import missing  # not at the top, as that interpreter needs no fixtures
 
     prefix = os.environ.get("VKOPS_TEST_VALIDATION_LAYER") or missing("the validation layer")
     libraries = os.environ.get("LD_LIBRARY_PATH"), str(Path(prefix, "lib"))
-    env = {
+    return {
         "LD_LIBRARY_PATH": os.pathsep.join(filter(None, libraries)),
-        "VK_LAYER_PATH": Path(prefix, "share/vulkan/explicit_layer.d"),
+        "VK_LAYER_PATH": str(Path(prefix, "share/vulkan/explicit_layer.d")),
         "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
         "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
         # Without this, the layer sees no hazard that involves a shader.
         "VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "true",
     }
-    name = function.__module__, function.__name__
+
+
+def validated(function, /, *, device, **arguments):
+    """What the layer prints while `function` runs in a fresh interpreter."""
+    name, env = (function.__module__, function.__name__), layer_variables()
     return call(_with_layer_loaded, device=device, env=env, name=name, arguments=arguments)
 
 

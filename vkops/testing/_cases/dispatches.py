@@ -15,7 +15,7 @@ _RANGE = 2**16  # bytes; each call below has a larger tensor
 
 
 def in_pieces(device: Capabilities) -> dict[str, Any]:
-    return {"work_limit": 2**18}
+    return as_on_a_gpu(device) | {"work_limit": 2**18}
 
 
 def by_address(device: Capabilities) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def _one_for_each_engine(rng: np.random.Generator) -> Iterator[Case]:
     floats, integers = (random_array(rng, (5, 4100), each) for each in ("float32", "int32"))
     yield Case("add", "int32", (integers[:, None], integers[:2]))
     yield Case("transpose", "uint8", (random_array(rng, (260, 259), "uint8"),))
-    yield Case("sum", "int32", (integers, 1))
+    yield Case("sum", "int32", (integers,))
     yield Case("argmax", "float32", (floats,))
     yield Case("var", "float32", (floats,), tolerance={"ulp": 4})
     yield Case("softmax", "float32", (floats.ravel(),), tolerance={"ulp": 8, "atol": 2e-38})
