@@ -26,9 +26,7 @@ class Tile:
     stack: int = 1  # batches in a workgroup, in the direct kernel
     vectors: int = 1  # the depth of a slice; in the depthwise kernel, the tallest window unrolled
     stages: int = 1  # slices in shared memory
-    matrix2: int = (
-        0  # the side of its cooperative matrices, where VK_NV_cooperative_matrix2 sets it
-    )
+    matrix2: int = 0  # the side of its matrices, if VK_NV_cooperative_matrix2 is to set it
 
     def __str__(self) -> str:
         rest = (f"{each.name} {getattr(self, each.name)}" for each in fields(self)[3:])
