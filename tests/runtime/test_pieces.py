@@ -9,7 +9,7 @@ import vkops as vk
 from vkops._capabilities import Capabilities, Chip, Vendor
 from vkops._kernels.codes import Grid
 from vkops._ops.products.matrix import _check_matmul
-from vkops._runtime.pieces import most_work, pieces
+from vkops._runtime.pieces import WORK_PER_BYTE, most_work, pieces
 from vkops.testing._cases import families, family_cases
 
 LAPTOP = Capabilities("integrated", chip=Chip(Vendor.INTEL))
@@ -77,7 +77,8 @@ def test_one_product_takes_several_submissions(slow):
     array = np.random.default_rng(0).integers(-3, 4, (256, 256)).astype(np.float32)
     x = vk.asarray(array)
     result, count = submissions(slow, lambda: x @ x)
-    assert count == 2 * 256**3 // 2**22
+    multiplying, adding_parts = 2 * 256**3, 2**20 * WORK_PER_BYTE  # its sums are split
+    assert count == (multiplying + adding_parts) // 2**22
     assert_equal(result, array @ array)
 
 
