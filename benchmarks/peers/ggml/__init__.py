@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import vkops as vk
-from benchmarks.peers import MissingError
+from benchmarks.peers import MissingError, require
 from benchmarks.peers.ggml import llama, ops
 from benchmarks.peers.ggml.library import Backend
 from benchmarks.series import Series
@@ -28,6 +28,8 @@ class GgmlPeer:
             raise MissingError(str(error)) from None
 
     def time(self, series: Series, budget: float) -> tuple[Timing, Array]:
+        for step in series.steps:  # before they are sent, as not all arguments can be
+            require(hasattr(ops.Ops, step.op), step.op)
         found: tuple[Timing, Array] = self._ask(ops.time, series, budget)
         return found
 

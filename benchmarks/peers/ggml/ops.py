@@ -16,12 +16,12 @@ from vkops.testing import Quantized
 _ASCENDING = 0
 
 
-def _unary(op: str) -> Callable[["_Ops", Value], int]:
+def _unary(op: str) -> Callable[["Ops", Value], int]:
     return lambda ops, x: ops.graph(op, ops.node(x))
 
 
-def _binary(op: str) -> Callable[["_Ops", Value, Value], int]:
-    def build(ops: "_Ops", a: Value, b: Value) -> int:
+def _binary(op: str) -> Callable[["Ops", Value, Value], int]:
+    def build(ops: "Ops", a: Value, b: Value) -> int:
         require(isinstance(a, Value) and isinstance(b, Value), "a scalar")
         return ops.graph(op, ops.node(a), ops.node(b))
 
@@ -29,14 +29,14 @@ def _binary(op: str) -> Callable[["_Ops", Value, Value], int]:
 
 
 def _along_rows(op: str, *options: int) -> Callable[..., int]:
-    def build(ops: "_Ops", x: Value, axis: int | None = -1) -> int:
+    def build(ops: "Ops", x: Value, axis: int | None = -1) -> int:
         require(axis in (-1, x.spec.ndim - 1) and x.spec.dtype == np.float32, "this axis or dtype")
         return ops.graph(op, ops.node(x), *options)
 
     return build
 
 
-class _Ops:
+class Ops:
     def __init__(self, graph: Graph, inputs: Sequence[Array]) -> None:
         self.graph, self._inputs = graph, inputs
         self.nodes: dict[int, int] = {}
@@ -130,7 +130,7 @@ def hidden_keys(tokens: int, keys: int, length: int = 0) -> Array:
 
 def time(backend: Backend, series: Series, budget: float) -> tuple[Timing, Array]:
     with backend.graph() as graph:
-        ops = _Ops(graph, series.inputs)
+        ops = Ops(graph, series.inputs)
         for index, step in enumerate(series.steps, len(series.inputs)):
             require(ops.dtype is None, "an op after one that changes the layout")
             build = counterpart(ops, step.op, step.args, step.kwargs)
