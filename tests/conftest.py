@@ -65,11 +65,15 @@ def missing(what):
 @functools.cache
 def named_device(name):
     hardware, _, kernels = name.partition("-")
+    if name == "lavapipe" and GPU_ONLY:
+        return named_device("gpu")
     if kernels == "portable":
         return named_device(hardware)._without("all")
     if kernels == "as-gpu":
         return as_gpu(named_device(hardware))
     if kernels.removeprefix("as-") in MODELS:
+        if GPU_ONLY:  # an imitation stores to the host's addresses, on which a GPU would fault
+            pytest.skip("only lavapipe can imitate a GPU")
         return imitating(named_device(hardware), kernels.removeprefix("as-"))
     if kernels.startswith("worst"):
         device = named_device(hardware + kernels.removeprefix("worst"))
@@ -119,7 +123,7 @@ def planned(request):
 
 @pytest.fixture
 def lavapipe():
-    with named_device("gpu" if GPU_ONLY else "lavapipe") as device:
+    with named_device("lavapipe") as device:
         yield device
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from compiled import dispatches, inputs, is_roomy
+from conftest import named_device
 
 import vkops as vk
 from ci.as_gpu import as_gpu
-from ci.imitations import MODELS, imitating
+from ci.imitations import MODELS
 from vkops._variants import Kernel, Tile, Variant
 from vkops.testing._products import random_weights
 from vkops.testing._values import on_device
@@ -67,8 +68,10 @@ def test_a_bias_and_the_other_arguments(lavapipe, w, extras):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(("w", "depth"), [("float16", 100), ("int4", 2080)])
-def test_as_each_gpu_would_run_it(lavapipe, model, w, depth):
-    assert gated_dispatches(imitating(lavapipe, model), "float32", "float16", w, depth) == 1
+def test_as_each_gpu_would_run_it(model, w, depth):
+    assert (
+        gated_dispatches(named_device(f"lavapipe-as-{model}"), "float32", "float16", w, depth) == 1
+    )
 
 
 def test_a_tuned_product_keeps_its_order_of_sums(lavapipe):

@@ -6,11 +6,12 @@ import harness
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
+from conftest import named_device
 from harness import refused
 
 import vkops as vk
 from ci.as_gpu import as_gpu
-from ci.imitations import MODELS, imitating
+from ci.imitations import MODELS
 from vkops._kernels.attention.tiles import COOPERATIVE_TILES, CPU_THIN_TILE, CPU_TILE, SHARED_TILES
 from vkops._ops.networks.attention import _check
 from vkops._variants import Variant
@@ -82,15 +83,15 @@ def test_wide_heads(lavapipe, rng, tile, value_size):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(("dtype", "tokens"), [("float32", 1), ("float32", 64), ("float16", 64)])
-def test_as_each_gpu_would_run_it(lavapipe, rng, model, dtype, tokens):
+def test_as_each_gpu_would_run_it(rng, model, dtype, tokens):
     case = attention_case(rng, dtype, (2, tokens, 40), (1, 150, 40), 24, causal=True)
-    device = imitating(lavapipe, model)
+    device = named_device(f"lavapipe-as-{model}")
     check(device._with(chip=replace(device._capabilities.chip, cores=1)), case)
 
 
 @pytest.mark.parametrize(("warps", "kernel"), [(32, "direct"), (48, "cooperative")])
-def test_turing_has_no_cooperative_attention(lavapipe, warps, kernel):
-    device = imitating(lavapipe, "nvidia")
+def test_turing_has_no_cooperative_attention(warps, kernel):
+    device = named_device("lavapipe-as-nvidia")
     with device._with(chip=replace(device._capabilities.chip, warps_per_core=warps)):
         q = vk.zeros((16, 512, 64), "float16")
         assert f"attention/{kernel}" in str(vk.compile(vk.attention).explain(q, q, q))

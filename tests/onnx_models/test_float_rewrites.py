@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
+from conftest import named_device
 from onnx_graphs import checked, count, graph, normal, transposes
-
-from ci.imitations import imitating
 
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
@@ -121,10 +120,10 @@ def test_patches_that_become_tokens_are_no_images():
 
 
 @pytest.mark.parametrize(("dtype", "on_matrix_units"), [("float16", True), ("float32", False)])
-def test_only_a_16_bit_model_multiplies_in_16_bits(lavapipe, dtype, on_matrix_units):
+def test_only_a_16_bit_model_multiplies_in_16_bits(dtype, on_matrix_units):
     x, w = (normal(size, 64).astype(dtype) / 8 for size in (128, 64))
     declared = f"{dtype.removesuffix('32')}[128, 64]"
     body = "h = MatMul(x, w) a = Relu(h) y = MatMul(a, w)"
-    with imitating(lavapipe, "nvidia"):
+    with named_device("lavapipe-as-nvidia"):
         found = checked(graph(f"({declared} x) => ({declared} y)", body, w=w), x=x, atol=1e-3)
     assert count(found, "cooperative") == 2 * on_matrix_units

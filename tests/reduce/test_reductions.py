@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from conftest import named_device
 from harness import check, refused, run
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
 import vkops as vk
-from ci.imitations import imitating
 from vkops._capabilities import Capabilities
 from vkops._kernels.reduce.passes import passes
 from vkops._ops.reduce.reduction_checks import check_sum
@@ -184,7 +184,7 @@ def test_bad_input(lavapipe, error, pattern, op, x, kwargs):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_a_float_sum_has_the_same_bits_under_any_rules(lavapipe, rng, dtype):
-    gpus = [imitating(lavapipe, model) for model in ("nvidia", "adreno")]
+    gpus = [named_device(f"lavapipe-as-{model}") for model in ("nvidia", "adreno")]
     for shape, axis in [((200_001,), 0), ((33, 1025), 1), ((300, 70), 0)]:
         x = random_array(rng, shape, dtype)
         first, *others = (run(each, "sum", x, axis) for each in (lavapipe, *gpus))
