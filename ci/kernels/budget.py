@@ -5,7 +5,6 @@ The default device is NVIDIA's, and the other is lavapipe.
 
 import functools
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -14,7 +13,7 @@ from typing import Any
 import vkops as vk
 from ci.imitations.subgroups import WideSubgroups
 from ci.kernels import nvidia_listings
-from ci.kernels.calls import Call, calls, intercepted, planned
+from ci.kernels.calls import Call, calls, intercepted, invocations, planned
 from ci.kernels.rounds import Counter, mark_loops
 from vkops._bench.runner import matches
 from vkops._runtime.patches import Edits
@@ -37,10 +36,6 @@ def _listing(recipe: Recipe) -> str:
     return vk.devices()[0]._backend.pipelines.listings(recipe)["NAK assembly"]
 
 
-def _invocations(step: Linked) -> int:
-    return step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
-
-
 def _counters(call: Call, steps: Sequence[Linked]) -> list[Counter | None]:
     """Run the call on lavapipe, with the GPU's plans. A dispatch with no loop has no counter."""
     assert call.values
@@ -53,7 +48,7 @@ def _counters(call: Call, steps: Sequence[Linked]) -> list[Counter | None]:
         counters.append(None)
         if nvidia_listings.loops(_listing(recipe)):
             marked = recipe._replace(edits=recipe.edits._replace(rewrites=(mark_loops,)))
-            counters[-1] = counter = Counter(_listing(marked), _invocations(step))
+            counters[-1] = counter = Counter(_listing(marked), invocations(step))
             rewrites.append(counter)
         rewrites.append(WideSubgroups(gpu.limits.subgroup_size))
         edits = Edits.of(lavapipe._capabilities)._replace(rewrites=tuple(rewrites))
@@ -77,7 +72,7 @@ def cost_of(call: Call) -> Cost:
     for step, counter in zip(steps, counters, strict=True):
         listed = nvidia_listings.instruction_count(_listing(step.recipe))
         warp = device.limits.subgroup_size
-        issued += counter.instructions(listed, warp) if counter else listed * _invocations(step)
+        issued += counter.instructions(listed, warp) if counter else listed * invocations(step)
     read = [each for each in call.operands if isinstance(each, vk.Spec)]
     return Cost(call.name, issued / sum(each.nbytes for each in (*read, result)), has_loops)
 

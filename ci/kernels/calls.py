@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -131,6 +132,23 @@ def intercepted(device: vk.Device, change: Callable[[Linked], Linked | None]) ->
 
     with mock.patch.object(backend, "program", program):
         yield
+
+
+@contextlib.contextmanager
+def recording(device: vk.Device) -> Iterator[list[Linked]]:
+    """Gathers the dispatches that are planned inside. They run as usual."""
+    steps: list[Linked] = []
+
+    def noted(step: Linked) -> Linked:
+        steps.append(step)
+        return step
+
+    with intercepted(device, noted):
+        yield steps
+
+
+def invocations(step: Linked) -> int:
+    return step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
 
 
 def planned(call: Call, hardware: vk.Device) -> tuple[list[Linked], Any]:

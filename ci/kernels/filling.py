@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 import vkops as vk
 from ci.kernels import amd_listings
-from ci.kernels.calls import intercepted, unfilled
+from ci.kernels.calls import invocations, recording, unfilled
 from ci.kernels.everyday import Everyday, everyday_calls
 from vkops._bench.runner import matches
 from vkops._plan import VECTOR_BYTES
@@ -60,27 +60,21 @@ def _vectors_each(step: Linked) -> int:
     read = {
         (slot, offset): nbytes for slot, offset, nbytes, written in step.bindings if not written
     }
-    invocations = step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
-    return math.ceil(sum(read.values()) / VECTOR_BYTES / invocations)
+    return math.ceil(sum(read.values()) / VECTOR_BYTES / invocations(step))
 
 
 def _recorded(call: Everyday, device: vk.Device) -> tuple[list[Linked], int]:
     """Its dispatches, and the barriers between them. The stub takes them, and runs nothing."""
-    steps: list[Linked] = []
     stream, operands = device._backend.stream, unfilled(list(call.operands), device)
     function = call.function() if call.is_made else call.function
     if not call.is_made:  # only the first call packs weights
         function(*operands)
         device._launches.clear()
 
-    def noted(step: Linked) -> Linked:
-        steps.append(step)
-        return step
-
     stream.forget_replays()
     stream.timestamp()  # it has a barrier, after which nothing earlier counts
     before = stream.barriers
-    with intercepted(device, noted):
+    with recording(device) as steps:
         function(*operands)
     return steps, stream.barriers - before
 

@@ -1,20 +1,13 @@
 """The cases of `vkops check` for unusual dispatches do reach them."""
 
-from ci.kernels.calls import intercepted
+from ci.kernels.calls import recording
 from vkops.testing._cases import family_cases
 from vkops.testing._cases.dispatches import as_on_a_gpu, by_address, in_pieces
 
 
 def ops_that_miss(device, as_if, is_reached):
-    steps = []
-
-    def noted(step):
-        steps.append(step)
-        return step
-
     def misses(case):
-        steps.clear()
-        with intercepted(device, noted):
+        with recording(device) as steps:
             case.check(device)
         return not any(map(is_reached, steps))
 

@@ -122,9 +122,9 @@ class Ops:
         return self.graph.in_float32(self.graph("flash_attn_ext", *operands, scale, 0.0, 0.0))
 
 
-def hidden_keys(tokens: int, keys: int, length: int = 0) -> Array:
-    """A causal mask, where the last query belongs to key `length`, or else to the last one."""
-    is_seen = np.tri(tokens, keys, (length or keys) - tokens, bool)
+def hidden_keys(tokens: int, keys: int) -> Array:
+    """A causal mask, where the last query belongs to the last key."""
+    is_seen = np.tri(tokens, keys, keys - tokens, bool)
     return np.where(is_seen, 0, -math.inf).astype(np.float16)
 
 

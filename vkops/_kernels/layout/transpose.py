@@ -7,6 +7,7 @@ from vkops._capabilities import Capabilities
 from vkops._kernels.common import (
     ceil_div,
     divisor,
+    power_of_two,
     with_vectors,
 )
 from vkops._kernels.layout.index_map import IndexMap, encode
@@ -90,13 +91,13 @@ def tiled_transpose(
 def _tiling(element: int, rows: int, columns: int) -> _Tiling:
     """A tile of about _TILE_BYTES that is no larger than the slab either way."""
     whole_words = 4 // math.gcd(element, 4)  # the fewest elements that fill words exactly
-    tile_rows = min(_power_above(rows), _power_below(_COLUMN_BYTES // element), _USUAL_ROWS)
+    tile_rows = min(power_of_two(rows), _power_below(_COLUMN_BYTES // element), _USUAL_ROWS)
     tile_rows = max(tile_rows, whole_words)
-    tile_columns = min(_power_above(columns), _power_below(_TILE_BYTES // (element * tile_rows)))
+    tile_columns = min(power_of_two(columns), _power_below(_TILE_BYTES // (element * tile_rows)))
     tile_columns = max(tile_columns, VECTOR_BYTES // math.gcd(element, VECTOR_BYTES))
     if tile_columns >= columns:  # short rows leave room for more of them
         room = _power_below(_TILE_BYTES // (element * tile_columns))
-        tile_rows = max(tile_rows, min(_power_above(rows), room))
+        tile_rows = max(tile_rows, min(power_of_two(rows), room))
     block_rows = whole_words if VECTOR_BYTES % element else min(VECTOR_BYTES // element, tile_rows)
     # A taller tile spares a last one that would be nearly empty.
     taller = round_up(ceil_div(rows, max(round(rows / tile_rows), 1)), block_rows)
@@ -106,10 +107,6 @@ def _tiling(element: int, rows: int, columns: int) -> _Tiling:
     ):
         tile_rows = taller
     return _Tiling(block_rows, whole_words, tile_rows, tile_columns)
-
-
-def _power_above(value: int) -> int:
-    return 1 << (value - 1).bit_length()
 
 
 def _power_below(value: int) -> int:

@@ -248,19 +248,17 @@ def split_depth(problem: Problem, tile: Tile) -> int:
         busy *= ceil_div(_BUSY_WAVES * device.limits.subgroup_size, problem.workgroup(tile))
     elif tile.kernel is Kernel.TILED:
         least = _LEAST_TILED_STEPS
-    splits = busy // problem.count(tile)
+    count = problem.count(tile)
+    splits = busy // count
     work = geometry.batches * geometry.rows * geometry.columns * geometry.depth
     has_few_rows = _THIN < geometry.rows <= _FEW and not geometry.depthwise
     if device.kind != "cpu" and has_few_rows and work >= _WORTH_SPLITTING:
         least = 1 if tile.kernel is Kernel.DIRECT else _LEAST_THIN_STEPS
         # Parts are whole steps, which may make fewer of them than are asked for.
-        steps, wanted = (
-            ceil_div(geometry.depth, step),
-            ceil_div(2 * device.cores, problem.count(tile)),
-        )
+        steps, wanted = ceil_div(geometry.depth, step), ceil_div(2 * device.cores, count)
         splits = ceil_div(steps, max(steps // wanted, 1))
-    sums, outputs = tile.rows * tile.columns * tile.stack, problem.count(tile)
-    in_waves = splits_for_full_waves(2 * sums * geometry.depth, 4 * sums * outputs, device)
+    sums = tile.rows * tile.columns * tile.stack
+    in_waves = splits_for_full_waves(2 * sums * geometry.depth, 4 * sums * count, device)
     splits = max(splits, in_waves)
     if device.variant.splits:
         splits, least = device.variant.splits, 1

@@ -8,7 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.common import ceil_div, divisor, type_code, workgroup_size, workgroups_for
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    power_of_two,
+    type_code,
+    workgroup_size,
+    workgroups_for,
+)
 from vkops._kernels.sort.sorting import Sorting
 from vkops._plan import Buffer, Dispatch, Input, Scratch, Value
 
@@ -41,7 +48,7 @@ class MergeSort(Sorting):
 
     def _sorting(self, source: Buffer, length: int, device: Capabilities) -> list[Dispatch]:
         """`source` is the operand, or else it has `length` selected entries for each line."""
-        span = min(self.longest_span(device), 1 << (length - 1).bit_length())
+        span = power_of_two(length, self.longest_span(device))
         levels = [_Level.of(span, length, self.count)]
         merges = sum(levels[0].runs > _USUAL_GROUP**done for done in range(_MOST_MERGES))
         for left in range(merges, 0, -1):
