@@ -147,6 +147,11 @@ def recording(device: vk.Device) -> Iterator[list[Linked]]:
         yield steps
 
 
+def reading_zeros(device: vk.Device) -> contextlib.AbstractContextManager[Any]:
+    """A stub runs no copy, so what the host reads back would be junk that differs between runs."""
+    return mock.patch.object(device._backend.staging, "download", lambda _, array: array.fill(0))
+
+
 def invocations(step: Linked) -> int:
     return step.recipe.workgroup * sum(math.prod(piece.grid) for piece in step.pieces)
 
@@ -156,5 +161,5 @@ def planned(call: Call, hardware: vk.Device) -> tuple[list[Linked], Any]:
     steps: list[Linked] = []
     device = hardware._with(tuned={})  # it has no plans yet
     planning = call.case.planning(device) if call.case else device
-    with planning as device, intercepted(device, steps.append):
+    with planning as device, intercepted(device, steps.append), reading_zeros(device):
         return steps, call.function(*unfilled(list(call.operands), device))

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 import vkops as vk
 from ci.kernels import amd_listings
-from ci.kernels.calls import invocations, recording, unfilled
+from ci.kernels.calls import invocations, reading_zeros, recording, unfilled
 from ci.kernels.everyday import Everyday, everyday_calls
 from vkops._bench.runner import matches
 from vkops._plan import VECTOR_BYTES
@@ -115,7 +115,7 @@ def fillings(filters: Sequence[str]) -> Iterator[Filling]:
         if matches(call.name, filters):
             print(call.name, file=sys.stderr, flush=True)  # the last line then names what crashed
             unplanned = vk.default_device()._without(*call.without)._with(tuned={})
-            with unplanned as device:
+            with unplanned as device, reading_zeros(device):
                 yield filling_of(call, device)
 
 

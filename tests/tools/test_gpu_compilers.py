@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 from cli_harness import ROOT
 
+import vkops as vk
 from ci.kernels import amd_listings, drivers
 from ci.kernels.__main__ import judged, overruns, spills
 from ci.kernels.budget import Cost
+from ci.kernels.calls import Call, planned
 from ci.kernels.survey import Finding
 
 FINE = Finding("check add int8", True, 24, 0, 1, 0.1, 0.1)
@@ -70,6 +72,11 @@ def test_loads_are_in_flight_until_a_wait():
     assert amd_listings.loads_in_flight(loop(*[load] * 4, wait.format(0))) == 4
     assert amd_listings.loads_in_flight(loop(load, load, wait.format(1))) == 3
     assert amd_listings.multiply_share(loop(load, *[multiply] * 6)) == 0.75
+
+
+def test_a_call_that_is_only_planned_reads_back_zeros(lavapipe):
+    steps, read = planned(Call("", lambda: (vk.asarray([7]) + 1).item(), []), lavapipe)
+    assert (len(steps), read) == (1, 0)
 
 
 @pytest.mark.usefixtures("needs_debian")
