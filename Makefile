@@ -31,8 +31,9 @@ test: lint
 
 test-as-gpu: build .venv/tools.stamp
 	VKOPS_TEST_DEVICES=lavapipe-worst-as-gpu $(WITH_TOOLS) pytest --numprocesses 2 --dist worksteal \
-		tests/elementwise tests/layout tests/reduce tests/products/test_product_{values,nnapi,litert}.py \
-		tests/compiler/test_fusion.py tests/models/test_builtins_products.py tests/models/test_public_models.py
+		tests/ops/{creation,logic,manipulation,math,reductions} tests/ops/quantization/test_{conversions,quantized}.py \
+		tests/ops/nn/test_{non_max_suppression,pool_and_resize,softmax}.py tests/ops/linalg/test_product_{values,nnapi,litert}.py \
+		tests/compiler/test_fusion.py tests/tflite/test_{builtins_products,public_models}.py
 
 test-onnx: build .venv/tools.stamp
 	$(WITH_TOOLS) python -m ci.onnx_nodes
@@ -67,7 +68,7 @@ build: .venv/vkops.stamp
 	@$(VENV_PYTHON) build_shaders.py
 
 clean:
-	rm -rf .venv build dist vkops/_glsl vkops/_spirv
+	rm -rf .venv build dist vkops/_glsl vkops/_shaders
 
 .venv/created.stamp:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(\

@@ -1,4 +1,4 @@
-"""Compiles shaders/ to SPIR-V in vkops/_spirv/, in parallel, rebuilding only what changed.
+"""Compiles shaders/ to SPIR-V in vkops/_shaders/, in parallel, rebuilding only what changed.
 
 It also copies the headers that users' kernels are compiled with to vkops/_glsl/.
 """
@@ -23,7 +23,7 @@ import toolchain
 
 ROOT = Path(__file__).resolve().parent
 SHADERS = ROOT / "shaders"
-SPIRV = ROOT / "vkops" / "_spirv"
+SPIRV = ROOT / "vkops" / "_shaders"
 GLSL = ROOT / "vkops" / "_glsl"
 WORK = ROOT / "build" / "shaders"  # generated headers, and a digest of each shader's inputs
 
@@ -33,7 +33,7 @@ class Variant:
     source: str
     defines: Mapping[str, int] = field(default_factory=dict)
     target: str = "vulkan1.1"
-    longs: bool = True  # whether it is worth a twin with LONGS
+    longs: bool = True  # whether it is worth a version with LONGS
 
 
 def product_variants() -> Iterator[tuple[str, Variant]]:
@@ -112,14 +112,6 @@ def write_dtype_header() -> None:
     (WORK / "dtype_codes.glsl").write_text("".join(f"#define {line}\n" for line in lines))
 
 
-def write_function_header() -> None:
-    """Give each row of the table of functions the code that it gets when it is imported."""
-    path = ROOT / "vkops" / "_ops" / "elementwise" / "functions.py"
-    names = re.findall(r"^(\w+) = _smooth\(", path.read_text(encoding="utf-8"), re.MULTILINE)
-    lines = (f"#define OP_{name.upper()} (OP_FIRST_ROW + {n}u)\n" for n, name in enumerate(names))
-    (WORK / "function_codes.glsl").write_text("".join(lines))
-
-
 def texts(source: Path, seen: set[Path]) -> Iterator[str]:
     """The text of `source` and of all that it includes."""
     seen.add(source)
@@ -192,7 +184,6 @@ def main() -> None:
     glslang = toolchain.prefix() / "bin" / "glslang"
     write_code_headers()
     write_dtype_header()
-    write_function_header()
     copy_headers()
     variants = all_variants()
     for stale in set(SPIRV.rglob("*.spv")) - {SPIRV / f"{name}.spv" for name in variants}:

@@ -6,10 +6,9 @@ from typing import Any
 
 import vkops as vk
 from vkops._dtypes import Array
-from vkops._ops.core import checker
-from vkops._ops.labels import OpCall, outermost_call
-from vkops._plan import Task
-from vkops._tensor import Recorder
+from vkops._kernels.task import Task
+from vkops._ops.engine import OpCall, outermost_call
+from vkops._ops.validation import Validator
 from vkops.testing._values import Quantized, long_integers, on_device
 
 _ASSIGNING = {"setitem", "add_at"}  # they change their first argument
@@ -44,31 +43,26 @@ class Series:
     steps: Sequence[Step]
 
 
-class _Listener(Recorder):
+class _Listener(Validator):
     """Notes the calls of public ops. The last task of each gives its result."""
-
-    device = None
 
     def __init__(self) -> None:
         self.calls: dict[int, tuple[OpCall, vk.Tensor]] = {}
 
-    def record(self, task: Task, operands: Sequence[vk.Tensor]) -> vk.Tensor:
-        call, result = outermost_call(), vk.Tensor(task.output, self, None)
+    def record(self, task: Task, operands: Sequence[vk.Tensor]) -> list[vk.Tensor]:
+        call, results = outermost_call(), super().record(task, operands)
         assert call is not None
-        self.calls[id(call.kwargs)] = call, result
-        return result
+        self.calls[id(call.kwargs)] = call, results[0]
+        return results
 
 
 def series_of(function: Callable[..., Any], values: Sequence[Any]) -> Series | None:
     """The ops that `function(*values)` calls, or None if they do not make up its result."""
     listener = _Listener()
-    token = checker.set(listener)
-    try:
+    with listener.active():
         with long_integers():
             operands = on_device(tuple(values), None)
         result = function(*operands)
-    finally:
-        checker.reset(token)
     calls = [(*call, returned) for call, returned in listener.calls.values()]
     if not calls:
         return None

@@ -41,7 +41,8 @@ def commands(output: Path) -> dict[str, list[str]]:
     """Each part's arguments to Python. `tune` is last, so that the others use the default rules."""
     jobs = str(max((os.cpu_count() or 1) - 2, 1))
     # The tests of the tools need the software drivers and the network.
-    suites = [str(each) for each in sorted(ROOT.glob("tests/*/")) if each.name != "tools"]
+    tools = {"cli", "examples", "testing", "tools"}
+    suites = [str(each) for each in sorted(ROOT.glob("tests/*/")) if each.name not in tools]
     peers = ["--peers", "PyTorch,LiteRT,LiteRT GPU"]
     return {
         "check": ["-m", "vkops", "check"],

@@ -5,6 +5,7 @@ set -euo pipefail
 ruff check .
 ruff format --check .
 mypy
+lint-imports --no-logo --no-cache
 clang-format --dry-run --Werror native/*.?pp
 if command -v actionlint >/dev/null; then
     actionlint .github/workflows/*.yml

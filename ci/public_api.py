@@ -6,13 +6,11 @@ from types import ModuleType
 from typing import Any
 
 import vkops
-from vkops._lazy import _SUBMODULES
 
 
 def modules() -> dict[str, ModuleType]:
     """Each public module, by the name under which users reach it."""
-    names = [name for name in _SUBMODULES if not name.startswith("_")]
-    names += [name for name in _exported(vkops) if inspect.ismodule(getattr(vkops, name))]
+    names = [name for name in _exported(vkops) if inspect.ismodule(getattr(vkops, name))]
     return {"vkops": vkops} | {f"vkops.{name}": getattr(vkops, name) for name in sorted(names)}
 
 
@@ -28,12 +26,18 @@ def is_ours(value: Any) -> bool:
     return is_code and value.__module__.partition(".")[0] == "vkops"
 
 
+def functions(module: ModuleType = vkops) -> dict[str, Any]:
+    """A module's own functions, each under its first name alone."""
+    found = exports(module).items()
+    return {k: v for k, v in found if is_ours(v) and inspect.isfunction(v) and v.__name__ == k}
+
+
 def documented() -> Iterator[tuple[str, Any]]:
     """Every public module, function, class, method and property, with its dotted name."""
     for path, module in modules().items():
         yield path, module
         for name, value in exports(module).items():
-            if is_ours(value):
+            if is_ours(value) and value.__name__ == name:
                 yield f"{path}.{name}", value
                 yield from _members(f"{path}.{name}", value)
 

@@ -16,7 +16,7 @@ from ci.commands import run
 from ci.kernels import drivers
 from vkops import DeviceError
 from vkops._downloads import DRIVER
-from vkops._runtime import software_driver
+from vkops._runtime import device
 
 QUANTIZER = "ai-edge-quantizer==0.10.0"  # what it imports is in requirements.txt
 
@@ -33,15 +33,15 @@ def add_driver(manifest: Path) -> None:
 
 
 def lavapipe() -> None:
-    if not (software_driver.manifests() and software_driver.loader().exists()):
+    if not (device.installed_manifests() and device.installed_loader().exists()):
         DRIVER.install()
-    add_driver(software_driver.manifests()[0])
+    add_driver(device.installed_manifests()[0])
     # The loader gets a folder of its own, as its neighbours would replace the system's libraries.
-    link = toolchain.CACHE / "loader" / software_driver.loader().name
+    link = toolchain.CACHE / "loader" / device.installed_loader().name
     if not link.exists():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
-        link.symlink_to(software_driver.loader())
+        link.symlink_to(device.installed_loader())
     prepend("LD_LIBRARY_PATH", link.parent)
 
 

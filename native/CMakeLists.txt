@@ -35,4 +35,4 @@ target_link_libraries(_native PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_custom_target(shaders ALL COMMAND ${Python_EXECUTABLE} ${ROOT}/build_shaders.py)
 
 install(TARGETS _native LIBRARY DESTINATION vkops)
-install(DIRECTORY ${ROOT}/vkops/_spirv ${ROOT}/vkops/_glsl DESTINATION vkops)
+install(DIRECTORY ${ROOT}/vkops/_shaders ${ROOT}/vkops/_glsl DESTINATION vkops)

@@ -9,7 +9,7 @@ from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._guards import guarded
 from vkops.testing._values import keeps_long, on_device
 
-# Those that host data has by default. tests/dtypes/ covers the others.
+# Those that host data has by default. tests/ops/dtypes/ covers the others.
 USUAL_DTYPES = [dtype for dtype in DTYPES if dtype.itemsize <= 4 and dtype != BFLOAT16]
 
 

@@ -1,5 +1,7 @@
 """Checks for the arguments that many ops share."""
 
+from __future__ import annotations
+
 import math
 import numbers
 import operator
@@ -12,6 +14,7 @@ from vkops._errors import ArgumentError, AxisError, ShapeError
 
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = int | Sequence[int]
+Axes: TypeAlias = int | Sequence[int] | None
 Activation: TypeAlias = Literal["none", "relu", "relu1", "relu6"] | tuple[float, float] | None
 Layout: TypeAlias = Literal["NHWC", "NCHW"]
 Overflow: TypeAlias = Literal["wrap", "saturate"]
@@ -26,12 +29,14 @@ _ACTIVATIONS = {
 }
 
 # What to do without these arguments of NumPy's, where an op lacks them.
-ARGUMENT_CURES = {
+ARGUMENT_HINTS = {
     "out": "use the result, as in `a = a + t` for `a += t`",
     "where": "choose with vk.where",
     "dtype": "convert with astype",
     "order": "tensors are row-major, so use vk.transpose",
 }
+
+OVERFLOWS = ("wrap", "saturate")
 
 
 def is_array(value: object) -> bool:

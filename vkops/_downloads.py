@@ -26,7 +26,7 @@ class Download(NamedTuple):
         return cache_folder() / self.command
 
     @property
-    def cure(self) -> str:
+    def hint(self) -> str:
         return f"run `pip install 'vkops[cpu]'` and `vkops {self.command} install`"
 
     def install(self, *, show_progress: bool = False) -> str:

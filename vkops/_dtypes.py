@@ -119,10 +119,10 @@ def as_dtype(dtype: DTypeLike | None) -> DType:
         raise DTypeError(f"{dtype!r} is not a dtype; use {_names()}") from None
     found = _CANONICAL.get(asked if asked.isnative else asked.newbyteorder())
     if found is None:
-        cure = _USUAL.get(kind_of(asked) or "") or f"one of {_names()}"
+        hint = _USUAL.get(kind_of(asked) or "") or f"one of {_names()}"
         if asked.kind == "c":
-            cure = "a float32 tensor for the real parts and another for the imaginary ones"
-        raise DTypeError(f"dtype {asked} is not supported; use {cure}")
+            hint = "a float32 tensor for the real parts and another for the imaginary ones"
+        raise DTypeError(f"dtype {asked} is not supported; use {hint}")
     return found
 
 
@@ -150,3 +150,8 @@ def integer_range(dtype: DType) -> tuple[int, int]:
     count: int = 2 ** (ROWS[dtype].bits if dtype in ROWS else 8 * dtype.itemsize)
     lowest = -count // 2 if is_signed(dtype) else 0
     return lowest, lowest + count - 1
+
+
+def value_range(dtype: DType) -> tuple[float, float]:
+    """The values that lose to all others in a maximum, and in a minimum."""
+    return (-np.inf, np.inf) if is_float(dtype) else integer_range(dtype)

@@ -13,15 +13,15 @@ import numpy as np
 
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError, VkopsError
-from vkops._ops.core import asarray
-from vkops._plan import Task
+from vkops._kernels.task import Task
+from vkops._ops.creation.from_data import asarray
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import Spec
-from vkops._tensor import Recorder, Tensor
+from vkops._tensor import Tensor
+from vkops._tracing import Recorder
 
-VERSION = 2  # adds dtypes, and a Quant's block size. A record has the oldest format that holds it.
-_FORMAT_1_DTYPES = frozenset(map(np.dtype, "?bBhHiIef"))  # of up to 32 bits, and NumPy's own
+VERSION = 2  # it adds dtypes, a Quant's block size, and kernels
 
 
 def load(version: int, *record: Any) -> Any:
@@ -39,9 +39,9 @@ def load(version: int, *record: Any) -> Any:
             bits = np.frombuffer(data, f"<u{spec.dtype.itemsize}").reshape(spec.shape)
             return _uploaded(np.asarray(bits, bits.dtype.name).view(spec.dtype), spec)
         case ("kernel" | "elementwise") as kind, *parts:
-            from vkops._ops import custom  # it imports this module
+            from vkops._ops.custom import ElementwiseKernel, Kernel  # slow to import
 
-            return custom.CLASSES[kind](*parts)
+            return (Kernel if kind == "kernel" else ElementwiseKernel)(*parts)
     raise ArgumentError("the pickle is not a whole vkops tensor, Spec or Quant; save it again")
 
 
@@ -67,33 +67,31 @@ class _FailedUpload(Recorder):
     def device(self) -> Device:  # type: ignore[override]
         raise self.no_values()
 
-    def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
+    def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
         raise self.no_values()
 
     def no_values(self) -> VkopsError:
         return copy.copy(self._error)
 
 
-def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
+def record(*parts: Any) -> tuple[Any, ...]:
+    return load, (VERSION, *parts)
+
+
+def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     unsigned = f"u{tensor.dtype.itemsize}"
     bits = np.asarray(tensor.numpy().view(unsigned), f"<{unsigned}")
-    return load, (1, "tensor", tensor.spec, bits.tobytes())
-
-
-def _reduce_spec(spec: Spec) -> tuple[Any, ...]:
-    version = 1 if spec.dtype in _FORMAT_1_DTYPES else 2
-    return load, (version, "spec", spec.shape, spec.dtype.name, spec.quant)
+    return record("tensor", tensor.spec, bits.tobytes())
 
 
 def _reduce_quant(quant: Quant) -> tuple[Any, ...]:
-    if quant.block_size is not None:
-        scales, zero_points = (
-            np.asarray(each).tolist() for each in (quant.scale, quant.zero_point)
-        )
-        return load, (2, "quant", scales, zero_points, quant.axis, quant.block_size)
-    return load, (1, "quant", quant.scale, quant.zero_point, quant.axis)
+    if quant.block_size is None:
+        return record("quant", quant.scale, quant.zero_point, quant.axis)
+    scales, zero_points = (np.asarray(each).tolist() for each in (quant.scale, quant.zero_point))
+    return record("quant", scales, zero_points, quant.axis, quant.block_size)
 
 
-# Left to themselves, these two would store the private modules that define them.
-copyreg.pickle(Spec, _reduce_spec)
+# Left to themselves, these would store the private modules that define them.
+copyreg.pickle(Tensor, _reduce_tensor)
+copyreg.pickle(Spec, lambda spec: record("spec", spec.shape, spec.dtype.name, spec.quant))
 copyreg.pickle(Quant, _reduce_quant)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from abc import ABC, abstractmethod
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any, Literal, NoReturn, TypeAlias, final
@@ -11,12 +12,19 @@ from typing import Any, Literal, NoReturn, TypeAlias, final
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-# Methods need the ops, and the ops need Tensor. This import closes that loop: its names are
-# looked up only when a method runs.
-import vkops
-from vkops._arguments import ARGUMENT_CURES, Overflow, Shape, ShapeLike, choice, integer, is_array
+from vkops import _registry as ops
+from vkops._arguments import (
+    ARGUMENT_HINTS,
+    Axes,
+    Overflow,
+    Shape,
+    ShapeLike,
+    choice,
+    integer,
+    is_array,
+)
 from vkops._dtypes import BFLOAT16, Array, DType, is_integer
-from vkops._errors import ArgumentError, DTypeError, NoValuesError, ShapeError, VkopsError
+from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._lost_assignments import (
     TEMPORARY_IN_CALL,
     TEMPORARY_IN_FUNCTION,
@@ -24,57 +32,75 @@ from vkops._lost_assignments import (
     TEMPORARY_IN_UFUNC,
     warn_if_lost,
 )
-from vkops._plan import Task
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import Spec
-
-_Axes: TypeAlias = int | Sequence[int] | None
+from vkops._tracing import Recorder, tracing
 
 _REPR_ELEMENTS = 2**20  # printing a larger tensor would read it all back for six values a row
 _ASSIGNING = (np.fill_diagonal, np.put_along_axis)
 DLPACK_HOST = (1, 0)  # where an exported copy is
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-_EXPORTED_AT = "exported at"
 
 
-class Recorder(ABC):
-    """Takes ops in a device's place, while `validate` checks or `compile` traces."""
+class Derived:
+    """What has been worked out from a tensor's present values. An assignment drops it."""
 
-    device: Device | None
+    literal: Array | None = None  # the value of a rank-0 tensor from the host, for fusion
+    exported_at: Hashable = None  # where NumPy last read a quantized scalar
+    memory: object = None  # kept alive for the traces that share it
 
-    @abstractmethod
-    def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
-        """A tensor without values that stands for the task's output."""
+    @functools.cached_property
+    def identity(self) -> Hashable:
+        """Equal for constants that traces made in the same way."""
+        return object()
 
-    def further(self, first: Tensor, task: Task, index: int) -> Tensor:
-        """Likewise for another output of the task that was recorded as `first`."""
-        return Tensor(task.outputs[index], self, None)
+    @functools.cached_property
+    def operands(self) -> dict[Hashable, Any]:
+        """Other forms of the values that kernels read, such as packed weights."""
+        return {}
 
-    def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
-        """The task of a call. A recorder may give that of an equal call before it."""
-        return check()
+    @functools.cached_property
+    def watches(self) -> weakref.WeakSet[Watch]:
+        return weakref.WeakSet()
 
-    def no_values(self) -> VkopsError:
-        """The error for reading one of its tensors."""
-        return NoValuesError(
-            "a tensor from tracing in vk.compile, or from checking in vk.validate, has no values; "
-            "return it and read it afterwards, or choose with vk.where"
-        )
+
+def derived_from(x: Tensor) -> Derived:
+    if x._derived is None:
+        x._derived = Derived()
+    return x._derived
+
+
+class Watch:
+    """Tells whether any of some tensors has been assigned to."""
+
+    has_fired = False
+
+    def add(self, x: Tensor) -> None:
+        derived_from(x).watches.add(self)
+
+    def __contains__(self, x: Tensor) -> bool:
+        return x._derived is not None and self in x._derived.watches
+
+
+def readable(x: Tensor) -> Tensor:
+    """What the host reads for `x`. It has values only if a device owns it."""
+    context = tracing()
+    return x if context is None else context.source(x)
 
 
 def _operator(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
     def method(self: Tensor, other: TensorLike) -> Any:
         if getattr(other, "__array_ufunc__", True) is None:  # NumPy's sign for "let me answer"
             return NotImplemented
-        return getattr(vkops, op)(self, other)
+        return getattr(ops, op)(self, other)
 
     return method
 
 
 def _reflected(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
     def method(self: Tensor, other: TensorLike) -> Any:
-        return getattr(vkops, op)(other, self)
+        return getattr(ops, op)(other, self)
 
     return method
 
@@ -83,7 +109,7 @@ def _equality(op: str) -> Callable[[Tensor, Any], Tensor]:
     compare = _operator(op)
 
     def method(self: Tensor, other: Any) -> Any:
-        # Python then settles `t == None` and `t != "text"` by identity.
+        # Python then decides `t == None` and `t != "text"` by identity.
         return compare(self, other) if _is_data(other) else NotImplemented
 
     return method
@@ -95,7 +121,7 @@ def _is_data(value: Any) -> bool:
 
 
 def _not_row_major(order: object) -> DTypeError:
-    return DTypeError(f"order must be 'C', not {order!r}; {ARGUMENT_CURES['order']}")
+    return DTypeError(f"order must be 'C', not {order!r}; {ARGUMENT_HINTS['order']}")
 
 
 def _call_site() -> Hashable:
@@ -124,7 +150,7 @@ class Tensor:
         self._spec = spec
         self._owner = owner
         self._storage = storage  # a device's lease of memory, or whatever a recorder keeps
-        self._derived: dict[Hashable, Any] | None = None
+        self._derived: Derived | None = None
 
     @property
     def spec(self) -> Spec:
@@ -177,12 +203,12 @@ class Tensor:
     @property
     def T(self) -> Tensor:  # noqa: N802
         """The tensor with its axes reversed."""
-        return vkops.transpose(self)
+        return ops.transpose(self)
 
     @property
     def mT(self) -> Tensor:  # noqa: N802
         """The tensor with its last two axes exchanged."""
-        return vkops.matrix_transpose(self)
+        return ops.matrix_transpose(self)
 
     @property
     def flat(self) -> Tensor:
@@ -192,12 +218,12 @@ class Tensor:
     @property
     def real(self) -> Tensor:
         """The real parts, which are the values."""
-        return vkops.real(self)
+        return ops.real(self)
 
     @property
     def imag(self) -> Tensor:
         """The imaginary parts, which are zeros."""
-        return vkops.imag(self)
+        return ops.imag(self)
 
     @property
     def stored(self) -> Tensor:
@@ -210,15 +236,14 @@ class Tensor:
         >>> vk.dequantize(vk.asarray([2, 4], "int8").with_quant(vk.Quant(0.5))).tolist()
         [1.0, 2.0]
         """
-        return vkops._ops.core.with_quant(self, quant)
+        return ops._interop.with_quant(self, quant)
 
     def numpy(self) -> Array:
         """Wait for the values and return them in a new array; if quantized, the stored integers."""
-        if not isinstance(self._owner, Device):
-            raise self._owner.no_values()
-        if folding := vkops._ops.engine.folder.get():
-            folding.will_download(self)
-        return self._owner._backend.download(self._storage, self._spec)
+        x = readable(self)
+        if not isinstance(x._owner, Device):
+            raise x._owner.no_values()
+        return x._owner._backend.download(x._storage, x._spec)
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -239,7 +264,7 @@ class Tensor:
 
     def astype(self, dtype: DTypeLike, *, overflow: Overflow = "wrap", copy: bool = True) -> Tensor:
         """The values in another dtype; see `vk.astype`."""
-        return vkops.astype(self, dtype, overflow=overflow, copy=copy)
+        return ops.astype(self, dtype, overflow=overflow, copy=copy)
 
     def view(self, dtype: DTypeLike) -> Tensor:
         """The same bits read as `dtype`, with no copy. Another width changes the last axis.
@@ -247,139 +272,139 @@ class Tensor:
         >>> vk.asarray([1.0]).view("uint8").tolist()
         [0, 0, 128, 63]
         """
-        return vkops._ops.core.view(self, dtype)
+        return ops._interop.view(self, dtype)
 
     def reshape(self, *shape: ShapeLike, order: Literal["C"] = "C") -> Tensor:
         """The same elements in another shape, with no copy; see `vk.reshape`."""
         if order != "C":
             raise _not_row_major(order)
         sizes: Any = shape[0] if len(shape) == 1 else shape
-        return vkops.reshape(self, sizes)
+        return ops.reshape(self, sizes)
 
     def ravel(self, order: Literal["C"] = "C") -> Tensor:
         """The elements as a vector, with no copy."""
         if order != "C":
             raise _not_row_major(order)
-        return vkops.reshape(self, -1)
+        return ops.reshape(self, -1)
 
     flatten = ravel
 
-    def squeeze(self, axis: _Axes = None) -> Tensor:
+    def squeeze(self, axis: Axes = None) -> Tensor:
         """Without its axes of size 1; see `vk.squeeze`."""
-        return vkops.squeeze(self, axis)
+        return ops.squeeze(self, axis)
 
-    def transpose(self, *axes: _Axes) -> Tensor:
+    def transpose(self, *axes: Axes) -> Tensor:
         """With its axes in this order, or reversed; see `vk.transpose`."""
         order: Any = axes[0] if len(axes) == 1 else axes or None
-        return vkops.transpose(self, order)
+        return ops.transpose(self, order)
 
     def swapaxes(self, axis1: int, axis2: int) -> Tensor:
         """With two axes exchanged; see `vk.swapaxes`."""
-        return vkops.swapaxes(self, axis1, axis2)
+        return ops.swapaxes(self, axis1, axis2)
 
     def take(self, indices: TensorLike, axis: int | None = None) -> Tensor:
         """The slices at `indices`; see `vk.take`."""
-        return vkops.take(self, indices, axis)
+        return ops.take(self, indices, axis)
 
     def repeat(self, repeats: TensorLike, axis: int | None = None) -> Tensor:
         """Each slice several times in a row; see `vk.repeat`."""
-        return vkops.repeat(self, repeats, axis)
+        return ops.repeat(self, repeats, axis)
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
         """The diagonal of two axes; see `vk.diagonal`."""
-        return vkops.diagonal(self, offset, axis1, axis2)
+        return ops.diagonal(self, offset, axis1, axis2)
 
     def trace(
         self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
     ) -> Tensor:
         """The sum of a diagonal; see `vk.trace`."""
-        return vkops.trace(self, offset, axis1, axis2, dtype)
+        return ops.trace(self, offset, axis1, axis2, dtype)
 
     def dot(self, other: TensorLike) -> Tensor:
         """The dot product; see `vk.dot`."""
-        return vkops.dot(self, other)
+        return ops.dot(self, other)
 
     def fill(self, value: TensorLike) -> None:
         """Assign `value` to every element."""
         if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
             warn_if_lost(self, 1)
-        vkops._interop.setitem(self, ..., value)
+        ops._interop.setitem(self, ..., value)
 
     def copy(self) -> Tensor:
         """The same values in memory of their own; see `vk.copy`."""
-        return vkops.copy(self)
+        return ops.copy(self)
 
     def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
         """The values kept between two bounds; see `vk.clip`."""
-        return vkops.clip(self, min, max)
+        return ops.clip(self, min, max)
 
     def round(self, decimals: int = 0) -> Tensor:
         """The values rounded, ties to even; see `vk.round`."""
-        return vkops.round(self, decimals)
+        return ops.round(self, decimals)
 
     def sum(
-        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> Tensor:
         """The sum over some axes, or over all; see `vk.sum`."""
-        return vkops.sum(self, axis, dtype, keepdims=keepdims)
+        return ops.sum(self, axis, dtype, keepdims=keepdims)
 
     def mean(
-        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> Tensor:
         """The mean over some axes, or over all; see `vk.mean`."""
-        return vkops.mean(self, axis, dtype, keepdims=keepdims)
+        return ops.mean(self, axis, dtype, keepdims=keepdims)
 
     def prod(
-        self, axis: _Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
     ) -> Tensor:
         """The product over some axes, or over all; see `vk.prod`."""
-        return vkops.prod(self, axis, dtype, keepdims=keepdims)
+        return ops.prod(self, axis, dtype, keepdims=keepdims)
 
     def var(
         self,
-        axis: _Axes = None,
+        axis: Axes = None,
         dtype: DTypeLike | None = None,
         *,
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Tensor:
         """The variance over some axes, or over all; see `vk.var`."""
-        return vkops.var(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+        return ops.var(self, axis, dtype, ddof=ddof, keepdims=keepdims)
 
     def std(
         self,
-        axis: _Axes = None,
+        axis: Axes = None,
         dtype: DTypeLike | None = None,
         *,
         ddof: float = 0,
         keepdims: bool = False,
     ) -> Tensor:
         """The standard deviation over some axes, or over all; see `vk.std`."""
-        return vkops.std(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+        return ops.std(self, axis, dtype, ddof=ddof, keepdims=keepdims)
 
     def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
         """The running sum; see `vk.cumsum`."""
-        return vkops.cumsum(self, axis, dtype)
+        return ops.cumsum(self, axis, dtype)
 
     def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
         """The running product; see `vk.cumprod`."""
-        return vkops.cumprod(self, axis, dtype)
+        return ops.cumprod(self, axis, dtype)
 
     def nonzero(self) -> tuple[Tensor, ...]:
         """The coordinates of the elements that are not zero; see `vk.nonzero`."""
-        return vkops.nonzero(self)
+        return ops.nonzero(self)
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: bool | None = True) -> None:
         """Assign to it its elements in order along `axis`; see `vk.sort`."""
         if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
             warn_if_lost(self, 1)
-        self[...] = vkops.sort(self, integer("axis", axis), kind, stable=stable)
+        self[...] = ops.sort(self, integer("axis", axis), kind, stable=stable)
 
     def argsort(
         self, axis: int | None = -1, kind: Any = None, *, stable: bool | None = True
     ) -> Tensor:
         """The indices that would sort it; see `vk.argsort`."""
-        return vkops.argsort(self, axis, kind, stable=stable)
+        return ops.argsort(self, axis, kind, stable=stable)
 
     def searchsorted(
         self,
@@ -388,46 +413,46 @@ class Tensor:
         sorter: TensorLike | None = None,
     ) -> Tensor:
         """Where `values` would go into this sorted vector; see `vk.searchsorted`."""
-        return vkops.searchsorted(self, values, side, sorter)
+        return ops.searchsorted(self, values, side, sorter)
 
-    def max(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         """The largest values; see `vk.max`."""
-        return vkops.max(self, axis, keepdims=keepdims)
+        return ops.max(self, axis, keepdims=keepdims)
 
-    def min(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         """The smallest values; see `vk.min`."""
-        return vkops.min(self, axis, keepdims=keepdims)
+        return ops.min(self, axis, keepdims=keepdims)
 
-    def any(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         """Whether any value is nonzero; see `vk.any`."""
-        return vkops.any(self, axis, keepdims=keepdims)
+        return ops.any(self, axis, keepdims=keepdims)
 
-    def all(self, axis: _Axes = None, *, keepdims: bool = False) -> Tensor:
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
         """Whether every value is nonzero; see `vk.all`."""
-        return vkops.all(self, axis, keepdims=keepdims)
+        return ops.all(self, axis, keepdims=keepdims)
 
     def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
         """The index of the first largest value; see `vk.argmax`."""
-        return vkops.argmax(self, axis, keepdims=keepdims)
+        return ops.argmax(self, axis, keepdims=keepdims)
 
     def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
         """The index of the first smallest value; see `vk.argmin`."""
-        return vkops.argmin(self, axis, keepdims=keepdims)
+        return ops.argmin(self, axis, keepdims=keepdims)
 
     def to_device(self, device: Device, *, stream: None = None) -> Tensor:
         """This tensor on `device`. Between two devices, the bytes pass through the host."""
         if stream is not None:
             raise ArgumentError("a device keeps its own work in order; leave stream out")
-        return vkops.asarray(self, device=device)
+        return ops.asarray(self, device=device)
 
     def _real_item(self) -> Any:
-        return (self if self.quant is None else vkops.dequantize(self)).item()
+        return (self if self.quant is None else ops.dequantize(self)).item()
 
     def __bool__(self) -> bool:
         return bool(self._real_item())
 
     def __int__(self) -> int:
-        if self._derived and self._derived.get(_EXPORTED_AT) == _call_site():
+        if self._derived and self._derived.exported_at == _call_site():
             raise DTypeError(
                 "NumPy would mix up the stored and the real values of quantized tensors in a list; "
                 "join them with vk.stack, or pass each one's .stored"
@@ -460,15 +485,15 @@ class Tensor:
         return (self[index] for index in range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        return _is_data(value) and bool(vkops.any(self == value))
+        return _is_data(value) and bool(ops.any(self == value))
 
     def __getitem__(self, index: Any) -> Tensor:
-        return vkops._interop.getitem(self, index)
+        return ops._interop.getitem(self, index)
 
     def __setitem__(self, index: Any, value: TensorLike) -> None:
         if sys.getrefcount(self) <= TEMPORARY_IN_SETITEM:
             warn_if_lost(self, 1, only_in_statement=True)
-        vkops._interop.setitem(self, index, value)
+        ops._interop.setitem(self, index, value)
 
     def __delitem__(self, index: object) -> NoReturn:
         raise DTypeError("a tensor's shape cannot change; index the elements to keep")
@@ -477,8 +502,8 @@ class Tensor:
         fields = [f"shape={self.shape}", f"dtype={self.dtype}"]
         if self.quant is not None:
             fields.append(f"quant={self.quant}")
-        if isinstance(self._owner, Device):
-            fields.append(f"device={self._owner.name!r}")
+        if isinstance(owner := readable(self)._owner, Device):
+            fields.append(f"device={owner.name!r}")
             if self.size <= _REPR_ELEMENTS:
                 fields.insert(0, np.array2string(self.numpy(), separator=", ", prefix="Tensor("))
         return f"Tensor({', '.join(fields)})"
@@ -488,12 +513,12 @@ class Tensor:
             raise ArgumentError("a tensor is on a device, so an array of it is always a copy")
         if self.quant is not None and not self.ndim:
             # In a list, NumPy takes only the dtype from here, and then the value from `__int__`.
-            self._derived = (self._derived or {}) | {_EXPORTED_AT: _call_site()}
+            derived_from(self).exported_at = _call_site()
         return np.asarray(self.numpy(), dtype)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         choice("api_version", api_version or _API_VERSIONS[-1], _API_VERSIONS)
-        return vkops
+        return sys.modules["vkops"]
 
     def __dlpack__(
         self,
@@ -517,7 +542,7 @@ class Tensor:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         if method == "at" and self is args[0] and sys.getrefcount(self) <= TEMPORARY_IN_UFUNC:
             warn_if_lost(self, 1)
-        return vkops._interop.call_ufunc(ufunc, method, args, kwargs)
+        return ops._interop.call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
@@ -529,13 +554,10 @@ class Tensor:
             and sys.getrefcount(self) <= TEMPORARY_IN_FUNCTION
         ):
             warn_if_lost(self, 1)
-        return vkops._interop.call_function(self, func, types, args, kwargs)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return vkops._pickling.reduce_tensor(self)
+        return ops._interop.call_function(self, func, types, args, kwargs)
 
     def __copy__(self) -> Tensor:
-        return vkops._ops.core.alias(self)
+        return ops._interop.alias(self)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return self.__copy__()
@@ -544,27 +566,27 @@ class Tensor:
         return self.__copy__()
 
     def __neg__(self) -> Tensor:
-        return vkops.negative(self)
+        return ops.negative(self)
 
     def __abs__(self) -> Tensor:
-        return vkops.abs(self)
+        return ops.abs(self)
 
     def __round__(self, ndigits: int | None = None) -> Any:
-        return round(self._real_item()) if ndigits is None else vkops.round(self, ndigits)
+        return round(self._real_item()) if ndigits is None else ops.round(self, ndigits)
 
     def __divmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
-        return vkops.floor_divide(self, other), vkops.remainder(self, other)
+        return ops.floor_divide(self, other), ops.remainder(self, other)
 
     def __rdivmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
-        return vkops.floor_divide(other, self), vkops.remainder(other, self)
+        return ops.floor_divide(other, self), ops.remainder(other, self)
 
     def __rmul__(self, other: TensorLike) -> Tensor:
         if type(other) is str:
             return NotImplemented  # Python then repeats the text, as in `"#" * count`
-        return vkops.multiply(other, self)
+        return ops.multiply(other, self)
 
     def __invert__(self) -> Tensor:
-        return vkops.invert(self)
+        return ops.invert(self)
 
     __add__, __radd__ = _operator("add"), _reflected("add")
     __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")

@@ -4,11 +4,18 @@ import typing as _typing
 
 import numpy as _numpy
 
-from vkops._ops.algebra import cross, tensordot, vecdot
-from vkops._ops.algebra.matrices import diagonal, matrix_power, outer, trace
-from vkops._ops.algebra.norms import matrix_norm, norm, vector_norm
-from vkops._ops.arranging import matrix_transpose
-from vkops._ops.products import matmul
+from vkops._ops.linalg.matmul import matmul
+from vkops._ops.linalg.matrices import (
+    diagonal,
+    matrix_norm,
+    matrix_power,
+    norm,
+    outer,
+    trace,
+    vector_norm,
+)
+from vkops._ops.linalg.products import cross, tensordot, vecdot
+from vkops._ops.manipulation.shape import matrix_transpose
 
 __all__ = [
     "cross",
@@ -28,7 +35,7 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        cure = (
+        hint = (
             f"; call numpy.linalg.{name} on tensor.numpy()" if name in _numpy.linalg.__all__ else ""
         )
-        raise AttributeError(f"module 'vkops.linalg' has no attribute {name!r}{cure}")
+        raise AttributeError(f"module 'vkops.linalg' has no attribute {name!r}{hint}")

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from vkops._ops.generator import Generator, default_rng
+from vkops._ops.random import Generator, default_rng
 
 __all__ = ["Generator", "default_rng"]
 

@@ -13,10 +13,10 @@ from vkops._arguments import Activation, Layout, Overflow, RoundingMode, ShapeLi
 from vkops._capabilities import Limits
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
 from vkops._compiler.function import Compiled
-from vkops._ops.layout.padding import PadMode
-from vkops._ops.windows import Padding
+from vkops._ops.manipulation.padding import PadMode
+from vkops._ops.nn.windows import Padding
 from vkops._runtime.backend import MemoryStats
-from vkops._runtime.statistics import KernelStatistics
+from vkops._runtime.pipelines import KernelStatistics
 from vkops._tensor import TensorLike
 
 __all__ = [

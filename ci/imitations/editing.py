@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from vkops._dtypes import Array
-from vkops._runtime.editor import Editor
-from vkops._runtime.opcodes import Decoration, Op, Storage
-from vkops._runtime.spirv import decorated, text_of
+from vkops._spirv.binary import decorated, text_of
+from vkops._spirv.editor import ModuleEditor
+from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
 _ALIGNED = 2  # a memory operand
@@ -27,9 +27,9 @@ class Given(IntEnum):
 class Words:
     """Emits arithmetic on 32-bit unsigned integers."""
 
-    def __init__(self, module: Editor) -> None:
+    def __init__(self, module: ModuleEditor) -> None:
         self.module = module
-        self.word, self.truth = module.type(Op.TYPE_INT, 32, 0), module.type(Op.TYPE_BOOL)
+        self.word, self.truth = module.type(Opcode.TYPE_INT, 32, 0), module.type(Opcode.TYPE_BOOL)
 
     def number(self, value: int) -> int:
         return self.module.constant(self.word, value)
@@ -38,19 +38,19 @@ class Words:
         return self.module.value(opcode, self.word, *operands)
 
     def if_below(self, value: int, limit: int, then: int, otherwise: int) -> int:
-        is_below = self.module.value(Op.U_LESS_THAN, self.truth, value, limit)
-        return self.of(Op.SELECT, is_below, then, otherwise)
+        is_below = self.module.value(Opcode.U_LESS_THAN, self.truth, value, limit)
+        return self.of(Opcode.SELECT, is_below, then, otherwise)
 
     def vector(self, count: int) -> int:
-        return self.module.type(Op.TYPE_VECTOR, self.word, count)
+        return self.module.type(Opcode.TYPE_VECTOR, self.word, count)
 
     def shared_array(self, count: int) -> int:
-        kind = self.module.type(Op.TYPE_ARRAY, self.word, self.number(count))
+        kind = self.module.type(Opcode.TYPE_ARRAY, self.word, self.number(count))
         return self.module.variable(kind, Storage.WORKGROUP)
 
     def shared_item(self, array: int, index: int) -> int:
-        pointer = self.module.type(Op.TYPE_POINTER, Storage.WORKGROUP, self.word)
-        return self.module.value(Op.ACCESS_CHAIN, pointer, array, index)
+        pointer = self.module.type(Opcode.TYPE_POINTER, Storage.WORKGROUP, self.word)
+        return self.module.value(Opcode.ACCESS_CHAIN, pointer, array, index)
 
     def given(self, which: Given, axis: int = 0) -> int:
         """A built-in's value along an axis. It is declared if the module has no use for it yet."""
@@ -58,8 +58,8 @@ class Words:
         kind = self.vector(3) if is_vector else self.word
         value = _built_in(module, which)
         if which is not Given.WORKGROUP_SIZE:  # a constant
-            value = module.value(Op.LOAD, kind, value or _declared(module, which, kind))
-        return self.of(Op.COMPOSITE_EXTRACT, value, axis) if is_vector else value
+            value = module.value(Opcode.LOAD, kind, value or _declared(module, which, kind))
+        return self.of(Opcode.COMPOSITE_EXTRACT, value, axis) if is_vector else value
 
     def replace_given(self, which: Given, compute: Callable[[], int]) -> None:
         """Give the shader what `compute` emits in place of a built-in, or of its x."""
@@ -70,36 +70,36 @@ class Words:
         new = module.variable(kind, Storage.PRIVATE)
 
         def redirect(opcode: int, operands: Sequence[int]) -> bool:
-            if opcode not in (Op.LOAD, Op.ACCESS_CHAIN) or operands[2] != old:
+            if opcode not in (Opcode.LOAD, Opcode.ACCESS_CHAIN) or operands[2] != old:
                 return False
             result = operands[0]
-            if opcode == Op.ACCESS_CHAIN:
-                result = module.type(Op.TYPE_POINTER, Storage.PRIVATE, self.word)
+            if opcode == Opcode.ACCESS_CHAIN:
+                result = module.type(Opcode.TYPE_POINTER, Storage.PRIVATE, self.word)
             module.emit(opcode, result, operands[1], new, *operands[3:])
             return True
 
         def set_new() -> None:
             value = compute()
             if kind != self.word:
-                whole = module.value(Op.LOAD, kind, old)
-                value = module.value(Op.COMPOSITE_INSERT, kind, value, whole, 0)
-            module.emit(Op.STORE, new, value)
+                whole = module.value(Opcode.LOAD, kind, old)
+                value = module.value(Opcode.COMPOSITE_INSERT, kind, value, whole, 0)
+            module.emit(Opcode.STORE, new, value)
 
         module.rewrite(redirect)
         self.at_start(set_new)
 
     def at_start(self, emit: Callable[[], None]) -> None:
-        self._in_main(lambda opcode: opcode not in (Op.LABEL, Op.VARIABLE), emit, once=True)
+        self._in_main(lambda opcode: opcode not in (Opcode.LABEL, Opcode.VARIABLE), emit, once=True)
 
     def at_exits(self, emit: Callable[[], None]) -> None:
-        self._in_main(lambda opcode: opcode == Op.RETURN, emit, once=False)
+        self._in_main(lambda opcode: opcode == Opcode.RETURN, emit, once=False)
 
     def _in_main(self, due: Callable[[int], bool], emit: Callable[[], None], *, once: bool) -> None:
         is_inside = False
 
         def change(opcode: int, operands: Sequence[int]) -> bool:
             nonlocal is_inside
-            if opcode == Op.FUNCTION:
+            if opcode == Opcode.FUNCTION:
                 is_inside = operands[1] == self.module.entry_point
             elif is_inside and due(opcode):
                 emit()
@@ -111,31 +111,33 @@ class Words:
     def allow_host_stores(self) -> None:
         self.module.require(_ADDRESSES, "SPV_KHR_physical_storage_buffer")
         self.module.declarations = [
-            (opcode, [_ADDRESSING_MODEL, o[1]] if opcode == Op.MEMORY_MODEL else o)
+            (opcode, [_ADDRESSING_MODEL, o[1]] if opcode == Opcode.MEMORY_MODEL else o)
             for opcode, o in self.module.declarations
         ]
 
     def store_on_host(self, array: Array, index: int, value: int) -> None:
         """Into an array of uint32. On lavapipe, a device's address is one in the process."""
         module, (high, low) = self.module, map(self.number, divmod(array.ctypes.data, 2**32))
-        moved = self.of(Op.I_ADD, low, self.of(Op.I_MUL, index, self.number(4)))
+        moved = self.of(Opcode.I_ADD, low, self.of(Opcode.I_MUL, index, self.number(4)))
         carry = self.if_below(moved, low, self.number(1), self.number(0))
-        halves = moved, self.of(Op.I_ADD, high, carry)
-        address = module.value(Op.COMPOSITE_CONSTRUCT, self.vector(2), *halves)
-        pointer = module.type(Op.TYPE_POINTER, Storage.ADDRESSED, self.word)
-        module.emit(Op.STORE, module.value(Op.BITCAST, pointer, address), value, _ALIGNED, 4)
+        halves = moved, self.of(Opcode.I_ADD, high, carry)
+        address = module.value(Opcode.COMPOSITE_CONSTRUCT, self.vector(2), *halves)
+        pointer = module.type(Opcode.TYPE_POINTER, Storage.ADDRESSED, self.word)
+        module.emit(
+            Opcode.STORE, module.value(Opcode.BITCAST, pointer, address), value, _ALIGNED, 4
+        )
 
 
-def _built_in(module: Editor, which: Given) -> int:
+def _built_in(module: ModuleEditor, which: Given) -> int:
     found = decorated(module.declarations, Decoration.BUILT_IN)
     return next((target for target, each in found.items() if each == which), 0)
 
 
-def _declared(module: Editor, which: Given, kind: int) -> int:
+def _declared(module: ModuleEditor, which: Given, kind: int) -> int:
     variable = module.variable(kind, Storage.INPUT)
-    module.type_of[variable] = module.type(Op.TYPE_POINTER, Storage.INPUT, kind)
-    module.declare(Op.DECORATE, variable, Decoration.BUILT_IN, which)
+    module.type_of[variable] = module.type(Opcode.TYPE_POINTER, Storage.INPUT, kind)
+    module.declare(Opcode.DECORATE, variable, Decoration.BUILT_IN, which)
     for place, (opcode, o) in enumerate(module.declarations):
-        if opcode == Op.ENTRY_POINT and variable not in o[3 + len(text_of(o[2:])) // 4 :]:
+        if opcode == Opcode.ENTRY_POINT and variable not in o[3 + len(text_of(o[2:])) // 4 :]:
             module.declarations[place] = opcode, [*o, variable]
     return variable

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ci.imitations.editing import Words
-from vkops._runtime.editor import Editor
-from vkops._runtime.opcodes import Decoration, Op, Storage
-from vkops._runtime.spirv import decorated
+from vkops._spirv.binary import decorated
+from vkops._spirv.editor import ModuleEditor
+from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _SHARED = 31  # its bit, beside one for each binding
 _MOST_SHADERS = 4096
@@ -30,17 +30,17 @@ def stray_indices() -> list[str]:
     return found
 
 
-def check_indices(module: Editor) -> None:
+def check_indices(module: ModuleEditor) -> None:
     words = Words(module)
     checker, number = _Checker(words), _shaders.setdefault(module.name, len(_shaders) + 1)
 
     def report() -> None:
-        seen, zero = words.of(Op.LOAD, checker.seen), words.number(0)
+        seen, zero = words.of(Opcode.LOAD, checker.seen), words.number(0)
         words.store_on_host(_strays, words.if_below(zero, seen, words.number(number), zero), seen)
 
     words.allow_host_stores()
     module.rewrite(checker.change)
-    words.at_start(lambda: module.emit(Op.STORE, checker.seen, words.number(0)))
+    words.at_start(lambda: module.emit(Opcode.STORE, checker.seen, words.number(0)))
     words.at_exits(report)
 
 
@@ -52,22 +52,24 @@ class _Checker:
         self.shared = {
             o[1]: types[types[o[0]][2]]
             for opcode, o in declarations
-            if opcode == Op.VARIABLE and o[2] == Storage.WORKGROUP
+            if opcode == Opcode.VARIABLE and o[2] == Storage.WORKGROUP
         }
-        self.matrices = {o[0]: o[1:] for op, o in declarations if op == Op.TYPE_COOPERATIVE_MATRIX}
+        self.matrices = {
+            o[0]: o[1:] for op, o in declarations if op == Opcode.TYPE_COOPERATIVE_MATRIX
+        }
         self.items: dict[int, tuple[int, int]] = {}  # of shared arrays: the variable and the index
         self.seen = self.module.variable(words.word, Storage.PRIVATE)
 
     def change(self, opcode: int, o: Sequence[int]) -> bool:
         if len(o) > 1 and o[0] in self.matrices:
             self.module.type_of[o[1]] = o[0]
-        if opcode == Op.COOPERATIVE_LOAD:
+        if opcode == Opcode.COOPERATIVE_LOAD:
             self.check_matrix(o[0], *o[2:5])
-        elif opcode == Op.COOPERATIVE_STORE:
+        elif opcode == Opcode.COOPERATIVE_STORE:
             self.check_matrix(self.module.type_of[o[1]], o[0], *o[2:4])
-        elif opcode == Op.ACCESS_CHAIN and o[2] in self.bindings and len(o) > 4:
-            self.check(o[4], self.words.of(Op.ARRAY_LENGTH, o[2], 0), self.bindings[o[2]])
-        elif opcode == Op.ACCESS_CHAIN and self.shared.get(o[2], (0,))[0] == Op.TYPE_ARRAY:
+        elif opcode == Opcode.ACCESS_CHAIN and o[2] in self.bindings and len(o) > 4:
+            self.check(o[4], self.words.of(Opcode.ARRAY_LENGTH, o[2], 0), self.bindings[o[2]])
+        elif opcode == Opcode.ACCESS_CHAIN and self.shared.get(o[2], (0,))[0] == Opcode.TYPE_ARRAY:
             self.items[o[1]] = o[2], o[3]
             self.check(o[3], self.shared[o[2]][2], _SHARED)
         return False
@@ -75,8 +77,8 @@ class _Checker:
     def check(self, index: int, length: int, bit: int) -> None:
         words = self.words
         stray = words.if_below(index, length, words.number(0), words.number(1 << bit))
-        seen = words.of(Op.BITWISE_OR, words.of(Op.LOAD, self.seen), stray)
-        self.module.emit(Op.STORE, self.seen, seen)
+        seen = words.of(Opcode.BITWISE_OR, words.of(Opcode.LOAD, self.seen), stray)
+        self.module.emit(Opcode.STORE, self.seen, seen)
 
     def check_matrix(self, kind: int, pointer: int, by_columns: int, stride: int) -> None:
         """The item that holds its last element."""
@@ -89,11 +91,11 @@ class _Checker:
         )
         lines = words.if_below(words.number(0), by_columns, columns, rows)
         along = words.if_below(words.number(0), by_columns, rows, columns)
-        last_line, last = (words.of(Op.I_SUB, each, words.number(1)) for each in (lines, along))
-        start = words.of(Op.I_ADD, first, words.of(Op.I_MUL, last_line, stride))
-        within = words.of(Op.U_DIV, last, words.number(self.bits(item) // self.bits(element)))
-        self.check(words.of(Op.I_ADD, start, within), length, _SHARED)
+        last_line, last = (words.of(Opcode.I_SUB, each, words.number(1)) for each in (lines, along))
+        start = words.of(Opcode.I_ADD, first, words.of(Opcode.I_MUL, last_line, stride))
+        within = words.of(Opcode.U_DIV, last, words.number(self.bits(item) // self.bits(element)))
+        self.check(words.of(Opcode.I_ADD, start, within), length, _SHARED)
 
     def bits(self, kind: int) -> int:
         opcode, first, *rest = self.module.types[kind]
-        return self.bits(first) * rest[0] if opcode == Op.TYPE_VECTOR else first
+        return self.bits(first) * rest[0] if opcode == Opcode.TYPE_VECTOR else first

@@ -16,9 +16,9 @@ from ci.kernels import nvidia_listings
 from ci.kernels.calls import Call, calls, intercepted, invocations, planned
 from ci.kernels.rounds import Counter, mark_loops
 from vkops._bench.runner import matches
-from vkops._runtime.patches import Edits
 from vkops._runtime.pipelines import Recipe
 from vkops._runtime.programs import Linked
+from vkops._spirv.patches import Edits
 from vkops.testing._values import long_integers, on_device
 
 _SIZE = 2**25  # bytes of an operand: enough to fill the chip, and few enough for lavapipe

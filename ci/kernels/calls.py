@@ -38,7 +38,8 @@ def calls(nbytes: int) -> Iterator[Call]:
     """Those of `vkops check`, of `vkops bench` at this size, the examples and the public models."""
     for family in families():
         for case in family_cases(family):
-            yield _checked(case, streams=family == "elementwise")
+            if not case.waits:
+                yield _checked(case, streams=family == "elementwise")
     for cases in cases_by_family().values():
         for each in cases:
             load = each.build(nbytes)

@@ -12,8 +12,8 @@ from ci.kernels import amd_listings
 from ci.kernels.calls import invocations, reading_zeros, recording, unfilled
 from ci.kernels.everyday import Everyday, everyday_calls
 from vkops._bench.runner import matches
-from vkops._plan import VECTOR_BYTES
-from vkops._runtime.pieces import WORK_PER_BYTE
+from vkops._kernels.dispatch import VECTOR_BYTES
+from vkops._kernels.pieces import WORK_PER_BYTE
 from vkops._runtime.pipelines import Recipe
 from vkops._runtime.programs import Linked
 

@@ -13,22 +13,22 @@ import numpy as np
 from ci.imitations.editing import Given, Words
 from ci.kernels import nvidia_listings
 from vkops._kernels.codes import Grid
-from vkops._runtime.editor import Editor
-from vkops._runtime.opcodes import Op, Storage
+from vkops._spirv.editor import ModuleEditor
+from vkops._spirv.opcodes import Opcode, Storage
 
 _MARK = 0x7E500000  # plus the loop's id
 _MARKING = re.compile(r"(r\d+) += mov 0x7e5([0-9a-f]{5})\b|atom\.exch\S+ \[.*?\] (r\d+)")
 _WORKGROUP = 2  # a scope
 
 
-def _after_each_round(module: Editor, emit: Callable[[int], None]) -> None:
+def _after_each_round(module: ModuleEditor, emit: Callable[[int], None]) -> None:
     """`emit` is given the loop's id, which is that of the block that ends a round."""
     ends: set[int] = set()
 
     def change(opcode: int, operands: Sequence[int]) -> bool:
-        if opcode == Op.LOOP_MERGE:
+        if opcode == Opcode.LOOP_MERGE:
             ends.add(operands[1])
-        if is_end := opcode == Op.LABEL and operands[0] in ends:
+        if is_end := opcode == Opcode.LABEL and operands[0] in ends:
             module.emit(opcode, *operands)
             emit(operands[0])
         return is_end
@@ -36,14 +36,14 @@ def _after_each_round(module: Editor, emit: Callable[[int], None]) -> None:
     module.rewrite(change)
 
 
-def mark_loops(module: Editor) -> None:
+def mark_loops(module: ModuleEditor) -> None:
     """With an atomic operation, which a compiler can neither drop nor move out of the loop."""
     words = Words(module)
     target, zero = words.shared_array(1), words.number(0)
 
     def mark(loop: int) -> None:
         item, value = words.shared_item(target, zero), words.number(_MARK + loop)
-        words.of(Op.ATOMIC_EXCHANGE, item, words.number(_WORKGROUP), zero, value)
+        words.of(Opcode.ATOMIC_EXCHANGE, item, words.number(_WORKGROUP), zero, value)
 
     _after_each_round(module, mark)
 
@@ -70,21 +70,21 @@ class Counter:
         self._loops: Collection[int] = dict.fromkeys(_marks("".join(self._bodies)))
         self._rounds = np.zeros((invocations, len(self._loops)), np.uint32)
 
-    def __call__(self, module: Editor) -> None:
+    def __call__(self, module: ModuleEditor) -> None:
         words = Words(module)
         counts = {loop: module.variable(words.word, Storage.PRIVATE) for loop in self._loops}
 
         def clear() -> None:
             for count in counts.values():
-                module.emit(Op.STORE, count, words.number(0))
+                module.emit(Opcode.STORE, count, words.number(0))
 
         def add(loop: int) -> None:
             if count := counts.get(loop):
-                more = words.of(Op.I_ADD, words.of(Op.LOAD, count), words.number(1))
-                module.emit(Op.STORE, count, more)
+                more = words.of(Opcode.I_ADD, words.of(Opcode.LOAD, count), words.number(1))
+                module.emit(Opcode.STORE, count, more)
 
         def flat(outer: int, size: int, inner: int) -> int:
-            return words.of(Op.I_ADD, words.of(Op.I_MUL, outer, size), inner)
+            return words.of(Opcode.I_ADD, words.of(Opcode.I_MUL, outer, size), inner)
 
         def report() -> None:
             row, column = (words.given(Given.WORKGROUP, axis) for axis in (1, 0))
@@ -92,7 +92,7 @@ class Counter:
             own = flat(group, words.given(Given.WORKGROUP_SIZE), words.given(Given.INVOCATION))
             for place, count in enumerate(counts.values()):
                 index = flat(own, words.number(len(counts)), words.number(place))
-                words.store_on_host(self._rounds, index, words.of(Op.LOAD, count))
+                words.store_on_host(self._rounds, index, words.of(Opcode.LOAD, count))
 
         words.allow_host_stores()
         _after_each_round(module, add)

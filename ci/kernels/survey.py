@@ -9,8 +9,8 @@ from unittest import mock
 import vkops as vk
 from ci.kernels.calls import calls, planned
 from vkops._bench.runner import default_size, matches
-from vkops._runtime.memory_types import MemoryTypes
 from vkops._runtime.pipelines import Recipe
+from vkops._runtime.pool import MemoryTypes
 
 
 @dataclass(frozen=True)

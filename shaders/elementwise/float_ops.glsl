@@ -2,7 +2,6 @@
 #include "activations.glsl"
 #include "angles.glsl"
 #include "error_functions.glsl"
-#include "function_codes.glsl"
 #include "half_functions.glsl"
 #include "hyperbolic.glsl"
 #include "power.glsl"
@@ -94,7 +93,6 @@ vec4 function(uint op, vec4 x, uint type) {
     ON(SIN) return times_sign_of(shifted_sine(abs(x), 0, type), x);
     ON(COS) return shifted_sine(abs(x), 1, type);
     ON(HARD_SWISH) return hard_swish(x);
-    // One for each row of _ops/elementwise/functions.py.
     EITHER(SILU, half_sigmoid_weighted(x), sigmoid_weighted(x))
     ON(ACOS) return arc_cosine(x, rough);
     ON(ACOSH) return area_cosine(x, rough);

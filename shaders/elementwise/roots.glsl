@@ -12,7 +12,7 @@ vec4 at_ends(vec4 x, vec4 result, vec4 at_zero, vec4 at_infinity) {
     return mix(mix(result, NOT_A_NUMBER, has_sign(x)), at_zero, is_zero(x));
 }
 
-// Correctly rounded: as in exact_quotient, the last places are settled in integers.
+// Correctly rounded: as in exact_quotient, the last places are decided in integers.
 vec4 square_root(vec4 x) {
     Unpacked parts = unpacked(x);
     ivec4 mantissa = parts.mantissa << (~parts.exponent & 1);

@@ -1,4 +1,4 @@
-// Float division and remainder with the same bits on every device. The last places are settled
+// Float division and remainder with the same bits on every device. The last places are decided
 // in integers. quotient.glsl is quicker, and all but as exact.
 #ifndef EXACT_DIVISION_GLSL
 #define EXACT_DIVISION_GLSL

@@ -1,4 +1,4 @@
-// Exchanges between neighbouring invocations. A shader that includes this has a twin, built with
+// Exchanges between neighbouring invocations. A shader that includes this has a version, built with
 // SUBGROUPS, in which they need no shared memory or barrier: see with_subgroups().
 #ifndef SUBGROUPS_GLSL
 #define SUBGROUPS_GLSL

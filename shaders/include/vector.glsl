@@ -1,5 +1,5 @@
 // The 16 bytes that a buffer's element holds. A software driver moves them one component and lane
-// at a time, so for it a shader that includes this has a twin, built with LONGS: see with_vectors().
+// at a time, so for it a shader that includes this has a version, built with LONGS: see with_vectors().
 #ifndef VECTOR_GLSL
 #define VECTOR_GLSL
 

@@ -4,9 +4,9 @@
 // GPU's registers; a CPU does not mind, and compiles one copy much sooner.
 layout(constant_id = 29) const bool UNROLLED = true;
 
-#ifdef FUSED  // a twin product's block follows
+#ifdef FUSED  // a sibling product's block follows
 const uint BLOCKS = 2u;
-#define sum_of(quad, row) sums[(of_twin ? QUADS * ROWS : 0u) + (quad) * ROWS + (row)]
+#define sum_of(quad, row) sums[(of_sibling ? QUADS * ROWS : 0u) + (quad) * ROWS + (row)]
 #else
 const uint BLOCKS = 1u;
 #define sum_of(quad, row) sums[(quad) * ROWS + (row)]

@@ -16,10 +16,10 @@ layout(constant_id = 9) const bool W_OFFSET = false;  // w's zero point is not 0
 
 Quad centred(Loading loading, uint operand, uint type) {
 #if FLOATS
-    return widen(settled(loading, operand), type);
+    return widen(awaited(loading, operand), type);
 #else
     bool offset = BYTES_OF(type) == 1u && (operand == X || W_OFFSET);
-    return widen(settled(loading, operand), type) - (offset ? zero_point(operand, type) : 0);
+    return widen(awaited(loading, operand), type) - (offset ? zero_point(operand, type) : 0);
 #endif
 }
 

@@ -4,7 +4,7 @@
 //   - many small matrices, STACK of them to a workgroup;
 //   - anything on a CPU, where with ACROSS = 1 a whole subgroup reads the same weights.
 //
-// FUSED is for one row. It can take in the norm before it, and a twin: a second product of the same
+// FUSED is for one row. It can take in the norm before it, and a sibling: a second product of the same
 // x, whose results the elementwise steps take too.
 #include "parameters.glsl"
 #include "subgroups.glsl"
@@ -33,11 +33,11 @@ Quad total(Quad part) { return quad_from_bits(over_team(bits_of_quad(part), SHAR
 
 #ifdef FUSED
 #include "normed.glsl"
-layout(constant_id = 25) const bool TWINNED = false;
-Quad twin_totals[QUADS * ROWS];
-#define ALSO_FOR_TWIN(statement) if (TWINNED) { of_twin = true; statement; of_twin = false; }
+layout(constant_id = 25) const bool HAS_SIBLING = false;
+Quad sibling_totals[QUADS * ROWS];
+#define ALSO_FOR_SIBLING(statement) if (HAS_SIBLING) { of_sibling = true; statement; of_sibling = false; }
 #else
-#define ALSO_FOR_TWIN(statement)
+#define ALSO_FOR_SIBLING(statement)
 #endif
 
 uint first_row, first_column;
@@ -58,7 +58,7 @@ Columns columns_of_quad(uint quad) {
 }
 
 void emit_from_block(Quad value, Columns at, uint quad, uint row) {
-    ALSO_FOR_TWIN(slots[SLOT_TWIN] = output_lanes(twin_totals[quad * ROWS + row], at, Place(true, 0u, 0u)))
+    ALSO_FOR_SIBLING(slots[SLOT_SIBLING] = output_lanes(sibling_totals[quad * ROWS + row], at, Place(true, 0u, 0u)))
     if (emits) emit(value, at, batch, tile.split, first_row + row * DOWN);
 }
 
@@ -120,18 +120,18 @@ void main() {
 #if TAKES_WEIGHTS
     for (uint k = tile.begin + sharer * PER_VECTOR; SHARING > 0u && k < tile.end; k += SHARERS * PER_VECTOR) {
         add_whole_vectors(k);
-        ALSO_FOR_TWIN(add_whole_vectors(k))
+        ALSO_FOR_SIBLING(add_whole_vectors(k))
     }
 #endif
     for (uint k = tile.begin + sharer * LANES; SHARING == 0u && k < tile.end; k += SHARERS * LANES) {
         add_vectors(k, true);
-        ALSO_FOR_TWIN(add_vectors(k, false))
+        ALSO_FOR_SIBLING(add_vectors(k, false))
     }
 
     [[unroll]] for (uint i = 0; i < QUADS * ROWS; i++) {
         sums[i] -= row_term(row_sums[i % ROWS]);
         if (!ONE_COLUMN) sums[i] = total(sums[i]);
-        ALSO_FOR_TWIN(twin_totals[i] = total(sum_of(0u, i)))
+        ALSO_FOR_SIBLING(sibling_totals[i] = total(sum_of(0u, i)))
     }
     if (ONE_COLUMN) total_first_column();
     emit_block(first);

@@ -1,4 +1,4 @@
-// The geometry of batched matrices. Its twin is window.glsl.
+// The geometry of batched matrices. That of convolutions is in window.glsl.
 
 layout(constant_id = 7) const bool BIAS_BY_ROW = false;
 layout(constant_id = 8) const bool STRIDED = false;  // x and w are views, with up to two batch axes

@@ -31,7 +31,7 @@ int plus_dot(int sum, uvec4 x, uvec4 w) {
 }
 
 uvec4 x_vector(Loading loading) {
-    uvec4 bytes = with_sign_flipped(settled(loading, X), X_TYPE != X_AS);
+    uvec4 bytes = with_sign_flipped(awaited(loading, X), X_TYPE != X_AS);
     return WIDENED ? floatBitsToUint(vec4(widen(bytes, X_AS) - x_zero_point())) : bytes;
 }
 
@@ -84,11 +84,11 @@ layout(constant_id = 108) const bool X_OFFSET = false;
 layout(constant_id = 9) const bool W_OFFSET = false;
 
 uvec4 x_vector(Loading loading) {
-    return uvec4(part_of(widen(settled(loading, X), X_TYPE) - (X_OFFSET ? zero_point(X, X_TYPE) : 0)));
+    return uvec4(part_of(widen(awaited(loading, X), X_TYPE) - (X_OFFSET ? zero_point(X, X_TYPE) : 0)));
 }
 
 uvec4 w_vector(Loading loading) {
-    return uvec4(widen(settled(loading, W), W_TYPE) - (W_OFFSET ? zero_point(W, W_TYPE) : 0));
+    return uvec4(widen(awaited(loading, W), W_TYPE) - (W_OFFSET ? zero_point(W, W_TYPE) : 0));
 }
 #else
 // Vectors of more than four lanes are halves for a cooperative matrix, and stay as they are.
@@ -96,13 +96,13 @@ uvec4 widened(uvec4 vector, uint type) {
     return LANES == 4u ? bits_of_quad(widen(vector, type)) : vector;
 }
 
-uvec4 x_vector(Loading loading) { return widened(settled(loading, X), X_TYPE); }
+uvec4 x_vector(Loading loading) { return widened(awaited(loading, X), X_TYPE); }
 
 uvec4 w_vector(Loading loading) {
 #if TAKES_WEIGHTS
     if (QUANTIZED) return real_weights(loading);
 #endif
-    return widened(settled(loading, W), W_TYPE);
+    return widened(awaited(loading, W), W_TYPE);
 }
 #endif
 

@@ -33,12 +33,12 @@ uvec4 load_places(uvec4 places) {
     return unpack_lanes(vector_at(X, places.x / 4u, 4u * BYTES_OF(LINE_TYPE)), LINE_TYPE);
 }
 
-// A norm with a bias has no twin product, and takes that one's binding.
+// A norm with a bias has no sibling product, and takes that one's binding.
 vec4 parameters(uvec4 places, bool bias) {
     uint quad = places.x / 4u, type = bias ? SHIFT_TYPE : WEIGHT_TYPE;
     uvec4 words;
-    if (BYTES_OF(type) == 4u) words = bias ? to_words(twin_vectors[quad]) : to_words(weight_vectors[quad]);
-    else words = (bias ? twin_pairs[quad] : weight_pairs[quad]).xyxy;
+    if (BYTES_OF(type) == 4u) words = bias ? to_words(sibling_vectors[quad]) : to_words(weight_vectors[quad]);
+    else words = (bias ? sibling_pairs[quad] : weight_pairs[quad]).xyxy;
     return to_float(unpack_lanes(words, type), type);
 }
 

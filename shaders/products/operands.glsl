@@ -11,12 +11,12 @@ layout(binding = 1) readonly buffer WWords { uint w_words[]; };
 layout(binding = 1) readonly buffer WPairs { uvec2 w_pairs[]; };
 layout(binding = 1) readonly buffer WVectors { Vector w_vectors[]; };
 
-#ifdef FUSED  // a twin product has a w of its own
-layout(binding = 10) readonly buffer TwinWords { uint twin_words[]; };
-layout(binding = 10) readonly buffer TwinPairs { uvec2 twin_pairs[]; };
-layout(binding = 10) readonly buffer TwinVectors { Vector twin_vectors[]; };
-bool of_twin = false;
-#define FROM_W(items, index) (of_twin ? twin_##items[index] : w_##items[index])
+#ifdef FUSED  // a sibling product has a w of its own
+layout(binding = 10) readonly buffer SiblingWords { uint sibling_words[]; };
+layout(binding = 10) readonly buffer SiblingPairs { uvec2 sibling_pairs[]; };
+layout(binding = 10) readonly buffer SiblingVectors { Vector sibling_vectors[]; };
+bool of_sibling = false;
+#define FROM_W(items, index) (of_sibling ? sibling_##items[index] : w_##items[index])
 #else
 #define FROM_W(items, index) w_##items[index]
 #endif
@@ -40,7 +40,7 @@ uvec4 vector_at(uint operand, uint index, uint bytes) {
     return operand == X ? to_words(x_vectors[index]) : to_words(FROM_W(vectors, index));
 }
 
-// Loads as they were asked for. Nothing waits for them until settled() is called.
+// Loads as they were asked for. Nothing waits for them until awaited() is called.
 struct Loading {
     uvec4 low, high;
     Run run;
@@ -88,7 +88,7 @@ void load_piece(inout Loading loading, uint operand, uint lane, Run run) {
 }
 
 // The vector's stored bits.
-uvec4 settled(Loading loading, uint operand) {
+uvec4 awaited(Loading loading, uint operand) {
     Run run = loading.run;
     uint access = access_of(operand), bytes = bytes_of(operand), alignment = alignment_of(operand);
     if (access == ACCESS_VECTORS) return mix(zeros_of(operand), loading.low, bvec4(run.begin < run.end));

@@ -19,7 +19,7 @@ void main() {
     [[unroll]] for (uint lane = 0; lane < LANES; lane += W_PIECE) {
         load_piece(loading, W, lane, w_run(batch, column, vector * LANES + lane));
     }
-    uvec4 packed = with_sign_flipped(settled(loading, W), W_TYPE == TYPE_UINT8);
+    uvec4 packed = with_sign_flipped(awaited(loading, W), W_TYPE == TYPE_UINT8);
     vectors[(index * columns + column) * count + vector] = packed;
 
     ivec4 parts = ivec4(0);

@@ -8,7 +8,7 @@ layout(constant_id = 108) const bool BLOCK_ZEROS = false;  // a line's scales ar
 // The bias's binding: with these weights, finish.comp adds that.
 layout(binding = 3) readonly buffer Scales { uint w_table[]; };
 #ifdef FUSED
-layout(binding = 11) readonly buffer TwinScales { uint twin_table[]; };
+layout(binding = 11) readonly buffer SiblingScales { uint sibling_table[]; };
 #endif
 
 const bool QUANTIZED = W_BITS > 0u;

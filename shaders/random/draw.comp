@@ -3,7 +3,7 @@
 // the attempt and the draw's number, so nothing depends on the device.
 #include "grid.glsl"
 #include "philox.glsl"
-#include "random_codes.glsl"
+#include "kernels_codes.glsl"
 #include "vector.glsl"
 #include "../elementwise/roots.glsl"
 #include "../elementwise/trigonometry.glsl"

@@ -3,7 +3,7 @@
 #include "finish.glsl"
 #include "image.glsl"
 
-struct Sweep {
+struct Slide {
     int extent;
     int taps;
     int stride;
@@ -12,17 +12,17 @@ struct Sweep {
 
 layout(push_constant) uniform Push {
     Image result;
-    Sweep down;
-    Sweep across;
+    Slide down;
+    Slide across;
     Reading reading;
     Writing writing;
 };
 
 // How many cells of the window at `position` are inside the image, and the first of them.
-uvec4 inside(uvec4 position, Sweep sweep, out uvec4 first) {
-    ivec4 start = ivec4(position) * sweep.stride - sweep.before;
+uvec4 inside(uvec4 position, Slide slide, out uvec4 first) {
+    ivec4 start = ivec4(position) * slide.stride - slide.before;
     first = uvec4(max(start, 0));
-    return uvec4(min(start + sweep.taps, sweep.extent)) - first;
+    return uvec4(min(start + slide.taps, slide.extent)) - first;
 }
 
 void main() {

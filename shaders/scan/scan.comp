@@ -1,8 +1,8 @@
 #version 450
-// The running fold along each strand.
-#include "strands.glsl"
+// The running fold along each segment.
+#include "segments.glsl"
 
-// Whether each strand starts from the state of the chunks before it.
+// Whether each segment starts from the state of the chunks before it.
 layout(constant_id = 21) const bool CARRIED = false;
 
 layout(binding = 2) readonly buffer Carries { uint carries[]; };
@@ -21,9 +21,9 @@ State running_lanes(State state) {
     return merge(state, only_where(bvec4(LANES & 2u), lane_of(state, 1u)));
 }
 
-void store(Strand strand, uint place, State state) {
-    if (strand.number >= strands || place >= result_length) return;
-    uvec4 indices = indices_at(strand, place + LANES, result_length);
+void store(Segment segment, uint place, State state) {
+    if (segment.number >= segments || place >= result_length) return;
+    uvec4 indices = indices_at(segment, place + LANES, result_length);
     if (ALIGNED) {
         store_state(indices.x / 4u, state, uvec4(0), reading.flip, writing);
         return;
@@ -37,25 +37,25 @@ void store(Strand strand, uint place, State state) {
 }
 
 void main() {
-    Strand strand = own_strand();
+    Segment segment = own_segment();
     State carry = no_state();
     if (CARRIED) {
-        uint at = min(strand.number, strands - 1u);
+        uint at = min(segment.number, segments - 1u);
         carry = State(uvec4(carries[at]), uvec4(PAIRED ? carries[carry_extras + at] : 0u));
     }
     for (uint done = 0u; done < rounds; done++) {
-        uint first = strand.place;
+        uint first = segment.place;
         State quads[QUADS], totals = no_state();  // a lane of totals for each quad
         [[unroll]] for (uint quad = 0u; quad < QUADS; quad++) {
-            quads[quad] = running_lanes(next_quad(strand));
+            quads[quad] = running_lanes(next_quad(segment));
             totals.value[quad] = quads[quad].value.w;
             totals.extra[quad] = quads[quad].extra.w;
         }
-        State before = team_prefix(totals, strand.member);
+        State before = team_prefix(totals, segment.member);
         totals = running_lanes(totals);
         before = merge(carry, merge(delayed(totals), before));
         [[unroll]] for (uint quad = 0u; quad < QUADS; quad++) {
-            store(strand, first + (4u * quad << team_bits), merge(lane_of(before, quad), quads[quad]));
+            store(segment, first + (4u * quad << team_bits), merge(lane_of(before, quad), quads[quad]));
         }
         carry = merge(carry, lane_of(totals, QUADS - 1u));
     }

@@ -1,16 +1,16 @@
 #version 450
-// Folds each strand to one state.
-#include "strands.glsl"
+// Folds each segment to one state.
+#include "segments.glsl"
 
 void main() {
-    Strand strand = own_strand();
+    Segment segment = own_segment();
     State total = no_state();
     for (uint done = 0u; done < rounds; done++) {
-        State sum = next_quad(strand);
-        [[unroll]] for (uint quad = 1u; quad < QUADS; quad++) sum = merge(sum, next_quad(strand));
+        State sum = next_quad(segment);
+        [[unroll]] for (uint quad = 1u; quad < QUADS; quad++) sum = merge(sum, next_quad(segment));
         total = merge(total, sum);
     }
     total = merge_lanes(total);
-    team_prefix(total, strand.member);
-    if (strand.member == 0u && strand.number < strands) store_one_state(strand.number, total, 0u);
+    team_prefix(total, segment.member);
+    if (segment.member == 0u && segment.number < segments) store_one_state(segment.number, total, 0u);
 }

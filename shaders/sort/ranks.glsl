@@ -1,4 +1,4 @@
-// Ranks digits in the order of their arrival. A squad is a subgroup, or else the whole workgroup.
+// Ranks digits in the order of their arrival. A warp is a subgroup, or else the whole workgroup.
 #ifndef RANKS_GLSL
 #define RANKS_GLSL
 
@@ -7,18 +7,18 @@
 
 #ifdef SUBGROUPS
 #extension GL_KHR_shader_subgroup_ballot : require
-const uint SQUAD = SUBGROUP;
+const uint WARP = SUBGROUP;
 #else
-const uint SQUAD = WORKGROUP;  // at most 128
+const uint WARP = WORKGROUP;  // at most 128
 #endif
-const uint SQUADS = WORKGROUP / SQUAD;
+const uint WARPS = WORKGROUP / WARP;
 
-shared uint seen[SQUADS * DIGITS];  // by each squad so far
+shared uint seen[WARPS * DIGITS];  // by each warp so far
 
 #ifdef SUBGROUPS
 void start_ranking() {}
 
-// How often the squad has had this digit before: in earlier calls, and in its earlier members.
+// How often the warp has had this digit before: in earlier calls, and in its earlier members.
 uint next_rank(uint digit) {
     uvec4 peers = subgroupBallot(true);
     [[unroll]] for (uint bit = 1u; bit < DIGITS; bit *= 2u) {
@@ -33,7 +33,7 @@ uint next_rank(uint digit) {
     return earlier + before;
 }
 #else
-const uint VOTE_WORDS = (SQUAD + 31u) / 32u;
+const uint VOTE_WORDS = (WARP + 31u) / 32u;
 shared uint votes[VOTE_WORDS * DIGITS];  // a bit for each member that has the digit
 
 void start_ranking() {

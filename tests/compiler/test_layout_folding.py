@@ -9,9 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vkops as vk
+from vkops._kernels.index_map import IndexMap, composed
 from vkops._kernels.layout.codes import Border
-from vkops._kernels.layout.composing import composed
-from vkops._kernels.layout.index_map import IndexMap
 
 LAYOUTS = {
     "slice": lambda x: x[1:-1, 4:-4],

@@ -5,7 +5,7 @@ import itertools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vkops._compiler.arenas import Lifetime, lay_out
+from vkops._compiler.passes.memory import Lifetime, lay_out
 
 LIVES = st.tuples(st.integers(0, 1000), st.integers(0, 8), st.integers(0, 5))
 

@@ -6,12 +6,13 @@ import numpy as np
 from compiled import dispatches
 
 import vkops as vk
+from vkops._kernels.dispatch import Output
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import operands
 from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.elementwise.task import Elementwise
+from vkops._kernels.task import Task
 from vkops._ops.engine import apply_several
-from vkops._plan import Output, Task
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from isolation import call, isolated
 from workloads import SQUARE, assert_equal, zigzag
 
 import vkops as vk
-from vkops._runtime import discovery
+from vkops._runtime import device as discovery
 from vkops.testing import Quantized, assert_matches
 
 

@@ -7,7 +7,7 @@ from workloads import assert_equal, use_staging
 
 import vkops as vk
 from vkops._runtime import staging
-from vkops._runtime.memory_types import MemoryTypes
+from vkops._runtime.pool import MemoryTypes
 
 AMD = [(0, 1, 1), (2, 6, 0), (3, 7, 1), (5, 14, 0), (7, 193, 1)]
 

@@ -8,8 +8,8 @@ from workloads import assert_equal
 import vkops as vk
 from vkops._capabilities import Capabilities, Chip, Vendor
 from vkops._kernels.codes import Grid
-from vkops._ops.products.matrix import _check_matmul
-from vkops._runtime.pieces import WORK_PER_BYTE, most_work, pieces
+from vkops._kernels.pieces import WORK_PER_BYTE, most_work, pieces
+from vkops._ops.linalg.matmul import _check_matmul
 from vkops.testing._cases import families, family_cases
 
 LAPTOP = Capabilities("integrated", chip=Chip(Vendor.INTEL))

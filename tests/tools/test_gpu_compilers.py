@@ -119,7 +119,7 @@ def test_on_amd_explain_has_statistics_the_queue_only_computes_and_the_heap_is_a
 @pytest.mark.parametrize("chip", ["ampere", "rdna3", "adreno"])
 def test_a_users_addition_is_within_a_tenth_of_ours(chip):
     ran = drivers.python_on(
-        chip, str(ROOT / "tests/custom/instruction_counts.py"), PYTHONPATH=str(ROOT)
+        chip, str(ROOT / "tests/ops/custom/instruction_counts.py"), PYTHONPATH=str(ROOT)
     )
     assert ran.returncode == 0, ran.stderr
     counts = json.loads(ran.stdout)

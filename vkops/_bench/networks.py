@@ -1,4 +1,4 @@
-"""Benchmarks of norms, of attention, and of products with quantized weights."""
+"""Benchmarks of norms, attention, products with quantized weights and non-max suppression."""
 
 import math
 from functools import partial
@@ -122,4 +122,23 @@ CASES: list[BenchCase] = [
         for dtype in ("float32", "float16", "int4")
     ),
     *(_layer(256, 512, 512, dtype) for dtype in ("float32", "float16")),
+]
+
+
+def _suppression(name: str, lists: int, length: int, picks: int) -> BenchCase:
+    def indices(ops: Any) -> Any:
+        options = {"max_outputs": picks, "iou_threshold": 0.5}
+        return lambda boxes, scores: ops.non_max_suppression(boxes, scores, **options)[0]
+
+    def build(nbytes: int) -> Workload:
+        count = min(length, max(nbytes // 16, 1))
+        operands = [Spec((count, 4), "float32"), Spec((lists, count), "float32")]
+        return Workload(indices(vkops), indices(reference), operands)
+
+    return BenchCase(f"non_max_suppression float32, {name}", build, streams=False)
+
+
+CASES += [
+    _suppression("100 of 8400 boxes", 1, 8400, 100),
+    _suppression("10 of 1917 boxes for 90 classes", 90, 1917, 10),
 ]

@@ -27,6 +27,7 @@ COMMANDS = {
     "tune": "find the fastest kernels for a device, and keep them for later runs",
     "run": "run a .tflite or .onnx model on images or .npy files",
 }
+_INSTALLS = "driver", "glslang", "validation"  # these share a module
 
 # The extra that brings each optional module.
 _EXTRAS = {
@@ -71,9 +72,10 @@ def _run(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary)
         if argv and argv[0] == name:
-            module = importlib.import_module(f"{__name__}.{name}")
+            source = "install" if name in _INSTALLS else name
+            module = importlib.import_module(f"{__name__}.{source}")
             command.description = module.__doc__
-            command.set_defaults(run_command=module.run)
+            command.set_defaults(run_command=module.run, command=name)
             module.add_arguments(command)
     arguments = parser.parse_args(argv)
     if arguments.version:

@@ -16,8 +16,7 @@ from vkops._cli.devices import describe
 from vkops._cli.output import plain, print_json, print_table, progress
 from vkops._dtypes import DTYPES
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import devices
+from vkops._runtime.device import Device, devices
 from vkops.testing._case import Case
 from vkops.testing._cases import families, family_cases
 from vkops.testing._values import Quantized

@@ -7,8 +7,7 @@ from typing import Any
 
 from vkops._cli import options
 from vkops._cli.output import plain, print_json
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device, devices
+from vkops._runtime.device import Device, default_device, devices
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -43,11 +43,11 @@ class Labels:
             return None
         # A list from the start that stops short is for another model, or lacks the background.
         if classes is not None and first <= 1 and last < classes - 1:
-            cure = "use the file that came with the model"
+            hint = "use the file that came with the model"
             if last == classes - 2:
-                cure = "if class 0 is the background, add 1 to each index"
+                hint = "if class 0 is the background, add 1 to each index"
             raise ArgumentError(
-                f"{self.path} ends at index {last:,}, but the model has {classes:,} classes; {cure}"
+                f"{self.path} ends at index {last:,}, but the model has {classes:,} classes; {hint}"
             )
         return names
 
@@ -62,13 +62,13 @@ class Labels:
         for lines in (filled, self.lines):
             if filled and classes in (None, len(lines)):
                 return lines
-        cure = "use the file that came with the model"
+        hint = "use the file that came with the model"
         if classes == len(filled) + 1:
-            cure = "if class 0 is the background, add a first line for it"
+            hint = "if class 0 is the background, add a first line for it"
         elif classes == len(filled) - 1:
-            cure = f"if the first line, {filled[0][:40]!r}, is no class of this model, remove it"
+            hint = f"if the first line, {filled[0][:40]!r}, is no class of this model, remove it"
         wanted = "" if classes is None else f", but the model has {classes:,} classes"
-        raise ArgumentError(f"{self.path} has {len(filled):,} labels{wanted}; {cure}")
+        raise ArgumentError(f"{self.path} has {len(filled):,} labels{wanted}; {hint}")
 
 
 class OwnLabels(Labels):

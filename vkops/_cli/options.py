@@ -4,8 +4,7 @@ import argparse
 import math
 import re
 
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device, find_device
+from vkops._runtime.device import Device, default_device, find_device
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -15,13 +15,29 @@ from typing import Any
 import vkops as vk
 from vkops._cli import options, run_outputs
 from vkops._cli.devices import describe
-from vkops._cli.formats import load_model
 from vkops._cli.labels import Labels, OwnLabels
 from vkops._cli.output import plain, print_json, print_table, progress, waiting
-from vkops._cli.run_boxes import USUAL_MIN_SCORE, Detector, draw, print_detections
-from vkops._cli.run_classes import choices
-from vkops._cli.run_files import ARRAY_SUFFIXES
-from vkops._cli.run_inputs import Input, Preparation, Scaling, batch_size, image_axes, misfit, zeros
+from vkops._cli.run_inputs import (
+    ARRAY_SUFFIXES,
+    Input,
+    Preparation,
+    Scaling,
+    batch_size,
+    image_axes,
+    misfit,
+    zeros,
+)
+from vkops._cli.run_outputs import (
+    USUAL_MIN_SCORE,
+    Detector,
+    Listing,
+    choices,
+    described,
+    draw,
+    print_detections,
+    print_summary,
+    save,
+)
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError, ModelError, ShapeError
 from vkops._model.model import Model
@@ -60,7 +76,7 @@ class _Setup:
 
     model: Model
     preparation: Preparation
-    listing: run_outputs.Listing
+    listing: Listing
     detector: Detector | None
     has_metadata: bool
 
@@ -97,7 +113,7 @@ def _setup(model: Model, arguments: argparse.Namespace) -> _Setup:
         raise ArgumentError("--min-score is for boxes, and the model gives none; leave it out")
     own = own and Scaling(own.mean, own.std, "the model")
     preparation = Preparation(arguments.size, scaling, arguments.real, own, detector is not None)
-    listing = run_outputs.Listing(labels, arguments.top, choices(model._graph))
+    listing = Listing(labels, arguments.top, choices(model._graph))
     return _Setup(model, preparation, listing, detector, bool(lines or own))
 
 
@@ -155,7 +171,7 @@ def _run_once(
     if (path := arguments.output) is not None:
         if setup.detector is None or path.suffix.lower() in ARRAY_SUFFIXES:
             scaling = setup.preparation.scaling
-            report["saved"] = run_outputs.save(results, path, scaling, arguments.real)
+            report["saved"] = save(results, path, scaling, arguments.real)
         else:
             draw(report["detections"], inputs[0], path)
             report["saved"] = [str(path)]
@@ -257,7 +273,7 @@ def _print_run(report: dict[str, Any], device: vk.Device, has_metadata: bool) ->
     if zeroed := report.get("zeroed"):
         print(plain(f"zeros for the inputs that have no file: {', '.join(zeroed)}"))
     for summary in report["outputs"]:
-        run_outputs.print_summary(summary)
+        print_summary(summary)
     if "detections" in report:
         print_detections(report["detections"], report["min_score"])
     for path in report.get("saved", ()):
@@ -283,7 +299,7 @@ def _print_profile(dispatches: Sequence[dict[str, Any]]) -> None:
     total = sum(each["seconds"] for each in dispatches)
     rows = [("op", "shader", "output", "ms", "share")]
     for each in dispatches:
-        output, seconds = run_outputs.described(each), each["seconds"]
+        output, seconds = described(each), each["seconds"]
         share = f"{seconds / total:.1%}" if total else ""
         rows.append((each["op"], each["shader"], output, f"{seconds * 1e3:.3f}", share))
     print_table(
@@ -314,3 +330,13 @@ def _numbers(text: str) -> tuple[float, ...]:
     if not all(map(math.isfinite, numbers)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, or several with commas")
     return numbers
+
+
+def load_model(
+    path: Path, outputs: Sequence[str] | None = None, signature: str | None = None
+) -> Model:
+    if path.suffix.lower() != ".onnx":
+        return vk.tflite.load(path, outputs=outputs, signature=signature)
+    if signature is not None:
+        raise ArgumentError("an .onnx model has no signatures; leave --signature out")
+    return vk.onnx.load(path, outputs=outputs)

@@ -1,7 +1,14 @@
 """Turns the files that `vkops run` is given into a model's inputs."""
 
+import contextlib
+import io
 import math
-from collections.abc import Sequence
+import os
+import tokenize
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -9,15 +16,66 @@ from typing import BinaryIO
 import numpy as np
 
 import vkops as vk
-from vkops._cli.run_files import opened, read_array
 from vkops._dtypes import INT8, Array, is_float
 from vkops._errors import ArgumentError, ShapeError, VkopsError
 from vkops._model.graph import Slot
-from vkops._ops.host_data import host_array
+from vkops._ops.operands import host_array
 from vkops._quant import per_tensor
 from vkops._spec import Spec
 
+ARRAY_SUFFIXES = (".npy", ".npz")
+MAX_INPUT_BYTES = 2**31
+
+_ARRAY_STARTS = (np.lib.format.MAGIC_PREFIX, b"PK\3\4")
+_DAMAGE = (
+    *(ValueError, OverflowError, SyntaxError, TypeError, tokenize.TokenError, MemoryError),
+    *(EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
+)
+
 MOST_CHANNELS = 4
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file to seek in. A pipe can be read only once, so its bytes are kept."""
+    with path.open("rb") as source:
+        file = source if source.seekable() else io.BytesIO(source.read(MAX_INPUT_BYTES + 1))
+        _check_size(path, file.seek(0, os.SEEK_END))
+        file.seek(0)
+        yield file
+
+
+def read_array(path: Path, file: BinaryIO) -> Array | None:
+    """The file's one array, in memory of its own; None if the file is no .npy or .npz."""
+    start = file.read(8)
+    file.seek(0)
+    if not start.startswith(_ARRAY_STARTS):
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            raise ArgumentError(f"{path} is not one NumPy array; write it with np.save")
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about headers from Python 2
+            loaded = np.load(file)
+            return loaded if isinstance(loaded, np.ndarray) else _only_array(path, loaded)
+    except ArgumentError:
+        raise
+    except _DAMAGE as error:
+        raise ArgumentError(f"{path} is truncated, corrupt or not numbers: {error}") from None
+
+
+def _only_array(path: Path, archive: np.lib.npyio.NpzFile) -> Array:
+    members = archive.zip.infolist() if archive.zip else []
+    if len(members) != 1 or not members[0].filename.endswith(".npy"):
+        raise ArgumentError(
+            f"{path} holds {archive.files[:5]}, not one array; write each with np.save"
+        )
+    _check_size(path, members[0].file_size)
+    return np.asarray(archive[archive.files[0]])
+
+
+def _check_size(path: Path, nbytes: int) -> None:
+    if nbytes > MAX_INPUT_BYTES:
+        raise ArgumentError(f"{path} is past the limit of {MAX_INPUT_BYTES:,} bytes; split it")
 
 
 @dataclass(frozen=True)
@@ -114,9 +172,9 @@ class Preparation:
             real = self.scaling.real(np.moveaxis(host_array(np.atleast_1d(array)), axis, -1))
             return _from_real(np.moveaxis(real, -1, axis).reshape(array.shape), spec)
         if is_float(array.dtype) and not is_float(spec.dtype) and not (self.real and spec.quant):
-            cure = ", or pass --real to quantize these real values" if spec.quant else ""
+            hint = ", or pass --real to quantize these real values" if spec.quant else ""
             raise ArgumentError(
-                f"it holds {array.dtype}, but the model takes {spec.dtype}; save that{cure}"
+                f"it holds {array.dtype}, but the model takes {spec.dtype}; save that{hint}"
             )
         return _from_real(array, spec) if self.real else host_array(array, spec.dtype)
 
@@ -159,14 +217,14 @@ def misfit(inputs: Sequence[Input], error: ShapeError) -> ShapeError:
         found, wanted = each.values.shape, each.slot.spec.shape
         if found == wanted:
             continue
-        cure = "leave out --size" if each.is_image else "save it in that shape"
+        hint = "leave out --size" if each.is_image else "save it in that shape"
         if any(each.slot.free_axes) or wanted[1:3] == (1, 1):
-            cure = f"some of its sizes may vary, but {error}"
+            hint = f"some of its sizes may vary, but {error}"
         elif sorted(found) == sorted(wanted):
-            cure = "put its axes in that order with np.transpose"
+            hint = "put its axes in that order with np.transpose"
         return ShapeError(
             f"{each.path} gives shape {found}, but input {each.slot.name!r} has a shape like "
-            f"{wanted}; {cure}"
+            f"{wanted}; {hint}"
         )
     return error
 

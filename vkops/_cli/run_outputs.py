@@ -1,9 +1,9 @@
-"""Sums up and saves a model's results for `vkops run`."""
+"""Sums up and saves a model's results for `vkops run`: its classes, boxes, images and arrays."""
 
 import colorsys
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,74 @@ import numpy as np
 import vkops as vk
 from vkops._cli.labels import Labels, OwnLabels
 from vkops._cli.output import plain, print_table
-from vkops._cli.run_classes import Ranking, by_score, by_share, holds_classes
-from vkops._cli.run_files import ARRAY_SUFFIXES
-from vkops._cli.run_inputs import MOST_CHANNELS, Scaling, image_axes
-from vkops._dtypes import BOOL, INT8, Array
+from vkops._cli.run_inputs import ARRAY_SUFFIXES, MOST_CHANNELS, Input, Scaling, image_axes
+from vkops._dtypes import BOOL, INT8, Array, is_integer
 from vkops._errors import ArgumentError
+from vkops._model.graph import Graph, Slot
+
+_KEEP_INDICES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "RESIZE_NEAREST_NEIGHBOR")
 
 _USUAL_TOP = 5
 _GOLDEN_RATIO = 1.618034  # steps of this around the hue circle keep near classes far apart
+
+USUAL_MIN_SCORE = 0.25
+
+_KEEP_VALUES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "QUANTIZE", "DEQUANTIZE")
+_SIDES = ("left", "top", "right", "bottom")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    classes: int | None  # how many the model has, if that is known
+    measure: str
+    indices: Array
+    amounts: Array
+
+    def best(self, count: int) -> list[tuple[int, float]]:
+        order = np.argsort(-self.amounts, kind="stable")[:count]
+        return list(zip(self.indices[order].tolist(), self.amounts[order].tolist(), strict=True))
+
+
+def holds_classes(result: vk.Tensor) -> bool:
+    return result.quant is None and is_integer(result.dtype) and result.dtype.itemsize > 1
+
+
+def by_score(values: Array, by_pixel: bool) -> Ranking | None:
+    """For one vector of scores or, if asked, for an image of them."""
+    classes = values.shape[-1] if values.ndim else 1
+    if classes == values.size > 1:
+        return Ranking(classes, "score", np.arange(classes), values.ravel().astype(np.float64))
+    if by_pixel and values.ndim == 4 and values.size and classes > 1:
+        return by_share(values.argmax(-1), classes)
+    return None
+
+
+def by_share(indices: Array, classes: int | None) -> Ranking | None:
+    found, counts = np.unique(indices, return_counts=True)
+    return Ranking(classes, "share", found, counts / indices.size) if indices.size else None
+
+
+def choices(graph: Graph) -> Sequence[int | None]:
+    """For each output that holds indices, how many classes they were chosen from."""
+    counts: dict[int, int | None] = {}
+    for node in graph.nodes:
+        if not node.results:
+            continue
+        if node.op in _KEEP_INDICES:
+            counts[node.results[0]] = counts.get(node.reads[0])
+        elif node.op == "TOPK_V2":
+            counts[node.results[-1]] = _fixed_size(graph.slots[node.reads[0]], -1)
+        elif node.op in ("ARG_MAX", "ARG_MIN"):
+            scores, axis = (graph.slots[slot] for slot in node.reads)
+            if axis.data is not None:
+                counts[node.results[0]] = _fixed_size(scores, axis.data.item())
+    return [counts.get(slot) for slot in graph.outputs]
+
+
+def _fixed_size(slot: Slot, axis: int) -> int | None:
+    rank = slot.spec.ndim
+    is_fixed = -rank <= axis < rank and axis % rank not in slot.free_axes
+    return slot.spec.shape[axis] if is_fixed else None
 
 
 @dataclass(frozen=True)
@@ -188,3 +248,91 @@ def coloured(classes: Array) -> Array:
     """A colour for each class, and black for class 0."""
     hues = (colorsys.hsv_to_rgb(i * _GOLDEN_RATIO % 1, 0.7, 255 * bool(i)) for i in range(256))
     return np.asarray(np.array(list(hues), np.uint8)[classes % 256])
+
+
+@dataclass(frozen=True)
+class Detector:
+    outputs: Sequence[int]  # the places of the boxes, classes and scores among the model's outputs
+    classes: int
+
+    @classmethod
+    def of(cls, graph: Graph) -> "Detector | None":
+        """None unless the model ends in TFLite_Detection_PostProcess."""
+        origins: dict[int, int] = {}
+        for node in graph.nodes:
+            if node.op in _KEEP_VALUES and node.results:
+                origins[node.results[0]] = origins.get(node.reads[0], node.reads[0])
+        ends = [origins.get(slot, slot) for slot in graph.outputs]
+        for node in graph.nodes:
+            if "TFLite_Detection_PostProcess" in node.op and set(node.results[:3]) <= set(ends):
+                return cls([*map(ends.index, node.results[:3])], int(node.options["num_classes"]))
+        return None
+
+    def detections(
+        self, results: Sequence[vk.Tensor], listing: Listing, min_score: float, given: Input
+    ) -> list[dict[str, Any]]:
+        """From the best down, for each item of a batch."""
+        boxes, classes, scores = (real_values(results[place]) for place in self.outputs)
+        scores = np.atleast_2d(scores)
+        boxes, classes = boxes.reshape(*scores.shape, 4), classes.reshape(scores.shape)
+        names, size, found = self._names(listing.labels), _size(given), []
+        for item, row in enumerate(scores):
+            shown = (row >= min_score) & boxes[item].any(-1)  # the unused rows are all 0
+            order = np.argsort(-row, kind="stable")
+            for place in order[shown[order]][: listing.top]:
+                index, box = int(classes[item, place]), boxes[item, place]
+                entry: dict[str, Any] = {"item": item, "index": index, "label": names.get(index)}
+                entry |= {"score": json_number(row[place]), "box": [*map(json_number, box)]}
+                pixels = (np.nan_to_num(box).clip(0, 1) * (size * 2)).round()[[1, 0, 3, 2]]
+                found.append(entry | dict(zip(_SIDES, map(int, pixels), strict=True)))
+        return found
+
+    def _names(self, labels: Labels | None) -> dict[int, str]:
+        if labels is None:
+            return {}
+        if len(labels.lines) == self.classes + 1 and not labels.lines[0][:1].isdigit():
+            labels = replace(labels, lines=labels.lines[1:])  # no box is of the background
+        return labels.names(None if isinstance(labels, OwnLabels) else self.classes)
+
+
+def _size(given: Input) -> tuple[int, ...]:
+    """The height and width of the photo; for an array, of its image, or else 100 for percent."""
+    if given.photo is not None:
+        return given.photo.shape[:2]
+    sizes = dict(zip(image_axes(given.values.shape) or "", given.values.shape, strict=False))
+    return sizes.get("h", 100), sizes.get("w", 100)
+
+
+def print_detections(detections: Sequence[Mapping[str, Any]], min_score: float) -> None:
+    if not detections:
+        print(f"no box has a score of {min_score:g} or more; --min-score sets that")
+        return
+    columns = ["item"] * any(each["item"] for each in detections) + list(_SIDES)
+    rows = [["  score", "class", "label", *columns]]
+    for each in detections:
+        named = f"  {float(each['score']):.4f}", str(each["index"]), each["label"] or ""
+        rows.append([*named, *(str(each[column]) for column in columns)])
+    print_table(rows, left=3)
+
+
+def draw(detections: Sequence[Mapping[str, Any]], given: Input, path: Path) -> None:
+    """Save the photo with the boxes on it, the best on top."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    from vkops._cli.images import write_image
+
+    if given.photo is None:
+        raise ArgumentError(f"boxes are drawn on a photo, and {given.path} is an array; save .npz")
+    image = Image.fromarray(given.photo)
+    pen, line = ImageDraw.Draw(image), max(max(image.size) // 300, 2)
+    font = ImageFont.load_default(6 * line)
+    for each in reversed(detections):
+        colour = tuple(coloured(np.array(each["index"] % 255 + 1)).tolist())
+        left, top, right, bottom = (each[side] for side in _SIDES)
+        pen.rectangle((left, top, max(left, right), max(top, bottom)), outline=colour, width=line)
+        text = plain(f"{each['label'] or each['index']} {float(each['score']):.2f}")
+        corner = left + line, max(top - 7 * line, 0)
+        start, above, end, below = pen.textbbox(corner, text, font)
+        pen.rectangle((start - line, above - line, end + line, below + line), fill=colour)
+        pen.text(corner, text, "black", font)
+    write_image(path, np.asarray(image))

@@ -15,13 +15,12 @@ from vkops._bench.runner import default_size, select
 from vkops._cli import options
 from vkops._cli.bench import duration
 from vkops._cli.devices import describe
-from vkops._cli.formats import load_model
 from vkops._cli.output import plain, print_json, print_table, progress
+from vkops._cli.run import load_model
 from vkops._errors import ArgumentError, ModelError
 from vkops._model.model import Model
 from vkops._runtime.tuned import load_table, save_table
-from vkops._tuning.search import Outcome, Tuner
-from vkops._tuning.trial import Workload
+from vkops._tuning import Outcome, Tuner, Workload
 from vkops.testing._values import long_integers, on_device
 
 
@@ -62,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     outcomes: list[tuple[str, Outcome]] = []
     for name in progress(workloads, "tuning"):
         classes = [each for load in workloads[name]() for each in tuner.classes(load)]
-        outcomes += [(name, tuner.settle(each)) for each in progress(classes, plain(name))]
+        outcomes += [(name, tuner.choose(each)) for each in progress(classes, plain(name))]
         save_table(device._capabilities, tuner.table)  # so that Ctrl-C loses little
         del classes
         device.empty_cache()

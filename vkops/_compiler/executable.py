@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from vkops._capabilities import Trait
-from vkops._compiler.arenas import Lifetime, lay_out
 from vkops._compiler.graph import Argument, Constant, Graph, Node, outputs_of
-from vkops._compiler.passes.memory import homes, temporaries
+from vkops._compiler.passes.memory import Lifetime, homes, lay_out, temporaries
 from vkops._runtime.backend import Lease, Program
 from vkops._runtime.device import Device
-from vkops._runtime.linking import link_task
-from vkops._runtime.programs import Linked, is_indivisible
-from vkops._runtime.statistics import KernelStatistics
+from vkops._runtime.pipelines import KernelStatistics
+from vkops._runtime.programs import Linked, is_indivisible, link_task
 from vkops._spec import Spec
 from vkops._tensor import Tensor
 

@@ -10,17 +10,16 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from vkops._cache import BoundedCache
-from vkops._compiler.assignments import assigned_to_array
+from vkops._compiler.arguments import Arguments, Snapshot, call_on_copies, identical
+from vkops._compiler.captures import assigned_to_array
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
-from vkops._compiler.snapshots import Snapshot
 from vkops._compiler.traces import Trace, trace
-from vkops._compiler.trees import Arguments, call_on_copies, identical
 from vkops._errors import ArgumentError
-from vkops._ops.core import as_tensors, checker
-from vkops._ops.engine import folder, mixed_devices
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device
+from vkops._ops.engine import mixed_devices
+from vkops._ops.operands import as_tensors
+from vkops._runtime.device import Device, default_device
 from vkops._tensor import Tensor
+from vkops._tracing import tracing
 
 Result = TypeVar("Result")
 
@@ -62,7 +61,7 @@ class Compiled(Generic[Result]):
         self._method_of: weakref.WeakSet[type] = weakref.WeakSet()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
-        if folder.get() or checker.get() is not None:
+        if tracing():
             return self._inlined(args, kwargs)
         found, tensors, given = self._prepare(args, kwargs)
         result: Result = found.call(tensors, given)

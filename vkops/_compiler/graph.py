@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from vkops._capabilities import Capabilities, Trait
-from vkops._kernels.layout.on_copy import OnCopy
-from vkops._plan import Task
+from vkops._kernels.layout.scatter import OnCopy
+from vkops._kernels.task import Task
 from vkops._tensor import Tensor
 
 

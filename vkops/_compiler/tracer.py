@@ -1,62 +1,88 @@
-"""Records the tasks that a function's ops plan, in place of running them."""
+"""The tracing context of `compile`. It records the tasks of a function's ops as a graph."""
 
+import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from vkops._compiler.graph import Argument, Computed, Constant, Further, Graph, Node
+from vkops._compiler import constants
+from vkops._compiler.captures import Captures
+from vkops._compiler.graph import Argument, Computed, Constant, Graph, Node, outputs_of
+from vkops._dtypes import Array
 from vkops._errors import ArgumentError
-from vkops._ops import labels
-from vkops._ops.engine import mixed_devices, twin
-from vkops._plan import Alias, Task
-from vkops._runtime.device import Device
-from vkops._tensor import Recorder, Tensor
+from vkops._kernels.elementwise.task import Elementwise
+from vkops._kernels.layout.concatenate import Concatenate
+from vkops._kernels.layout.gather import Take
+from vkops._kernels.layout.remap import Remap
+from vkops._kernels.task import Alias, Task
+from vkops._ops.engine import mixed_devices, outermost_call, snapshot
+from vkops._runtime.device import Device, default_device
+from vkops._runtime.launch import Launch
+from vkops._spec import Spec
+from vkops._tensor import Derived, Tensor, derived_from
+from vkops._tracing import Context
 
-DEFERRED = "deferred"
+_LEAST_DEFERRED = 2**16  # bytes
+_CHEAP_TO_REPEAT = Alias, Concatenate, Elementwise, Remap, Take
 
 
-class Deferred(NamedTuple):
+class _Deferred(NamedTuple):
     """A constant that each call makes again, as it is much larger than those it is made of."""
 
-    tracer: "Tracer"
     node: Node
     kept_bytes: int  # of those
 
 
-class Tracer(Recorder):
+class Tracer(Context):
     """An alias shares its source's node, so nodes are bytes; tasks know their operands' specs."""
 
     def __init__(self, device: Device) -> None:
         self.device: Device = device
-        self.finished = False
+        self.captures = Captures(self)
+        self._finished = False
         self._computed: list[Computed] = []
         self._constants: dict[int, Constant] = {}
         self._tasks: dict[Hashable, Task] = {}
+        self._deferred = weakref.WeakKeyDictionary[Derived, _Deferred]()
+
+    def operand(self, x: Tensor) -> Tensor:
+        return self.captures.operand(x)
+
+    def source(self, x: Tensor) -> Tensor:
+        return self.captures.source(x)
+
+    def target(self, x: Tensor) -> Tensor:
+        return self.captures.target(x)
+
+    def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
+        self.captures.note_made(made := constants.uploaded(array, spec, device or default_device()))
+        return made[0]
+
+    def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
+        self.captures.note_made(results := constants.computed(call, launch, operands))
+        if operands[0].device is self.device and isinstance(launch.task, _CHEAP_TO_REPEAT):
+            self._defer_if_wider(launch.task, operands, results[0])
+        return results
 
     def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
         return self._tasks.get(call) or self._tasks.setdefault(call, check())
 
-    def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
+    def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
         if any(operand.device is not self.device for operand in operands):
             raise mixed_devices(operands)
         inputs: list[Node | None] = [self.node_of(operand) for operand in operands]
         if isinstance(task, Alias):
-            return Tensor(task.output, self, inputs[0])
-        self._computed.append(Computed(task, inputs, (labels.current() or "",)))
-        return Tensor(task.output, self, self._computed[-1])
-
-    def further(self, first: Tensor, task: Task, index: int) -> Tensor:
-        return Tensor(task.outputs[index], self, Further(first._storage, index))
-
-    def deferred(self, tensor: Tensor) -> Deferred | None:
-        found: Deferred | None = (tensor._derived or {}).get(DEFERRED)
-        return found if found and found.tracer is self and not self.finished else None
+            return [Tensor(task.output, self, inputs[0])]
+        label = self.label or (call.op if (call := outermost_call()) else "")
+        self._computed.append(node := Computed(task, inputs, (label,)))
+        pairs = zip(task.outputs, outputs_of(node), strict=True)
+        return [Tensor(spec, self, output) for spec, output in pairs]
 
     def node_of(self, tensor: Tensor) -> Node:
-        if deferred := self.deferred(tensor):
-            return deferred.node
-        if isinstance(tensor._owner, Device) and not self.finished:
-            return self._constants.setdefault(id(tensor._storage), Constant(twin(tensor)))
-        if tensor._owner is not self or self.finished:
+        if isinstance(tensor._owner, Device) and not self._finished:
+            if deferred := self._deferred.get(derived_from(tensor)):
+                return deferred.node
+            return self._constants.setdefault(id(tensor._storage), Constant(snapshot(tensor)))
+        if tensor._owner is not self or self._finished:
             raise ArgumentError(
                 "a tensor from tracing was kept after vk.compile had finished; return it from the "
                 "function, alone or in a tuple, list or dict"
@@ -68,5 +94,17 @@ class Tracer(Recorder):
         return Graph(self.device._capabilities, list(results), self._computed, assigned)
 
     def finish(self) -> None:
-        self.finished = True
+        self._finished = True
         self._computed, self._constants, self._tasks = [], {}, {}
+        self._deferred.clear()
+        self.captures.finish()
+
+    def _defer_if_wider(self, task: Task, operands: Sequence[Tensor], result: Tensor) -> None:
+        """Each call then repeats the task. Its result has values for as long as Python has it."""
+        earlier = [self._deferred.get(derived_from(operand)) for operand in operands]
+        pairs = zip(earlier, operands, strict=True)
+        kept = sum(deferred.kept_bytes if deferred else each.nbytes for deferred, each in pairs)
+        widens = any(each.size == result.size and each.nbytes < result.nbytes for each in operands)
+        if (widens or any(earlier)) and result.nbytes > max(kept, _LEAST_DEFERRED):
+            node = self.record(task, operands)[0]._storage
+            self._deferred[derived_from(result)] = _Deferred(node, kept)

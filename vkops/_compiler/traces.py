@@ -7,22 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vkops._compiler.assignments import Assignments
-from vkops._compiler.captures import Captures
-from vkops._compiler.constants import SharingFolder
+from vkops._compiler.arguments import Arguments, Outcome, Snapshot, call_on_copies, identical
+from vkops._compiler.captures import Assignments
 from vkops._compiler.executable import Executable
 from vkops._compiler.graph import Argument, Node
 from vkops._compiler.passes import optimize
-from vkops._compiler.snapshots import Snapshot
 from vkops._compiler.tracer import Tracer
-from vkops._compiler.trees import Arguments, Outcome, call_on_copies, identical
 from vkops._errors import ArgumentError, LimitError
-from vkops._ops.engine import folder, twin
-from vkops._ops.updating import Watch
+from vkops._ops.engine import snapshot
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
 from vkops._spec import Spec
-from vkops._tensor import Tensor
+from vkops._tensor import Tensor, Watch
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ def trace(
 ) -> tuple[Trace, list[Tensor]]:
     """The trace of `function`, where `tensors` are the arguments' data, and its variables."""
     tracer = Tracer(device)
-    captures = Captures(tracer)
+    captures = tracer.captures
     inputs = [Argument(tensor.nbytes) for tensor in tensors]
     stand_ins = [Tensor(t._spec, tracer, node) for t, node in zip(tensors, inputs, strict=True)]
     nodes: list[Node] = []
@@ -91,28 +87,27 @@ def trace(
 
     def marked(leaf: Any) -> Any:
         if type(leaf) is Tensor:
-            captures.will_use([leaf])
-            return twin(leaf) if isinstance(leaf._owner, Device) else numbered(leaf)
-        inside = {id(t): numbered(t) for t in Snapshot([leaf]).tensors if t._owner is tracer}
+            leaf = captures.operand(leaf)
+            return snapshot(leaf) if isinstance(leaf._owner, Device) else numbered(leaf)
+        held = {id(each): captures.stand_in(each) for each in Snapshot([leaf]).tensors}
+        inside = {key: numbered(each) for key, each in held.items() if each._owner is tracer}
         return _Holder(leaf, inside) if inside else leaf
 
     before = arguments.snapshot()
-    token = folder.set(SharingFolder(tracer, captures))
     try:
-        with device, captures:
+        with device, tracer.active():
             outcome = call_on_copies(function, arguments, stand_ins, marked)
-            inputs += [variable.argument for variable in captures.variables]
-            variables = [variable.tensor for variable in captures.variables]
-            assigned = {
-                number: numbered(tensor).number
-                for number, tensor in enumerate([*stand_ins, *variables])
-                if tensor._storage is not inputs[number]
-            }
+        variables = [variable.tensor for variable in captures.variables.values()]
+        inputs += [variable.argument for variable in captures.variables.values()]
+        assigned = {
+            number: numbered(tensor).number
+            for number, tensor in enumerate([*stand_ins, *map(captures.stand_in, variables)])
+            if tensor._storage is not inputs[number]
+        }
         after = arguments.snapshot()
         stored = [(tensor, numbered(tensor)) for tensor in after.tensors if tensor._owner is tracer]
         graph = tracer.graph(nodes, {inputs[number]: at for number, at in assigned.items()})
     finally:
-        folder.reset(token)
         tracer.finish()
     repeatable = before.key == after.key and identical(before.tensors, after.tensors)
     optimize(graph)

@@ -8,8 +8,9 @@ import numpy as np
 
 from vkops._capabilities import Capabilities
 from vkops._kernels.common import ceil_div, divisor, workgroup_size, workgroups_for
-from vkops._plan import OUTPUT, Dispatch, Input, Output, Scratch, Task
-from vkops._runtime.pieces import most_work
+from vkops._kernels.dispatch import OUTPUT, Dispatch, Input, Output, Scratch
+from vkops._kernels.pieces import most_work
+from vkops._kernels.task import Task
 from vkops._spec import Spec
 
 MAX_BOXES = 2**20  # in a list

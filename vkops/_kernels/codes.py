@@ -5,10 +5,19 @@ header named after that file's folder: `Grid.ROW` here is `GRID_ROW` in "kernels
 It runs these files alone, so they import nothing but the standard library.
 """
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 
 class Grid(IntEnum):
     """How workgroups are laid out where one row cannot hold them."""
 
     ROW = 2**15
+
+
+class Law(IntEnum):
+    """How a draw's values are distributed."""
+
+    UNIFORM = auto()
+    NORMAL = auto()
+    INTEGER = auto()  # of at most 2**32 choices
+    LONG_INTEGER = auto()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vkops._capabilities import Capabilities, Fragment, Trait, Vendor
 from vkops._dtypes import ROWS, DType
-from vkops._plan import Dispatch, round_up
+from vkops._kernels.dispatch import Dispatch, round_up
 from vkops._variants import WORKGROUPS, Variant
 
 _PREFERRED_WORKGROUP = 256
@@ -72,7 +72,7 @@ def has_many_registers(device: Capabilities) -> bool:
 
 
 def with_subgroups(dispatch: Dispatch, device: Capabilities) -> Dispatch:
-    """`dispatch` on its shader's twin that exchanges values in subgroups, if a GPU has them."""
+    """`dispatch` on its shader's version that exchanges values in subgroups, if a GPU has them."""
     size = device.limits.subgroup_size
     if not has_subgroups(device) or dispatch.constants["WORKGROUP"] % size:
         return dispatch

@@ -1,33 +1,36 @@
-"""Checking a model, and calling it."""
+"""Checking a model, matching a call's arguments with its inputs, and calling it."""
 
 import contextlib
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import vkops as vk
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
 from vkops._compiler.function import Compiled
+from vkops._dtypes import QUANTIZED_DTYPES, is_float, is_long, narrowed
 from vkops._errors import (
     ArgumentError,
+    DTypeError,
     ModelError,
     NoValuesError,
+    QuantError,
     ShapeError,
     VkopsError,
 )
-from vkops._model.arguments import bound, declared
-from vkops._model.graph import Graph
-from vkops._model.network import Network
-from vkops._model.operators import State
+from vkops._model.graph import Graph, Slot
+from vkops._model.operators import State, Value
 from vkops._model.parts import Observer, Parts, Run
-from vkops._model.walk import Values, Walk
-from vkops._ops.core import checker, device_of, upload
-from vkops._ops.engine import folder
+from vkops._model.walk import Network, Values, Walk
+from vkops._ops.operands import device_of, host_array, upload
 from vkops._runtime.device import Device, check_device
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
+from vkops._tracing import is_validating, tracing
 
 _MOST_UNROLLED_IN_CHECK = 2**10  # ops; so that loading is quick, whatever the loops
 
@@ -100,7 +103,7 @@ class Model:
         A quantized input takes stored integers. Sizes may differ from the stored ones where the
         ops allow it. The first call with each set of shapes compiles the model.
         """
-        if folder.get() or checker.get() is not None:
+        if tracing():
             return self._inlined(self._arguments(arrays, named))
         return self._run(self._arguments(arrays, named), None)
 
@@ -152,7 +155,7 @@ class Model:
         return {slot: values[slot] for slot in self._graph.inputs if slot in values}
 
     def _placed(self, values: Values, device: Device | None) -> Values:
-        """Arrays become tensors, but for those that shapes and branches are settled from."""
+        """Arrays become tensors, but for those that shapes and branches are worked out from."""
         wanted = self._network.demands[self._graph].wants
         for slot, x in values.items():
             if not isinstance(x, Tensor):
@@ -186,7 +189,7 @@ class Model:
     def _inlined(self, values: Values) -> tuple[Tensor, ...]:
         """The outputs, inside `vk.validate` or the caller's own compiled function."""
         try:
-            if checker.get() is not None:
+            if is_validating():
                 return _validated(Walk(self._network, {}, {}), self._placed(values, None))
             if self._network.has_state:
                 raise ArgumentError(
@@ -245,3 +248,58 @@ def _by_name(names: Iterable[str], specs: Iterable[Spec]) -> dict[str, Spec]:
             name = f"{name}:{place}"
         named[name] = spec
     return named
+
+
+def bound(
+    names: Sequence[str], unused: Collection[str], arrays: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, TensorLike]:
+    """The arguments by their inputs' names. Those for `unused` inputs may be left out."""
+    if len(arrays) == 1 and isinstance(arrays[0], Mapping) and not named:
+        named, arrays = arrays[0], []
+    found = dict(zip(names, arrays, strict=False))
+    for name in named:
+        if name in found:
+            raise ArgumentError(f"input {name!r} is given both by position and by name")
+        if name not in names:
+            raise ArgumentError(f"the model has no input {name!r}; it has {list(names)}")
+    found |= named
+    missing = [name for name in names if name not in found and name not in unused]
+    if missing or len(arrays) > len(names):
+        raise ArgumentError(
+            f"the model takes one argument for each of its inputs, {list(names)}, but got "
+            f"{len(arrays) + len(named)}" + (f", without {missing[0]!r}" if named else "")
+        )
+    return found
+
+
+def declared(given: TensorLike, name: str, slot: Slot) -> Value:
+    """An argument as the tensor that the file declares, or as an array of its dtype."""
+    x, spec = given if isinstance(given, Tensor) else _array(given, slot), slot.spec
+    if is_long(spec.dtype) and x.dtype == narrowed(spec.dtype):
+        x = x.astype(spec.dtype)
+    if x.dtype != spec.dtype:
+        real = is_float(x.dtype) and spec.quant is not None and spec.dtype in QUANTIZED_DTYPES
+        hint = f"vk.quantize(x, {spec.quant}, '{spec.dtype}')" if real else "astype"
+        raise DTypeError(f"input {name!r} is {spec.dtype}, not {x.dtype}; convert it with {hint}")
+    if x.ndim != spec.ndim and not slot.any_rank:
+        hint = "; add the batch axis with x[None]" if x.ndim == spec.ndim - 1 else ""
+        raise ShapeError(f"input {name!r} has a shape like {spec.shape}, not {x.shape}{hint}")
+    if not isinstance(x, Tensor) or x.quant == spec.quant:
+        return x
+    if x.quant is not None:
+        hint = "pass its .stored" if spec.quant is None else "convert it with vk.requantize"
+        raise QuantError(
+            f"input {name!r} has {spec.quant or 'no quantization'}, not {x.quant}; {hint}"
+        )
+    return x.with_quant(spec.quant)
+
+
+def _array(value: Any, slot: Slot) -> Value:
+    if isinstance(value, np.ndarray) and value.dtype == slot.spec.dtype:
+        return host_array(value, value.dtype)
+    array = host_array(value, keeps_long=is_long(slot.spec.dtype))
+    # Python's numbers have no dtype of their own, so they take the input's where they fit.
+    follows = not is_float(array.dtype) or is_float(slot.spec.dtype)
+    if follows and isinstance(value, list | tuple | int | float):
+        return host_array(value, slot.spec.dtype)
+    return array

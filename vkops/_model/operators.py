@@ -1,18 +1,24 @@
-"""The rows of a format's table of ops, and what their functions are given."""
+"""The rows of a format's table of ops, what their functions are given, and users' own rows."""
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
+import vkops as vk
 from vkops._dtypes import Array, is_integer
-from vkops._errors import ModelError, ShapeError
+from vkops._errors import ArgumentError, ModelError, ShapeError
 from vkops._model.graph import Graph, Node, Slot, with_subgraphs
 from vkops._tensor import Tensor
 
+_OPS_IN_A_STEP = 12  # of a recurrent layer; about
+
 Value: TypeAlias = Tensor | Array  # an array where the host knows it
 State: TypeAlias = dict[Hashable, Tensor]
+
+Functions: TypeAlias = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +58,11 @@ class Visit:
     def call(self, subgraph: int, arguments: Sequence[Value] = ()) -> list[Value]:
         """The outputs of one of the op's subgraphs."""
         return self.walk.call(self.node.subgraphs[subgraph], arguments, self.values)
+
+    def will_unroll(self, steps: int) -> None:
+        """Count a recurrent layer's steps. A sequence that is too long for a trace runs eagerly."""
+        for _ in itertools.islice(self.walk.iterations(_OPS_IN_A_STEP), steps + 1):
+            pass
 
 
 @dataclass(frozen=True)
@@ -150,3 +161,32 @@ def pairs(name: str, array: Array, count: int) -> list[list[int]]:
     """A static operand as `count` pairs of (before, after)."""
     flat = integers(name, array, 2 * count)
     return [flat[start : start + 2] for start in range(0, len(flat), 2)]
+
+
+def checked_functions(ops: Functions | None) -> dict[str, Callable[..., Any]]:
+    ops = {} if ops is None else ops
+    if not isinstance(ops, Mapping) or not all(
+        isinstance(name, str) and callable(function) for name, function in ops.items()
+    ):
+        raise ArgumentError(f"ops maps the names of ops to functions, as a dict does; got {ops!r}")
+    return dict(ops)
+
+
+def call_supplied(
+    function: Callable[..., Any], operands: Sequence[Tensor | None], attributes: Mapping[str, Any]
+) -> list[Tensor]:
+    """The function's results. It is given the attributes that it has parameters for."""
+    signature = inspect.signature(function)
+    parameters = list(signature.parameters.values())
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+        names = {each.name for each in parameters}
+        attributes = {name: value for name, value in attributes.items() if name in names}
+    try:
+        signature.bind(*operands, **attributes)
+    except TypeError as error:
+        raise ArgumentError(
+            f"its function must take {len(operands)} tensors, and then the attributes "
+            f"{list(attributes)} by name: {error}"
+        ) from None
+    returned = function(*operands, **attributes)
+    return list(map(vk.asarray, returned if isinstance(returned, list | tuple) else [returned]))

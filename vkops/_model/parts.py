@@ -15,9 +15,8 @@ from vkops._cache import BoundedCache
 from vkops._compiler.function import Compiled
 from vkops._errors import LimitError, NoValuesError
 from vkops._model.graph import Graph
-from vkops._model.network import Network
 from vkops._model.operators import Series, State, Value
-from vkops._model.walk import Values, Walk
+from vkops._model.walk import Network, Values, Walk
 from vkops._ops.engine import value_key
 from vkops._runtime.device import Device
 from vkops._tensor import Tensor

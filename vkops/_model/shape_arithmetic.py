@@ -1,20 +1,57 @@
-"""The host settles ops on small values that it knows: constants, shapes, and what they lead to."""
+"""The host works out ops on small values that it knows: constants, shapes, and what they lead to.
 
-from collections.abc import Mapping
+It runs the format's own function for the op, with NumPy in place of vkops. Where the two might
+differ, as on a division by 0 or an index out of range, NumPy raises and the device runs the op.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import vkops as vk
-from vkops._dtypes import Array, is_integer
+from vkops._dtypes import Array, integer_range, is_float, is_integer
 from vkops._errors import LimitError
 from vkops._model.graph import Graph
-from vkops._model.host_ops import HOST_OPS
 from vkops._model.operators import Operator, Visit
 from vkops._spec import MAX_RANK, Spec
 
 MAX_HOST_ELEMENTS = 2**10  # of a shape, a list of axes, or anything that they are computed from
+
+_SAME_IN_NUMPY = """add subtract multiply divide floor_divide remainder maximum minimum power abs
+negative sign square sqrt floor ceil round clip bitwise_xor right_shift equal not_equal less
+less_equal greater greater_equal logical_and logical_or logical_not where reshape squeeze
+expand_dims transpose moveaxis flip tile broadcast_to concatenate stack split pad take arange zeros
+full max min any all argmax argmin sum prod cumulative_sum""".split()
+
+
+def _in_numpy(name: str) -> Callable[..., Array]:
+    def function(*args: Any, activation: Any = None, out_quant: None = None, **kwargs: Any) -> Any:
+        if activation is not None:
+            raise TypeError("NumPy has no activations")
+        return getattr(np, name)(*args, **kwargs)
+
+    return function
+
+
+@np.errstate(all="ignore")
+def _astype(x: Array, dtype: DTypeLike) -> Array:
+    """Floats saturate on their way to integers, and NaN gives 0."""
+    if not (is_float(x.dtype) and is_integer(np.dtype(dtype))):
+        return np.asarray(x).astype(dtype)
+    lowest, highest = np.array(integer_range(np.dtype(dtype)), dtype)
+    inside = np.nan_to_num(x).astype(dtype)
+    return np.where(x <= lowest, lowest, np.where(x >= highest, highest, inside))
+
+
+HOST_OPS = SimpleNamespace(
+    **{name: _in_numpy(name) for name in _SAME_IN_NUMPY},
+    astype=_astype,
+    gather_nd=lambda x, indices: x[tuple(np.moveaxis(indices, -1, 0))],
+)
 
 
 class Demand(NamedTuple):
@@ -45,26 +82,31 @@ def demand(graph: Graph, operators: Mapping[str, Operator]) -> Demand:
     return Demand(frozenset(static), frozenset(sources))
 
 
-def settled(operator: Operator, visit: Visit) -> list[Array] | None:
+def on_host(operator: Operator, visit: Visit) -> list[Array] | None:
     """An op's results, if the host can work them out."""
     node, arrays = visit.node, visit.known
     given = [array for slot, array in zip(node.operands, arrays, strict=True) if slot is not None]
     if not operator.on_host or any(x is None or x.size > MAX_HOST_ELEMENTS for x in given):
         return None
     declared = (visit.slots[slot] for slot in (*node.reads, *node.results) if slot in visit.slots)
-    if any(slot.spec.quant is not None for slot in declared) or not _stays_small(operator, visit):
+    if any(slot.spec.quant is not None for slot in declared):
         return None
-    with np.errstate(all="ignore"):
-        return list(map(np.asarray, operator.results(replace(visit, ops=HOST_OPS), arrays)))
-
-
-def _stays_small(operator: Operator, visit: Visit) -> bool:
-    """Try an op on tensors without data, for the errors and sizes that NumPy would not refuse."""
+    # Tensors without data show the errors and sizes that NumPy would not refuse, and the dtypes.
     operands = [
         array if array is None or place in operator.static else Spec(array.shape, array.dtype)
-        for place, array in enumerate(visit.known)
+        for place, array in enumerate(arrays)
     ]
-    return bool(vk.validate(lambda xs: [small(x) for x in operator.results(visit, xs)], operands))
+    specs: Any = vk.validate(lambda xs: [*map(small, operator.results(visit, xs))], operands).output
+    if specs is None:
+        return None
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            results = operator.results(replace(visit, ops=HOST_OPS), arrays)
+            return [
+                np.asarray(x).astype(spec.dtype) for x, spec in zip(results, specs, strict=True)
+            ]
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+        return None
 
 
 def small(value: Any) -> Any:

@@ -7,17 +7,49 @@ from typing import Any
 import vkops as vk
 from vkops._dtypes import Array
 from vkops._errors import ModelError, NoValuesError, VkopsError
-from vkops._model.graph import Graph, Node, check_size
-from vkops._model.network import Network
-from vkops._model.operators import Series, State, Value, Visit
-from vkops._model.shape_arithmetic import MAX_HOST_ELEMENTS, settled, small
-from vkops._ops.core import checker
-from vkops._ops.labels import labelled
+from vkops._model.graph import Graph, Node, check_size, with_subgraphs
+from vkops._model.operators import Operator, Series, State, Value, Visit
+from vkops._model.shape_arithmetic import MAX_HOST_ELEMENTS, demand, on_host, small
 from vkops._tensor import Tensor
+from vkops._tracing import is_validating, labelled
 
 MAX_UNROLLED_OPS = 2**14  # in one trace; a longer loop runs round by round
 
 Values = dict[int, Value]  # by slot: those of a graph that are made, and still needed
+
+
+class Network:
+    """`operators` go by the ops' names.
+
+    `setups` are graphs that run once, before the first call, to give the state its first values.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        operators: Mapping[str, Operator],
+        setups: Sequence[Graph] = (),
+    ) -> None:
+        self.graph, self.operators, self.setups = graph, operators, setups
+        graphs = with_subgraphs(graph, *setups)
+        nodes = [node for each in graphs for node in each.nodes]
+        for node in nodes:
+            operators[node.op].check_operands(node)
+        declared = {i: graph.slots[i] for each in graphs for i in each.captures if i in graph.slots}
+        self.stored = {i: slot.data for i, slot in declared.items() if slot.data is not None}
+        self.variables = [i for i, slot in declared.items() if slot.is_variable]
+        self.has_state = bool(self.variables) or any(operators[node.op].stateful for node in nodes)
+        self.demands = {each: demand(each, operators) for each in graphs}
+        self.last_uses = {each: _last_uses(each) for each in graphs}
+
+
+def _last_uses(graph: Graph) -> list[list[int]]:
+    """For each op, the slots that nothing needs after it."""
+    needed, found = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        found.append([slot for slot in {*node.reads, *node.results} if slot not in needed])
+        needed.update(node.reads)
+    return found[::-1]
 
 
 class Walk:
@@ -91,7 +123,7 @@ class Walk:
         operator = self.network.operators[node.op]
         known = [None if slot is None else self._known(slot, values) for slot in node.operands]
         visit = Visit(node, self.network.graph.slots, vk, known, self, values)
-        if (arrays := settled(operator, visit)) is not None:
+        if (arrays := on_host(operator, visit)) is not None:
             return arrays
         take = self._value if operator.passes_on else self.tensor
         operands = [
@@ -100,7 +132,7 @@ class Walk:
         ]
         with labelled(str(node)):
             results = operator.results(visit, operands)
-        if checker.get() is not None:
+        if is_validating():
             for result in results:
                 if not isinstance(result, Series):
                     check_size(vk.Spec(result.shape, result.dtype))

@@ -1,1 +1,1 @@
-"""The public ops, one package or module per family. Each checks its arguments and names a task."""
+"""The public ops, by the topics of NumPy's manual. Each checks its arguments and names a task."""

@@ -1,22 +1,24 @@
 """Runs an op: look its plan up, or check and plan it; then record it."""
 
 import functools
+import sys
 from collections.abc import Callable, Hashable, Sequence
-from contextvars import ContextVar
-from typing import Any, ParamSpec, Protocol, TypeVar
+from types import FrameType
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-from vkops._arguments import ARGUMENT_CURES
-from vkops._dtypes import DTYPES, Array
+from vkops._arguments import ARGUMENT_HINTS
+from vkops._dtypes import DTYPES
 from vkops._errors import ArgumentError, DTypeError, QuantError, VkopsError
+from vkops._kernels.task import Alias, Task
 from vkops._native import Eager
-from vkops._plan import Alias, Task
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec, check_limits, is_compressed
-from vkops._tensor import Recorder, Tensor
+from vkops._tensor import Tensor, derived_from
+from vkops._tracing import Recorder, tracing
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -25,25 +27,6 @@ Result = TypeVar("Result")
 # so floats and bools are not among them.
 _OWN_KEYS = frozenset({type(None), str, int, type, Quant, Spec, *map(type, DTYPES)})
 _TAKE_COMPRESSED: set[Callable[..., Any]] = {Alias}
-
-VARIABLE = "variable"  # among what is derived from a tensor: a compiled function assigns to it
-
-
-class Folder(Protocol):
-    """Takes the work on tensors that have values, while `compile` traces a function."""
-
-    def upload(self, array: Array, spec: Spec, device: Device) -> Tensor: ...
-
-    def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]: ...
-
-    def will_use(self, operands: Sequence[Tensor]) -> None: ...
-
-    def will_download(self, x: Tensor) -> None: ...
-
-    def will_assign(self, x: Tensor) -> None: ...
-
-
-folder: ContextVar[Folder | None] = ContextVar("folder", default=None)
 
 
 def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -57,12 +40,35 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
             error._op = function.__name__
             raise
         except TypeError as error:
-            for name in ARGUMENT_CURES.keys() & kwargs.keys():
+            for name in ARGUMENT_HINTS.keys() & kwargs.keys():
                 if f"unexpected keyword argument {name!r}" in str(error):
-                    raise TypeError(f"{error}; {ARGUMENT_CURES[name]}") from None
+                    raise TypeError(f"{error}; {ARGUMENT_HINTS[name]}") from None
             raise
 
     return named
+
+
+_OP_CODE = op(print).__code__  # every public op runs inside a frame of this code
+
+
+class OpCall(NamedTuple):
+    op: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]  # a new object for each call
+
+
+def outermost_call() -> OpCall | None:
+    """The op that the user called. It is read from the stack, so that eager ops keep no record."""
+    outermost = None
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code is _OP_CODE:
+            outermost = frame
+        frame = frame.f_back
+    if outermost is None:
+        return None
+    local = outermost.f_locals
+    return OpCall(local["function"].__name__, local["args"], local["kwargs"])
 
 
 def apply(check: Callable[..., Task], operands: Sequence[Tensor], *attributes: Any) -> Tensor:
@@ -71,7 +77,7 @@ def apply(check: Callable[..., Task], operands: Sequence[Tensor], *attributes: A
     `check` is a module-level function, and pure: it runs once per device, specs and attributes.
     """
     operands = tuple(operands)
-    result = None if folder.get() else _eager.repeat(check, operands, attributes)
+    result = None if tracing() else _eager.repeat(check, operands, attributes)
     return apply_several(check, operands, *attributes)[0] if result is None else result
 
 
@@ -79,14 +85,17 @@ def apply_several(
     check: Callable[..., Task], operands: Sequence[Tensor], *attributes: Any
 ) -> list[Tensor]:
     """As `apply`, with a tensor for each of the task's outputs."""
-    if folding := folder.get():
-        folding.will_use(operands)
+    if context := tracing():
+        operands = [*map(context.operand, operands)]
     key = _eager.key(check, tuple(operands), attributes)
     if key is None:
         return _apply_elsewhere(check, operands, attributes)
-    device, launch = operands[0].device, _launch(key, check, operands, attributes)
-    if folding:
-        return folding.run(key, launch, operands)
+    launch = _launch(key, check, operands, attributes)
+    return context.run(key, launch, operands) if context else run(launch, operands)
+
+
+def run(launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
+    device = operands[0].device
     leases = launch.run([operand._storage for operand in operands])
     return [
         Tensor(spec, device, each) for spec, each in zip(launch.task.outputs, leases, strict=True)
@@ -110,10 +119,10 @@ def _launch(
     )
 
 
-def twin(x: Tensor) -> Tensor:
+def snapshot(x: Tensor) -> Tensor:
     """Keeps `x`'s present values, and what is derived from them. Nothing may assign to it."""
     other = Tensor(x._spec, x._owner, x._storage)
-    other._derived = x._derived
+    other._derived = derived_from(x)
     return other
 
 
@@ -122,13 +131,11 @@ def derived(tensor: Tensor, key: Hashable, make: Callable[[], Result]) -> Result
 
     The result must not refer to `tensor` itself, or only the garbage collector can free them.
     """
-    if tensor._derived is None:
-        tensor._derived = {}
-    if VARIABLE in tensor._derived and folder.get():
-        return make()  # the trace will see other values
-    if key not in tensor._derived:
-        tensor._derived[key] = make()
-    result: Result = tensor._derived[key]
+    context = tracing()
+    known = derived_from(context.operand(tensor) if context else tensor).operands
+    if key not in known:
+        known[key] = make()
+    result: Result = known[key]
     return result
 
 
@@ -196,8 +203,7 @@ def _apply_elsewhere(
         if isinstance(recorder := operand._owner, Recorder):
             call = check, *(each._spec for each in operands), value_key(attributes)
             task = recorder.checked(call, lambda: _checked(check, operands, attributes))
-            first = recorder.record(task, operands)
-            return [first, *(recorder.further(first, task, n) for n in range(1, len(task.outputs)))]
+            return recorder.record(task, operands)
     raise mixed_devices(operands)
 
 

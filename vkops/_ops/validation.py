@@ -1,14 +1,18 @@
 """Checking a call without running it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vkops._dtypes import Array
 from vkops._errors import ArgumentError, VkopsError
-from vkops._ops.core import checker
-from vkops._plan import Task
+from vkops._kernels.task import Task
+from vkops._ops.engine import run
+from vkops._runtime.device import Device
+from vkops._runtime.launch import Launch
 from vkops._spec import Spec, check_limits
-from vkops._tensor import Recorder, Tensor
+from vkops._tensor import Tensor
+from vkops._tracing import Context
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,20 @@ class Status:
         return self.reason is None
 
 
-class _Checker(Recorder):
-    device = None
+class Validator(Context):
+    """The tracing context of `validate`, in which no array reaches a device."""
 
-    def record(self, task: Task, operands: Sequence[Tensor]) -> Tensor:
-        return Tensor(task.output, self, None)
+    def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
+        return [Tensor(spec, self, None) for spec in task.outputs]
+
+    def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
+        return Tensor(spec, self, None)
+
+    def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
+        return run(launch, operands)
+
+    def target(self, x: Tensor) -> Tensor:
+        return Tensor(x._spec, self, None)
 
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, Tensor):
@@ -58,16 +71,14 @@ def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
     """
     if not callable(op):
         raise ArgumentError(f"validate needs an op, such as vk.add, not {op!r}")
-    recorder = _Checker()
-    token = checker.set(recorder)
+    validator = Validator()
     try:
-        keywords = {name: recorder.stand_in(value) for name, value in attrs.items()}
-        result = op(*recorder.stand_in(operands), **keywords)
+        with validator.active():
+            keywords = {name: validator.stand_in(value) for name, value in attrs.items()}
+            result = op(*validator.stand_in(operands), **keywords)
     except VkopsError as error:
         error._op = error._op or getattr(op, "__name__", None)
         return Status(reason=str(error))
-    finally:
-        checker.reset(token)
     return Status(_specs(result))
 
 

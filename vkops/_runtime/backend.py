@@ -9,18 +9,16 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from vkops import _native
+import vkops._native as _native
 from vkops._capabilities import Capabilities
 from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import DeviceError, OutOfMemoryError
+from vkops._kernels.dispatch import VECTOR_BYTES
 from vkops._native import Lease, Program
-from vkops._plan import VECTOR_BYTES
-from vkops._runtime.memory_types import MemoryType, MemoryTypes
-from vkops._runtime.nibbles import spread_out, two_to_a_byte
 from vkops._runtime.pipelines import Pipelines
-from vkops._runtime.pool import Pool, with_room
+from vkops._runtime.pool import MemoryType, MemoryTypes, Pool, with_room
 from vkops._runtime.programs import Linked, program
-from vkops._runtime.staging import Staging
+from vkops._runtime.staging import Staging, spread_out, two_to_a_byte
 from vkops._spec import Spec
 
 __all__ = ["Backend", "Lease", "MemoryStats", "Program"]

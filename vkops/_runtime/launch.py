@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from vkops._capabilities import Capabilities
+from vkops._kernels.task import Alias, Task
 from vkops._native import Shortcut
-from vkops._plan import Alias, Task
 from vkops._runtime.backend import Backend, Lease
-from vkops._runtime.linking import link_task
 from vkops._runtime.pool import check_size
-from vkops._runtime.programs import is_indivisible
+from vkops._runtime.programs import is_indivisible, link_task
 
 
 class Launch:

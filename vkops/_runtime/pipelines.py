@@ -1,26 +1,78 @@
-"""Builds each of a device's pipelines once, several at a time."""
+"""Builds each of a device's pipelines once, several at a time, and reads their statistics."""
 
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from dataclasses import dataclass
 from time import perf_counter
 from typing import NamedTuple, TypeAlias
 
-from vkops import _native
+import vkops._native as _native
 from vkops._cache import BoundedCache
 from vkops._errors import DeviceError, OutOfMemoryError
-from vkops._runtime.folding import Folder, workgroup_size
-from vkops._runtime.patches import Edits, edited
-from vkops._runtime.spirv import Shader
-from vkops._runtime.statistics import KernelStatistics
+from vkops._spirv.binary import Shader
+from vkops._spirv.patches import Edits, edited
+from vkops._spirv.specialization import ConstantFolder, workgroup_size
+
+# Each driver has its own words. The first that it uses counts.
+_INSTRUCTIONS = ("Instructions", "Instruction count", "Instruction Count")
+_REGISTERS = (
+    "VGPRs",
+    "Number of GPRs",
+    "Registers used",
+    "GPRs",
+    "Register Count",
+    "GRF registers",
+)
+_PRIVATE = (
+    *("Scratch size", "SLM size", "STP Count", "Scratch"),  # Mesa for AMD, NVIDIA, Adreno, Apple
+    *("Scratch Memory Size", "Local Memory Size"),  # Intel; NVIDIA's own
+)
 
 _MOST_PIPELINES = 1024
 
 # While several pipelines are being built, it is told how many are done, and of how many.
 watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
+
+
+# Takes the arguments of a native pipeline, less its placeholder.
+Build: TypeAlias = Callable[..., _native.Pipeline]
+
+
+@dataclass(frozen=True)
+class KernelStatistics:
+    """What a driver's compiler made of a kernel. A figure is None where the driver gives none.
+
+    Attributes:
+        instructions: each counted once, whatever loops and branches do.
+        registers: those of one invocation.
+        private_memory: 0 if all values fit the registers. Otherwise the bytes that went to far
+            slower memory; on Adreno, the number of stores to it.
+        workgroup: the invocations in a workgroup.
+        build_seconds: how long the driver took to compile it.
+        reported: everything that the driver says, in its own words.
+    """
+
+    instructions: int | None
+    registers: int | None
+    private_memory: int | None
+    workgroup: int
+    build_seconds: float
+    reported: Mapping[str, float]
+
+    @classmethod
+    def of(
+        cls, reported: Mapping[str, float], workgroup: int, seconds: float
+    ) -> "KernelStatistics":
+        """The figures among what a driver `reported` of a kernel that took `seconds` to build."""
+        instructions, registers, private = (
+            next((int(reported[name]) for name in names if name in reported), None)
+            for names in (_INSTRUCTIONS, _REGISTERS, _PRIVATE)
+        )
+        return cls(instructions, registers, private, workgroup, seconds, reported)
 
 
 class Recipe(NamedTuple):
@@ -36,11 +88,9 @@ class Recipe(NamedTuple):
     @property
     def workgroup(self) -> int:
         declarations = self.shader.declarations
-        return math.prod(workgroup_size(declarations, Folder(declarations).values(self.constants)))
-
-
-# Takes the arguments of a native pipeline, less its placeholder.
-Build: TypeAlias = Callable[..., _native.Pipeline]
+        return math.prod(
+            workgroup_size(declarations, ConstantFolder(declarations).values(self.constants))
+        )
 
 
 class Pipelines:

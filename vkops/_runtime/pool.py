@@ -1,4 +1,4 @@
-"""Device memory: a few large blocks, cut into slots of recurring sizes.
+"""Device memory: a few large blocks of the best memory type, cut into slots of recurring sizes.
 
 A slot can be leased again as soon as its last lease dies, even while the device still works on
 it, since the stream keeps all work in order.
@@ -9,14 +9,14 @@ there is no lock, and neither another thread nor Ctrl-C can lose a slot or hand 
 
 import contextlib
 import functools
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from enum import IntFlag
+from typing import NamedTuple, TypeVar
 
 from vkops._capabilities import Capabilities, Limits
 from vkops._errors import LimitError, OutOfMemoryError
+from vkops._kernels.dispatch import VECTOR_BYTES, round_up
 from vkops._native import Context, Lease, Region, Stream, allocate, drop_idle_blocks
-from vkops._plan import VECTOR_BYTES, round_up
-from vkops._runtime.memory_types import MemoryType
 from vkops._spec import MAX_BYTES
 
 Made = TypeVar("Made")
@@ -24,6 +24,59 @@ Made = TypeVar("Made")
 _SMALLEST_BLOCK = 2**18
 _LARGEST_SHARED_BLOCK = 2**26
 _IDLE_ALLOWANCE = 2**28  # idle memory is kept up to this, or up to the most ever in use
+
+
+class Memory(IntFlag):
+    """Vulkan's memory properties. Any others mark memory for special uses."""
+
+    DEVICE_LOCAL = 1
+    HOST_VISIBLE = 2
+    HOST_COHERENT = 4
+    HOST_CACHED = 8
+
+
+_ORDINARY = sum(Memory)
+
+
+class MemoryType(NamedTuple):
+    number: int
+    flags: int
+    heap: int
+
+
+class MemoryTypes(NamedTuple):
+    tensors: MemoryType
+    uploads: MemoryType
+    readbacks: MemoryType  # perhaps not coherent, as uncached memory is many times slower to read
+    writes_directly: bool  # whether the host writes the memory of tensors itself
+    reads_directly: bool
+
+    @classmethod
+    def best(cls, offered: Iterable[tuple[int, int, int]], *, unified: bool) -> "MemoryTypes":
+        """From the types that buffers can use. Among equals, drivers list the faster first.
+
+        A `unified` device has the host's memory as its own.
+        """
+        usable = [MemoryType(*each) for each in offered if not each[1] & ~_ORDINARY]
+
+        def first(*wishes: Memory) -> MemoryType:
+            found = (each for wish in wishes for each in usable if each.flags & wish == wish)
+            return next(found, usable[0])
+
+        coherent = Memory.HOST_VISIBLE | Memory.HOST_COHERENT  # every buffer can have this
+        cached = Memory.HOST_VISIBLE | Memory.HOST_CACHED
+        own = first(Memory.DEVICE_LOCAL)
+        shared = Memory.DEVICE_LOCAL | coherent
+        mappable = first(shared | cached, shared)
+        # In another heap, it is a small window on the device's memory.
+        direct = unified and mappable.flags & shared == shared and mappable.heap == own.heap
+        return cls(
+            mappable if direct else own,
+            first(coherent | cached, coherent),
+            first(coherent | cached, cached, coherent),
+            direct,
+            direct and mappable.flags & cached == cached,
+        )
 
 
 def check_size(nbytes: int, limits: Limits) -> None:

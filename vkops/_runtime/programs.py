@@ -1,18 +1,30 @@
-"""Turns dispatches into native programs."""
+"""Links a task's dispatches against its buffers, and turns them into native programs."""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from vkops import _native
+import vkops._native as _native
 from vkops._capabilities import Capabilities, Trait
 from vkops._errors import LimitError
-from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Span, Value, round_up
-from vkops._runtime.patches import Edits
-from vkops._runtime.pieces import WORK_PER_BYTE, Piece, most_work, pieces
+from vkops._kernels.dispatch import (
+    VECTOR_BYTES,
+    Buffer,
+    Dispatch,
+    Input,
+    Output,
+    Scratch,
+    Span,
+    Table,
+    Value,
+    round_up,
+)
+from vkops._kernels.pieces import WORK_PER_BYTE, Piece, most_work, pieces
+from vkops._kernels.task import Task, Update, planned
 from vkops._runtime.pipelines import Recipe
 from vkops._runtime.pool import check_size
-from vkops._runtime.spirv import Shader, load_shader
+from vkops._spirv.binary import Shader, load_shader
+from vkops._spirv.patches import Edits
 
 # A buffer's place among the leases that the program runs on, and its size.
 Locate: TypeAlias = Callable[[Buffer], tuple[int, int]]
@@ -116,3 +128,36 @@ def _words(value: Value) -> Iterator[int]:
     else:
         for item in value:
             yield from _words(item)
+
+
+class LinkedTask(NamedTuple):
+    """The steps' slots count the inputs, the output, tables, scratch, and any other outputs."""
+
+    dispatches: Sequence[Dispatch]
+    steps: list[Linked]
+    tables: list[Table]
+    scratch: list[Scratch]
+
+
+def link_task(task: Task, input_bytes: Sequence[int], device: Capabilities) -> LinkedTask:
+    dispatches = planned(task, device)
+    bound = dict.fromkeys(
+        buffer.buffer if isinstance(buffer, Span) else buffer
+        for dispatch in dispatches
+        for buffer in dispatch.buffers
+    )
+    tables = [buffer for buffer in bound if isinstance(buffer, Table)]
+    scratch = [buffer for buffer in bound if isinstance(buffer, Scratch)]
+    buffers: list[tuple[Buffer, int]] = [
+        *((Input(index), nbytes) for index, nbytes in enumerate(input_bytes)),
+        (Output(), task.output.nbytes),
+        *((table, table.values.nbytes) for table in tables),
+        *((buffer, buffer.nbytes) for buffer in scratch),
+        *((Output(index), spec.nbytes) for index, spec in enumerate(task.more_outputs, 1)),
+    ]
+    slots = {buffer: (slot, nbytes) for slot, (buffer, nbytes) in enumerate(buffers)}
+    steps = [link(each, slots.__getitem__, device) for each in dispatches]
+    if isinstance(task, Update):
+        pairs = zip(dispatches, steps, strict=True)
+        steps = [step._replace(updates=Output() in each.buffers) for each, step in pairs]
+    return LinkedTask(dispatches, steps, tables, scratch)

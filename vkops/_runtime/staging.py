@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from vkops._dtypes import Array
+from vkops._kernels.dispatch import round_up
 from vkops._native import Region, Stream
-from vkops._plan import round_up
-from vkops._runtime.memory_types import Memory, MemoryType, MemoryTypes
+from vkops._runtime.pool import Memory, MemoryType, MemoryTypes
 
 CHUNK_BYTES = 2**22
 _CHUNKS = 4  # in each direction; the host fills or empties one while the device copies others
@@ -131,3 +131,17 @@ def _pieces(array: Array) -> Iterator[Array]:
     rows = CHUNK_BYTES // (array.nbytes // len(array))
     for start in range(0, len(array), max(rows, 1)):
         yield from _pieces(array[start : start + rows] if rows else array[start])
+
+
+def two_to_a_byte(array: Array) -> Array:
+    nibbles = array.ravel().view(np.uint8)
+    pairs = nibbles[::2] & 0xF
+    pairs[: array.size // 2] |= nibbles[1::2] << 4
+    return pairs
+
+
+def spread_out(array: Array) -> None:
+    """Unpack in place the pairs with which the contiguous `array` starts."""
+    nibbles = array.reshape(-1).view(np.uint8)
+    pairs = nibbles[: (array.size + 1) // 2].copy()
+    nibbles[::2], nibbles[1::2] = pairs & 0xF, pairs[: array.size // 2] >> 4

@@ -9,10 +9,9 @@ from onnx.backend import base
 
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError, ModelError, NoDeviceError
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device
+from vkops._runtime.device import Device, default_device
+from vkops.onnx._file import type_of
 from vkops.onnx._model import Model, load
-from vkops.onnx._tensors import type_of
 
 _NAMES = "CPU", "VULKAN"  # the package's tools say "CPU" for wherever a backend runs by default
 

@@ -12,14 +12,12 @@ from onnx.defs import OpSchema
 
 from vkops._errors import ModelError
 from vkops._model.graph import with_subgraphs
-from vkops._model.network import Network
 from vkops._model.operators import Operator, Value, Visit, refuse_missing_ops
-from vkops._model.walk import Walk
-from vkops.onnx._file import PACKAGE_ERRORS, File
-from vkops.onnx._nodes import Op, schema_of
+from vkops._model.walk import Network, Walk
+from vkops.onnx._file import PACKAGE_ERRORS, File, type_of
+from vkops.onnx._nodes import OnnxNode, schema_of
 from vkops.onnx._ops.table import Row
 from vkops.onnx._reader import Reader
-from vkops.onnx._tensors import type_of
 
 _UNUSED = np.zeros((), bool)  # for a result that the file leaves out
 
@@ -28,13 +26,15 @@ def with_bodies(rows: Mapping[str, Operator], reader: Reader) -> dict[str, Opera
     """`rows`, and one more for each op that the reader has found to have a body."""
 
     def run(visit: Visit, *operands: Value | None) -> list[Value]:
-        assert isinstance(visit.node, Op)
+        assert isinstance(visit.node, OnnxNode)
         return _call(visit.node, operands, rows)
 
     return {**dict.fromkeys(reader.bodied, Row(run, passes_on=True)), **rows}
 
 
-def _call(node: Op, operands: Sequence[Value | None], rows: Mapping[str, Operator]) -> list[Value]:
+def _call(
+    node: OnnxNode, operands: Sequence[Value | None], rows: Mapping[str, Operator]
+) -> list[Value]:
     proto = onnx.NodeProto.FromString(node.proto)
     if (schema := schema_of(proto.domain, proto.op_type, node.opset)) is None:
         raise ModelError(f"opset {node.opset} has no such op")
@@ -43,7 +43,7 @@ def _call(node: Op, operands: Sequence[Value | None], rows: Mapping[str, Operato
         _body(schema, node, operands),
         [each is not None for each in operands],
         {each.name: each for each in proto.attribute},
-        {"": Op.opset, proto.domain: node.opset},
+        {"": OnnxNode.opset, proto.domain: node.opset},
         wanted,
     )
     operators = with_bodies(rows, reader)
@@ -54,7 +54,7 @@ def _call(node: Op, operands: Sequence[Value | None], rows: Mapping[str, Operato
     return [next(results) if each else _UNUSED for each in wanted]
 
 
-def _body(schema: OpSchema, node: Op, operands: Sequence[Value | None]) -> onnx.FunctionProto:
+def _body(schema: OpSchema, node: OnnxNode, operands: Sequence[Value | None]) -> onnx.FunctionProto:
     maker: Any = schema  # the package's stubs lack these methods
     versions = maker.all_function_opset_versions
     version = max((each for each in versions if each <= node.opset), default=min(versions))

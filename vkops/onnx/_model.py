@@ -10,19 +10,25 @@ from vkops._dtypes import FLOAT32
 from vkops._errors import ModelError
 from vkops._model import model
 from vkops._model.graph import Graph, Slot, output_names, with_subgraphs
-from vkops._model.network import Network
-from vkops._model.operators import Operator, Visit, last_reached, refuse_missing_ops
-from vkops._model.supplied import Functions, call_supplied, checked_functions
+from vkops._model.operators import (
+    Functions,
+    Operator,
+    Visit,
+    call_supplied,
+    checked_functions,
+    last_reached,
+    refuse_missing_ops,
+)
+from vkops._model.walk import Network
 from vkops._runtime.device import Device
 from vkops._spec import Spec
 from vkops._tensor import Tensor
 from vkops.onnx._bodies import with_bodies
-from vkops.onnx._file import PACKAGE_ERRORS, File, Source
+from vkops.onnx._file import PACKAGE_ERRORS, File, Source, declared, dtype_of
 from vkops.onnx._nodes import RANDOM_OPS
 from vkops.onnx._ops import TABLE
 from vkops.onnx._reader import Reader
 from vkops.onnx._rewrites import EXPANDED, ROWS, rewritten
-from vkops.onnx._tensors import declared, dtype_of
 
 _TYPE_ATTRIBUTES = "to", "dtype", "output_dtype", "output_datatype"
 

@@ -12,9 +12,8 @@ from onnx.defs import OpSchema
 
 from vkops._errors import ModelError
 from vkops._model.graph import Node
-from vkops._ops.generator import first_state
-from vkops.onnx._file import File
-from vkops.onnx._tensors import Slots, array_of
+from vkops._ops.random import first_state
+from vkops.onnx._file import File, Slots, array_of
 
 OLDEST_OPSET = (
     7  # older ones broadcast differently, so they may use only ops that stayed as they were
@@ -40,7 +39,7 @@ _NOW_OPERANDS = {
 
 
 @dataclass(frozen=True)
-class Op(Node):
+class OnnxNode(Node):
     """`op` has its domain in front, unless that is ONNX's own: "com.microsoft.MatMulNBits".
 
     `options` are the attributes, with the schema's defaults. `subgraphs` are in the alphabetical

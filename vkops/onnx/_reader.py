@@ -22,9 +22,8 @@ from vkops._model.graph import (
     writers,
 )
 from vkops.onnx import _nodes
-from vkops.onnx._file import File, reading
-from vkops.onnx._nodes import Op, domain_of, opsets_of, qualified, schema_of
-from vkops.onnx._tensors import Slots, array_of, declared
+from vkops.onnx._file import File, Slots, array_of, declared, reading
+from vkops.onnx._nodes import OnnxNode, domain_of, opsets_of, qualified, schema_of
 
 _MAX_TENSORS = 2**19  # named in all, with a function's counted once for each call
 
@@ -149,7 +148,7 @@ class Reader:
             inner = self._inline(function, operands, attributes, scope, nodes)
             names = function.output[: len(results)]
             for source, result in zip(inner.slots(names), results, strict=True):
-                nodes.append(Op(len(nodes), "Identity", (source,), (result,), {}))
+                nodes.append(OnnxNode(len(nodes), "Identity", (source,), (result,), {}))
             return
         if not domain and domain not in scope.opsets:
             raise ModelError("the model does not say which opset it uses")
@@ -174,7 +173,7 @@ class Reader:
         _nodes.upgrade(op, opset, operands, options, self.slots)
         subgraphs = tuple(self._subgraph(graphs[name], scope) for name in sorted(graphs))
         fields: Any = tuple(operands), tuple(results), options, subgraphs
-        nodes.append(Op(len(nodes), op, *fields, str(proto.name), opset, body))  # type: ignore[call-arg]
+        nodes.append(OnnxNode(len(nodes), op, *fields, str(proto.name), opset, body))  # type: ignore[call-arg]
 
     def _constant(self, slot: int, attributes: Mapping[str, AttributeProto]) -> None:
         ((name, attribute),) = attributes.items()

@@ -1,5 +1,7 @@
 """One call of an op, as data that `vkops check` and the tests both run."""
 
+import copy
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +15,6 @@ from vkops._dtypes import FOUR_BIT_DTYPES, Array, integer_range, is_float, is_lo
 from vkops._variants import Variant
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
-from vkops.testing._statements import STATEMENTS
 from vkops.testing._values import Quantized, long_integers, on_device
 
 
@@ -29,6 +30,7 @@ class Case:
     variant: Variant = field(default_factory=Variant)  # in place of the rules' choice
     # Given a device's capabilities, the fields to plan as if it had.
     as_if: Callable[[Capabilities], Mapping[str, Any]] | None = None
+    waits: bool = False  # for values, so it cannot be traced
 
     @property
     def is_by_default(self) -> bool:
@@ -43,7 +45,7 @@ class Case:
 
     @property
     def function(self) -> Callable[..., Any]:
-        return STATEMENTS.get(self.op) or getattr(vkops, self.op)
+        return STATEMENTS.get(self.op) or operator.attrgetter(self.op)(vkops)
 
     @property
     def is_long(self) -> bool:
@@ -52,7 +54,7 @@ class Case:
 
     def expected(self) -> Any:
         with long_integers(self.is_long):
-            return getattr(reference, self.op)(*self.args, **self.kwargs)
+            return operator.attrgetter(self.op)(reference)(*self.args, **self.kwargs)
 
     def check(self, device: vkops.Device) -> None:
         """Assert that the op's result on `device` matches the reference's."""
@@ -86,3 +88,27 @@ def random_quant(rng: np.random.Generator, dtype: DTypeLike) -> vkops.Quant:
 
 def random_quantized(rng: np.random.Generator, shape: Any, dtype: DTypeLike) -> Quantized:
     return Quantized(random_array(rng, shape, dtype), random_quant(rng, dtype))
+
+
+def _on_copy(change: Callable[..., None]) -> Callable[..., vkops.Tensor]:
+    def changed(x: vkops.Tensor, *arguments: Any) -> vkops.Tensor:
+        x = copy.copy(x)
+        change(x, *arguments)
+        return x
+
+    return changed
+
+
+def _first_draw(seed: int, method: str, *args: Any, **kwargs: Any) -> Any:
+    return getattr(vkops.random.default_rng(seed), method)(*args, **kwargs)
+
+
+_ASSIGNING = "add_at", "multiply.at", "maximum.at", "minimum.at", "fill_diagonal", "put_along_axis"
+
+# Indexing, assignment and random draws as functions, which their references are.
+STATEMENTS: dict[str, Callable[..., vkops.Tensor]] = {
+    "getitem": operator.getitem,
+    "setitem": _on_copy(operator.setitem),
+    **{name: _on_copy(operator.attrgetter(name)(vkops)) for name in _ASSIGNING},
+    "default_rng": _first_draw,
+}

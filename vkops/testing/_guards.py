@@ -12,16 +12,16 @@ import numpy as np
 from vkops._cache import BoundedCache
 from vkops._capabilities import Capabilities
 from vkops._dtypes import Array
-from vkops._kernels.custom.whole import Whole
+from vkops._kernels.custom.shader import Whole
+from vkops._kernels.dispatch import VECTOR_BYTES, Dispatch, Span, round_up
 from vkops._native import Region
-from vkops._plan import VECTOR_BYTES, Dispatch, Span, round_up
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
-from vkops._runtime.editor import Editor
 from vkops._runtime.launch import Launch
-from vkops._runtime.opcodes import Decoration, Op
-from vkops._runtime.spirv import Shader, decorated
 from vkops._spec import Spec
+from vkops._spirv.binary import Shader, decorated
+from vkops._spirv.editor import ModuleEditor
+from vkops._spirv.opcodes import Decoration, Opcode
 
 GUARD_BYTES = 1024  # a multiple of every device's offset alignment
 _JUNK = 0xFFA5FD7F  # NaN as float32, and in each half as float16
@@ -47,10 +47,14 @@ def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
         setattr(owner, name, before)
 
 
-class _Home(list[Region]):
-    """A free list that keeps a whole slot leased while its middle is."""
+class _GuardedFreeList(list[Region]):
+    """The free list of one guarded buffer, which is the middle of a larger slot of the pool.
 
-    whole: Lease
+    The buffer's lease refers to this list, and the list to the slot's lease. So the guards around
+    the buffer stay allocated for as long as the buffer is in use.
+    """
+
+    slot: Lease
 
 
 class _Guards:
@@ -61,7 +65,7 @@ class _Guards:
         self._unchecked_bytes = 0
 
     def lease(self, nbytes: int) -> Lease:
-        """Its region takes in the guard after it, so that a binding may."""
+        """A buffer between two guards. Its region includes the second, which a shader may bind."""
         if self._unchecked_bytes > _MOST_UNCHECKED:
             self.check(keep=1)
         inner = round_up(max(nbytes, 1), VECTOR_BYTES)
@@ -70,9 +74,9 @@ class _Guards:
         if self.junk == _JUNK:
             self._unchecked.append((whole, inner))
             self._unchecked_bytes += whole.region.nbytes
-        home = _Home([whole.region.part(GUARD_BYTES, inner + GUARD_BYTES)])
-        home.whole = whole
-        return Lease(home)
+        free_list = _GuardedFreeList([whole.region.part(GUARD_BYTES, inner + GUARD_BYTES)])
+        free_list.slot = whole
+        return Lease(free_list)
 
     def filling(self, nbytes: int) -> Array:
         return np.full(-(-nbytes // 4), self.junk, np.uint32).view(np.uint8)[:nbytes]
@@ -84,7 +88,7 @@ class _Guards:
         return found
 
     def check(self, keep: int = 0) -> None:
-        """The last `keep` are left, as the op that they are for may be yet to run."""
+        """Check the guards of all but the last `keep` buffers, whose op may not have run yet."""
         __tracebackhide__ = True
         due = self._unchecked[: len(self._unchecked) - keep]
         self._unchecked, self._unchecked_bytes = self._unchecked[len(due) :], 0
@@ -182,18 +186,20 @@ def _longer(span: Any, slack: int) -> Span:
 @functools.lru_cache(256)
 def _with_slack(shader: Shader) -> tuple[Shader, int]:
     """A shader whose arrays keep their lengths when its bindings grow, and by how many bytes."""
-    module = Editor(shader)
+    module = ModuleEditor(shader)
     strides = decorated(shader.declarations, Decoration.ARRAY_STRIDE)
-    unsized = [kind for kind, form in module.types.items() if form[0] == Op.TYPE_RUNTIME_ARRAY]
+    unsized = [kind for kind, form in module.types.items() if form[0] == Opcode.TYPE_RUNTIME_ARRAY]
     slack = GUARD_BYTES - GUARD_BYTES % math.lcm(*(strides.get(kind, 1) for kind in unsized))
 
     def change(opcode: int, operands: Sequence[int]) -> bool:
-        if opcode != Op.ARRAY_LENGTH:
+        if opcode != Opcode.ARRAY_LENGTH:
             return False
         kind, name, pointer, member = operands
         block = module.types[module.type_of[pointer]][2]
         added = module.constant(kind, slack // strides[module.types[block][1 + member]])
-        module.value(Op.I_SUB, kind, module.value(opcode, kind, pointer, member), added, name=name)
+        module.value(
+            Opcode.I_SUB, kind, module.value(opcode, kind, pointer, member), added, name=name
+        )
         return True
 
     module.rewrite(change)

@@ -1,4 +1,4 @@
-"""Random calls of the products, whose quantized results use their whole range."""
+"""Random calls of products and of attention. Quantized results use their whole range."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ from vkops._quant import Quant, channels
 from vkops.testing import reference
 from vkops.testing._case import Case, random_array, random_quantized
 from vkops.testing._values import Quantized, Value
-from vkops.testing.reference._products_arithmetic import terms
+from vkops.testing.reference._products import terms
 
 
 @dataclass(frozen=True)
@@ -148,3 +148,21 @@ def float_tolerance(case: Case, *, rounded_terms: bool = False) -> dict[str, Any
         "ulp": 1,
         "atol": (sizes + bias) * (2 + depth**0.5) * 2.0**-23 + sizes * rounded_terms * 2.0**-11,
     }
+
+
+def attention_tolerance(dtype: str) -> dict[str, float]:
+    """For operands of about 1. Cooperative matrices round the weights to float16."""
+    return {"ulp": 1, "atol": 1e-3 if dtype == "float16" else 5e-6}
+
+
+def attention_case(
+    rng: np.random.Generator,
+    dtype: str,
+    q: Shape,
+    k: Shape,
+    value_size: int | None = None,
+    **keywords: Any,
+) -> Case:
+    v = (*k[:-1], k[-1] if value_size is None else value_size)
+    operands = tuple(rng.standard_normal(shape, np.float32).astype(dtype) for shape in (q, k, v))
+    return Case("attention", dtype, operands, keywords, attention_tolerance(dtype))

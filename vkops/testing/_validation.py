@@ -58,7 +58,7 @@ def _manifest() -> str:
     installed = VALIDATION.folder / "share/vulkan/explicit_layer.d" / _MANIFEST
     library = VALIDATION.folder / "lib" / _LIBRARY
     if not (installed.exists() and library.exists()):
-        raise DeviceError(f"the validation layer is not installed; {VALIDATION.cure}")
+        raise DeviceError(f"the validation layer is not installed; {VALIDATION.hint}")
     try:
         ctypes.CDLL(str(library))
     except OSError as error:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vkops._dtypes import Array, DType, is_long
-from vkops._ops.core import asarray
+from vkops._ops.creation.from_data import asarray
 from vkops._quant import Quant, fitted
 from vkops._runtime.device import Device
 from vkops._tensor import Tensor

@@ -10,9 +10,8 @@ import pytest
 
 from vkops._capabilities import Trait
 from vkops._errors import DeviceError, VkopsError
-from vkops._runtime import discovery
-from vkops._runtime.device import Device
-from vkops._runtime.discovery import default_device, devices, find_device
+from vkops._runtime import device as discovery
+from vkops._runtime.device import Device, default_device, devices, find_device
 from vkops.testing._guards import guarded
 from vkops.testing._validation import Layer
 
@@ -96,7 +95,7 @@ def vk_device(request: pytest.FixtureRequest) -> Iterator[Device]:
     device: Device = getattr(request, "param", None) or default_device()
     with device:
         yield device
-    device.synchronize()  # so that a failure of pending work is blamed on this test
+    discovery.synchronize()  # so that a failure of pending work is blamed on this test
 
 
 @contextlib.contextmanager

@@ -1,21 +1,25 @@
 """Loading a model. Pickles name `vkops.tflite._model.Model`, so it may never move."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import vkops as vk
 from vkops._errors import ArgumentError
 from vkops._model import model
 from vkops._model.graph import output_names, with_subgraphs
-from vkops._model.network import Network
-from vkops._model.supplied import Functions, checked_functions
+from vkops._model.model import Normalization, Resident
+from vkops._model.operators import Functions, call_supplied, checked_functions, one_for_each_result
+from vkops._model.walk import Network
 from vkops._runtime.device import Device
+from vkops._spec import Spec
+from vkops._tensor import Tensor
 from vkops.tflite._builtins import BUILTINS, CUSTOM_OPS
-from vkops.tflite._file import Source, read_bytes
-from vkops.tflite._indices import narrow_spec, with_narrow_outputs
+from vkops.tflite._builtins.call import Builtin, Call
+from vkops.tflite._file import Source, custom_name, read_bytes
 from vkops.tflite._metadata import read_labels, read_normalization
 from vkops.tflite._reader import Reader
-from vkops.tflite._supplied import supplied_rows
 
 
 def load(
@@ -47,7 +51,7 @@ class _Source:
     def __init__(self, data: bytes, ops: Functions | None) -> None:
         self.data, self.ops = data, checked_functions(ops)
         self.operators = BUILTINS | CUSTOM_OPS | supplied_rows(self.ops)
-        self.reader, self.resident = Reader(data, self.operators), model.Resident()
+        self.reader, self.resident = Reader(data, self.operators), Resident()
 
 
 class Model(model.Model):
@@ -81,13 +85,12 @@ class Model(model.Model):
         else:
             raise ArgumentError(f"the model has no signature {signature!r}; it has {list(entries)}")
         entry = entry if names is None else reader.stopping_at(entry, names)
-        graph = with_narrow_outputs(reader.graph(entry, whole=names is None))
+        graph = reader.graph(entry, whole=names is None)
         nodes = (node for each in with_subgraphs(graph) for node in each.nodes)
         setups = [setup for node in nodes if node.op == "CALL_ONCE" for setup in node.subgraphs]
         network = Network(graph, source.operators, setups)
         ends = [name for name, _ in entry.inputs], [name for name, _ in entry.outputs]
         super().__init__(network, device, source.resident, ends)
-        self.inputs = {name: narrow_spec(spec) for name, spec in self.inputs.items()}
 
     @functools.cached_property
     def signatures(self) -> Mapping[str, "Model"]:
@@ -103,7 +106,7 @@ class Model(model.Model):
         return read_labels(self._source.reader)
 
     @functools.cached_property
-    def normalization(self) -> model.Normalization | None:
+    def normalization(self) -> Normalization | None:
         """The `(mean, std)` in the file's metadata: a pixel p becomes `(p - mean) / std`."""
         return read_normalization(self._source.reader)
 
@@ -139,3 +142,31 @@ class _Signatures(Mapping[str, Model]):
 
     def __repr__(self) -> str:
         return f"Signatures({list(self)})"
+
+
+def supplied_rows(ops: Functions) -> dict[str, Builtin]:
+    """A name may be that of a builtin, a custom op or a composite."""
+    return {
+        key: Builtin(functools.partial(_run, function), any_operands=True)
+        for name, function in ops.items()
+        for key in (name, custom_name(name))
+    }
+
+
+def _run(function: Callable[..., Any], call: Call, *operands: Tensor | None) -> list[Tensor]:
+    attributes = call.options
+    if not call.visit.node.op.startswith("custom op"):  # as the schema spells them: stride_h
+        attributes = {re.sub(r"\B([A-Z])", r"_\1", k).lower(): v for k, v in attributes.items()}
+    results = one_for_each_result(call.visit.node, call_supplied(function, operands, attributes))
+    return list(map(_rounded, results, call.results))
+
+
+def _rounded(result: Tensor, declared: Spec) -> Tensor:
+    """Real values as the integers that the file asks for. Plain integers are taken as stored."""
+    if declared.quant is None or result.quant == declared.quant:
+        return result
+    if result.quant is not None:
+        return vk.requantize(result, declared.quant, declared.dtype)
+    return (
+        vk.quantize(result, declared.quant, declared.dtype) if result.dtype.kind == "f" else result
+    )

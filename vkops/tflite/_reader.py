@@ -1,6 +1,6 @@
-"""Reads a file's graphs, and checks every index in them."""
+"""Reads a file's graphs, checks every index in them, and finds the ops that set variables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,6 @@ from vkops._model.graph import (
     writers,
 )
 from vkops._model.operators import last_reached, refuse_missing_ops
-from vkops.tflite._effects import effects, effects_for
 from vkops.tflite._file import (
     MAX_ENTRIES,
     File,
@@ -245,3 +244,43 @@ def _refuse_misplaced(slot: Slot, users: Sequence[Node], is_end: bool) -> None:
             raise ModelError(f"{node} has no kernel for COMPLEX64")
     if slot.file_type == "COMPLEX64" and is_end:
         raise ModelError("an input or output cannot be COMPLEX64; use its REAL and IMAG parts")
+
+
+def effects(nodes: Sequence[Node], supported: Collection[str]) -> set[int]:
+    """Their indices. An unknown op may have any effect."""
+    return {
+        node.index
+        for node in nodes
+        if any(each.op == "ASSIGN_VARIABLE" or each.op not in supported for each in _within([node]))
+    }
+
+
+def effects_for(
+    nodes: Sequence[Node], written: Mapping[int, Node | None], outputs: Collection[int]
+) -> set[int]:
+    """Only those that may change what these outputs are in a later call."""
+    handles = {
+        n.results[0]: n.options["Variable"] for n in nodes if n.op == "VAR_HANDLE" and n.results
+    }
+    touched = {
+        node.index: _variables([node]) | {handles[slot] for slot in node.reads if slot in handles}
+        for node in nodes
+        if any(each.op == "ASSIGN_VARIABLE" for each in _within([node]))
+    }
+    kept: set[int] = set()
+    while True:
+        used = _variables(in_running_order(nodes, written, outputs, kept))
+        if not (more := {index for index, own in touched.items() if own & used} - kept):
+            return kept
+        kept |= more
+
+
+def _variables(nodes: Iterable[Node]) -> set[int]:
+    return {node.options["Variable"] for node in _within(nodes) if node.op == "VAR_HANDLE"}
+
+
+def _within(nodes: Iterable[Node]) -> Iterator[Node]:
+    for node in nodes:
+        yield node
+        for graph in with_subgraphs(*node.subgraphs):
+            yield from graph.nodes

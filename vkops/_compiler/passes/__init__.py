@@ -10,14 +10,14 @@ from vkops._compiler.passes.epilogues import fuse_epilogues
 from vkops._compiler.passes.layouts import fold_layouts
 from vkops._compiler.passes.prologues import fuse_prologues
 from vkops._compiler.passes.repeats import drop_repeats
-from vkops._compiler.passes.rows import fuse_norms, fuse_twins
+from vkops._compiler.passes.rows import fuse_norms, fuse_siblings
 from vkops._compiler.passes.updates import fuse_assigned_values, update_in_place
 
 
 def optimize(graph: Graph) -> None:
     for each in (drop_repeats, fold_layouts, fuse_elementwise, fuse_epilogues, fuse_prologues):
         each(graph)
-    fuse_twins(graph)
+    fuse_siblings(graph)
     fuse_norms(graph)
     update_in_place(graph)  # late, as it counts on the order of reads
     fuse_assigned_values(graph)

@@ -3,9 +3,9 @@
 import functools
 
 from vkops._compiler.graph import Computed, Graph
-from vkops._kernels.elementwise.grafting import SUPPLY, rewired
+from vkops._kernels.elementwise.fusion import SUPPLY, rewired
 from vkops._kernels.elementwise.task import Elementwise
-from vkops._plan import Task
+from vkops._kernels.task import Task
 
 
 def fuse_epilogues(graph: Graph) -> None:

@@ -4,7 +4,7 @@ import functools
 
 from vkops._compiler.graph import Computed, Graph
 from vkops._kernels.layout.remap import Remap
-from vkops._plan import Alias, Task
+from vkops._kernels.task import Alias, Task
 
 
 def fold_layouts(graph: Graph) -> None:

@@ -3,20 +3,22 @@
 import functools
 
 from vkops._compiler.graph import Computed, Graph, Node
+from vkops._kernels.products.geometry import X
 from vkops._kernels.products.one_row import OneRow
 from vkops._kernels.products.product import Product
-from vkops._kernels.products.viewing import X
 from vkops._kernels.reduce.norm import Norm
-from vkops._plan import Task
+from vkops._kernels.task import Task
 
 
-def fuse_twins(graph: Graph) -> None:
+def fuse_siblings(graph: Graph) -> None:
     """As in `silu(linear(x, gate)) * linear(x, up)`, once the first product has the steps."""
 
     @functools.cache
-    def twinned(task: Task, index: int, twin: Product, count: int, own: int) -> Task | None:
+    def paired(task: Task, index: int, sibling: Product, count: int, own: int) -> Task | None:
         row = OneRow.of(task, graph.device)
-        return row and row.with_twin(index, twin, (X, *range(count, count + own)), graph.device)
+        return row and row.with_sibling(
+            index, sibling, (X, *range(count, count + own)), graph.device
+        )
 
     for node in graph:
         for index, source in enumerate(node.inputs):
@@ -26,7 +28,7 @@ def fuse_twins(graph: Graph) -> None:
             is_free = len(graph.uses(source)) == 1 and graph.can_merge(source, node)
             if not is_free or x is not node.inputs[X]:
                 continue
-            if task := twinned(node.task, index, source.task, len(node.inputs), len(own)):
+            if task := paired(node.task, index, source.task, len(node.inputs), len(own)):
                 inputs = [None if each is source else each for each in node.inputs]
                 graph.rewire(node, task, [*inputs, *own], source)
                 break

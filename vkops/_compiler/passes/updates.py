@@ -3,11 +3,10 @@
 import functools
 
 from vkops._compiler.graph import Argument, Computed, Constant, Further, Graph, Node
-from vkops._kernels.elementwise.grafting import rewired
+from vkops._kernels.elementwise.fusion import rewired
 from vkops._kernels.elementwise.task import Elementwise
-from vkops._kernels.layout.on_copy import OnCopy
-from vkops._kernels.layout.scatter import Scatter
-from vkops._plan import Task, Update
+from vkops._kernels.layout.scatter import OnCopy, Scatter
+from vkops._kernels.task import Task, Update
 
 
 def update_in_place(graph: Graph) -> None:

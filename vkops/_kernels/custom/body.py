@@ -1,18 +1,26 @@
-"""Compiles the body of an elementwise kernel into shaders/custom/mapping.glsl."""
+"""A user's elementwise kernel: its body in shaders/custom/mapping.glsl, and its task."""
 
 import re
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from vkops._dtypes import DType, kind_of
-from vkops._errors import ArgumentError, KernelError
-from vkops._kernels.custom import glslang, sources
-from vkops._kernels.custom.glslang import File
-from vkops._kernels.custom.needs import Needs
-from vkops._runtime.opcodes import Decoration, Op, Storage
-from vkops._runtime.spirv import Shader, decorated, parsed, split, text_of
+from vkops._arguments import broadcast_shapes
+from vkops._capabilities import Capabilities
+from vkops._dtypes import DType, kind_of, promote
+from vkops._errors import ArgumentError, DTypeError, KernelError, QuantError
+from vkops._kernels.common import type_code, with_vectors
+from vkops._kernels.custom.glslang import File, compiled, gathered, hidden
+from vkops._kernels.custom.needs import Needs, check_buffers
+from vkops._kernels.dispatch import Buffer, Dispatch, Output
+from vkops._kernels.elementwise.codes import Domain, Op
+from vkops._kernels.elementwise.expression import Step, operands
+from vkops._kernels.elementwise.task import Elementwise
+from vkops._kernels.task import Task
+from vkops._spec import Spec
+from vkops._spirv.binary import Shader, decorated, parsed, split, text_of
+from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _PREFIX = "vkops_m_"
 _NAME = re.compile(r"(?!gl_|GL_|vk_|vkops_|.*__)[A-Za-z_]\w{0,99}", re.ASCII)
@@ -58,7 +66,7 @@ class Body:
             raise KernelError(f"the body never sets the output {min(unset)!r}")
 
     def built(self, *, longs: bool) -> Built:
-        """With `longs`, the twin that `with_vectors` picks for CPUs."""
+        """With `longs`, the version that `with_vectors` picks for CPUs."""
         if longs not in self._built:
             words = array("I", self._spirv(longs))
             _refuse_resources(words)
@@ -76,13 +84,13 @@ class Body:
         lines = [f"{_glsl_type(dtype)} {name}," for name, dtype in self.inputs.items()]
         lines += [f"inout {_glsl_type(dtype)} {name}," for name, dtype in self.outputs.items()]
         parts = {
-            "mapping": File("vkops", sources.hidden("mapping.glsl", _PREFIX, self._macros(longs))),
+            "mapping": File("vkops", hidden("mapping.glsl", _PREFIX, self._macros(longs))),
             "header": File("the header", self.header),
             "names": File(_NAMES, "\n".join(lines)),
             "body": File("the body", f"{self.code}\n"),
         }
         try:
-            return glslang.compiled(sources.gathered(File(_AROUND, _SHADER), parts=parts))
+            return compiled(gathered(File(_AROUND, _SHADER), parts=parts))
         except KernelError as error:
             if found := re.match(rf"{_NAMES}, line (\d+)", str(error)):
                 name = names[min(int(found[1]), len(names)) - 1]
@@ -118,13 +126,54 @@ def _glsl_type(dtype: DType) -> str:
 def _refuse_resources(words: "array[int]") -> None:
     """Nothing would fill what a header declares, and invocations cannot count on each other."""
     declarations = split(words)[1]
-    names = {o[0]: text_of(o[1:]) for op, o in declarations if op == Op.NAME}
-    pointees = {o[0]: o[2] for op, o in declarations if op == Op.TYPE_POINTER}
+    names = {o[0]: text_of(o[1:]) for op, o in declarations if op == Opcode.NAME}
+    pointees = {o[0]: o[2] for op, o in declarations if op == Opcode.TYPE_POINTER}
     local = Storage.PRIVATE, Storage.INPUT
-    found = [pointees[o[0]] for op, o in declarations if op == Op.VARIABLE and o[2] not in local]
+    found = [
+        pointees[o[0]] for op, o in declarations if op == Opcode.VARIABLE and o[2] not in local
+    ]
     found += [each for each in decorated(declarations, Decoration.SPEC_ID) if each in names]
     if not all(names.get(each, "").startswith(_PREFIX) for each in found):
         raise KernelError(
             "the header declares a buffer, a uniform, shared memory or a specialization constant; "
             "pass values as inputs, or write a whole shader with vk.kernel"
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(Task):
+    body: Body
+    inputs: Sequence[Spec]
+    output: Spec
+    more_outputs: tuple[Spec, ...]
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        check_buffers(len(self.inputs) + len(self.outputs), device)
+        shader, needed = self.body.built(longs=bool(with_vectors("", device)))
+        needed.check(device)
+        reading = Step(Op.CONVERT, Domain.BITS, operands(*self.inputs), self.output.dtype)
+        engine = Elementwise(min(self.outputs, key=lambda spec: spec.dtype.itemsize), reading)
+        constants = {f"OUTPUT_{n}": type_code(spec.dtype) for n, spec in enumerate(self.outputs)}
+        constants["RAGGED"] = self.output.size % engine.lanes(device) > 0
+        push = {"chain_words": engine.chain.words}
+        run = Dispatch(shader.name, (), 0, constants, push, module=shader)
+        targets: dict[Buffer, DType] = {
+            Output(n): spec.dtype for n, spec in enumerate(self.outputs)
+        }
+        return engine.over_spans(run, targets, device)
+
+
+def checked_mapping(body: Body, *inputs: Spec) -> Mapped:
+    for (name, declared), spec in zip(body.inputs.items(), inputs, strict=True):
+        if spec.quant is not None:
+            raise QuantError(
+                f"{name} is quantized; dequantize it, or pass its integers by with_quant(None)"
+            )
+        if spec.dtype.itemsize > declared.itemsize or promote(spec.dtype, declared) != declared:
+            raise DTypeError(
+                f"{name} is declared {declared}, which does not hold {spec.dtype}; convert it "
+                "with astype"
+            )
+    shape = broadcast_shapes(*(spec.shape for spec in inputs))
+    first, *others = (Spec(shape, dtype) for dtype in body.outputs.values())
+    return Mapped(body, inputs, first, tuple(others))

@@ -1,23 +1,21 @@
-"""Reads what a user's shader binds and takes, whichever tool compiled it."""
+"""Where a SPIR-V module's types keep their numbers in memory."""
 
+import functools
+import itertools
+import numbers
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from vkops._dtypes import DType
-from vkops._errors import ArgumentError, KernelError, LimitError
-from vkops._kernels.custom.layouts import Layouts, Part
-from vkops._kernels.custom.matrices import Matrices
-from vkops._kernels.custom.needs import Needs
-from vkops._kernels.custom.values import Key
+from vkops._errors import ArgumentError, DTypeError, KernelError, LimitError
+from vkops._kernels.custom.needs import Matrices, Needs
+from vkops._kernels.dispatch import VECTOR_BYTES, round_up
 from vkops._native import MAX_BINDINGS, PUSH_WORDS
-from vkops._plan import VECTOR_BYTES
-from vkops._runtime.folding import Folder, workgroup_size, workgroup_size_ids
-from vkops._runtime.opcodes import Decoration, Op, Storage
-from vkops._runtime.spirv import (
+from vkops._spirv.binary import (
     Instruction,
     Shader,
     decorated,
@@ -26,10 +24,136 @@ from vkops._runtime.spirv import (
     text_words,
     without_names,
 )
+from vkops._spirv.opcodes import TYPES, Decoration, Opcode, Storage
+from vkops._spirv.specialization import ConstantFolder, workgroup_size, workgroup_size_ids
+
+_SCALARS = (Opcode.TYPE_BOOL, Opcode.TYPE_INT, Opcode.TYPE_FLOAT)
+_BOOL_BYTES = 4
 
 PUSH_BYTES = 4 * PUSH_WORDS
 _COMPUTE = 5  # an execution model
-_SPECIALIZABLE = (Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE, Op.SPEC_CONSTANT)
+_SPECIALIZABLE = (Opcode.SPEC_CONSTANT_TRUE, Opcode.SPEC_CONSTANT_FALSE, Opcode.SPEC_CONSTANT)
+
+Key: TypeAlias = str | int  # a number where the SPIR-V has no name
+_MOST_DEPTH = 16
+
+
+class Part(NamedTuple):
+    """A value in a block. A matrix, and each of its columns, gets its steps from outside."""
+
+    kind: int
+    offset: int = 0
+    column_step: int = 0
+    row_step: int = 0
+
+
+class Layouts:
+    def __init__(self, declarations: Sequence[Instruction], values: Mapping[int, int]) -> None:
+        """`values` are those of the constants, which arrays take their lengths from."""
+        self.types = {o[0]: (op, *o[1:]) for op, o in declarations if op in TYPES}
+        self._values = values
+        self._strides = decorated(declarations, Decoration.ARRAY_STRIDE)
+        self._marks = {
+            tuple(o[:3]): o[-1] for op, o in declarations if op == Opcode.MEMBER_DECORATE
+        }
+        self.dtypes = functools.cache(self._dtypes)
+        self.extent = functools.cache(self._extent)
+        self.shared = functools.cache(self._shared)
+
+    def scalar(self, kind: int) -> DType:
+        opcode, *operands = self.types[kind]
+        if opcode == Opcode.TYPE_BOOL:
+            return np.dtype(bool)
+        letter = "f" if opcode == Opcode.TYPE_FLOAT else "ui"[operands[1]]
+        return np.dtype(f"{letter}{operands[0] // 8}")
+
+    def count(self, kind: int) -> int:
+        """The items of a vector, a matrix or an array; 0 if its buffer sets its length."""
+        opcode, _, *size = self.types[kind]
+        if opcode != Opcode.TYPE_ARRAY:
+            return size[0] if size else 0
+        if size[0] not in self._values:
+            raise KernelError("the length of an array must come from 32-bit integer constants")
+        return self._values[size[0]]
+
+    def members(self, block: Part) -> list[Part]:
+        parts = []
+        for index, kind in enumerate(self.types[block.kind][1:]):
+            offset = block.offset + self._marks[block.kind, index, Decoration.OFFSET]
+            step = self._marks.get((block.kind, index, Decoration.MATRIX_STRIDE), 0)
+            by_rows = (block.kind, index, Decoration.ROW_MAJOR) in self._marks
+            parts.append(Part(kind, offset, *((0, step) if by_rows else (step, 0))))
+        return parts
+
+    def is_read_only(self, block: int) -> bool:
+        indices = range(len(self.types[block]) - 1)
+        return all((block, index, Decoration.NON_WRITABLE) in self._marks for index in indices)
+
+    def last_stride(self, block: int) -> int:
+        """That of the array whose length the buffer sets, or 0 if the block has none."""
+        last = self.types[block][-1]
+        return self._strides[last] if self.types[last][0] == Opcode.TYPE_RUNTIME_ARRAY else 0
+
+    def numbers(self, part: Part) -> Iterator[tuple[int, DType]]:
+        """The offset and dtype of each, with a matrix column by column."""
+        opcode = self.types[part.kind][0]
+        if opcode in _SCALARS:
+            yield part.offset, self.scalar(part.kind)
+        elif opcode == Opcode.TYPE_STRUCT:
+            for member in self.members(part):
+                yield from self.numbers(member)
+        else:
+            for index in range(self.count(part.kind)):
+                yield from self.numbers(self._item(part, index))
+
+    def _item(self, part: Part, index: int) -> Part:
+        opcode, inner, *_ = self.types[part.kind]
+        if opcode in (Opcode.TYPE_VECTOR, Opcode.TYPE_MATRIX):
+            (dtype,) = self.dtypes(inner)
+            step = (
+                part.row_step if opcode == Opcode.TYPE_VECTOR else part.column_step
+            ) or dtype.itemsize
+        else:
+            step = max(self._strides[part.kind], 1)
+        return part._replace(kind=inner, offset=part.offset + index * step)
+
+    def _dtypes(self, kind: int) -> frozenset[DType]:
+        opcode, *operands = self.types[kind]
+        if opcode in _SCALARS:
+            return frozenset({self.scalar(kind)})
+        inner = operands if opcode == Opcode.TYPE_STRUCT else operands[:1]
+        return frozenset().union(*map(self.dtypes, inner))
+
+    def _extent(self, part: Part) -> int:
+        """The offset at which it ends."""
+        opcode = self.types[part.kind][0]
+        if opcode in _SCALARS:
+            return part.offset + self.scalar(part.kind).itemsize
+        if opcode == Opcode.TYPE_STRUCT:
+            return max(map(self.extent, self.members(part)), default=part.offset)
+        count = self.count(part.kind)
+        return self.extent(self._item(part, count - 1)) if count else part.offset
+
+    def _shared(self, kind: int) -> tuple[int, int]:
+        """Its size and alignment in shared memory, which Vulkan counts as std430 would."""
+        opcode, *operands = self.types[kind]
+        if opcode in _SCALARS:
+            size = _BOOL_BYTES if opcode == Opcode.TYPE_BOOL else operands[0] // 8
+            return size, size
+        if opcode == Opcode.TYPE_STRUCT:
+            size, alignment = self.packed(operands)
+            return round_up(size, alignment), alignment
+        (size, alignment), count = self.shared(operands[0]), self.count(kind)
+        if opcode == Opcode.TYPE_VECTOR:
+            return size * count, alignment * round_up(count, 2)
+        return round_up(size, alignment) * count, alignment
+
+    def packed(self, kinds: Sequence[int]) -> tuple[int, int]:
+        """The same for several, one after another."""
+        end, widest = 0, 1
+        for size, alignment in map(self.shared, kinds):
+            end, widest = round_up(end, alignment) + size, max(widest, alignment)
+        return end, widest
 
 
 class Binding(NamedTuple):
@@ -62,9 +186,9 @@ class Interface:
     def __init__(self, words: "array[int]", name: str) -> None:
         self.name = name
         self._header, everything, self._functions = split(words)
-        self._names = {o[0]: text_of(o[1:]) for op, o in everything if op == Op.NAME}
+        self._names = {o[0]: text_of(o[1:]) for op, o in everything if op == Opcode.NAME}
         self._members = {
-            (o[0], o[1]): text_of(o[2:]) for op, o in everything if op == Op.MEMBER_NAME
+            (o[0], o[1]): text_of(o[2:]) for op, o in everything if op == Opcode.MEMBER_NAME
         }
         self._declarations = _with_main(without_names(everything))
         self._spec_ids = decorated(self._declarations, Decoration.SPEC_ID)
@@ -72,7 +196,7 @@ class Interface:
         self._variables = {
             o[1]: (o[2], self._layouts.types[o[0]][2])
             for opcode, o in self._declarations
-            if opcode == Op.VARIABLE
+            if opcode == Opcode.VARIABLE
         }
         self._refuse_other_resources()
         self.needs = Needs.of(self._header, self._declarations)
@@ -87,11 +211,11 @@ class Interface:
             if opcode in _SPECIALIZABLE and o[1] in self._spec_ids
             else (opcode, o)
             for opcode, o in self._declarations
-            if opcode != Op.DECORATE or o[1] != Decoration.SPEC_ID
+            if opcode != Opcode.DECORATE or o[1] != Decoration.SPEC_ID
         ]
-        values = Folder(declarations).values(())
+        values = ConstantFolder(declarations).values(())
         layouts, workgroup = Layouts(declarations, values), workgroup_size(declarations, values)
-        arrays = (form for form in layouts.types.values() if form[0] == Op.TYPE_ARRAY)
+        arrays = (form for form in layouts.types.values() if form[0] == Opcode.TYPE_ARRAY)
         for size in (*workgroup, *(values.get(length, 1) for *_, length in arrays)):
             if not 0 < size < 2**31:
                 raise ArgumentError(
@@ -133,7 +257,7 @@ class Interface:
                 problem = "an image or a sampler; use a `buffer` block"
             elif storage not in (Storage.UNIFORM, Storage.BUFFER):
                 continue
-            elif self._layouts.types[kind][0] != Op.TYPE_STRUCT:
+            elif self._layouts.types[kind][0] != Opcode.TYPE_STRUCT:
                 problem = "an array of blocks; give each block a binding of its own"
             elif storage == Storage.UNIFORM and kind not in older_buffers:
                 problem = "a uniform block; make it a `readonly buffer`, or push constants"
@@ -197,20 +321,60 @@ class Interface:
 
 def _with_main(declarations: list[Instruction]) -> list[Instruction]:
     """Kompute looks for an entry point named main."""
-    entries = {at: o for at, (op, o) in enumerate(declarations) if op == Op.ENTRY_POINT}
+    entries = {at: o for at, (op, o) in enumerate(declarations) if op == Opcode.ENTRY_POINT}
     if [entry[0] for entry in entries.values()] != [_COMPUTE]:
         names = ", ".join(repr(text_of(entry[2:])) for entry in entries.values())
         has = f"has the entry points {names}" if len(entries) > 1 else "is no compute shader"
         raise KernelError(f"the SPIR-V {has}; compile one compute shader alone")
     ((at, entry),) = entries.items()
     last = next(place for place in range(2, len(entry)) if not entry[place] >> 24)  # of its name
-    declarations[at] = Op.ENTRY_POINT, [*entry[:2], *text_words("main"), *entry[last + 1 :]]
+    declarations[at] = Opcode.ENTRY_POINT, [*entry[:2], *text_words("main"), *entry[last + 1 :]]
     return declarations
 
 
 def _plain(constant: Sequence[int], value: np.generic) -> Instruction:
     if isinstance(value, np.bool_):
-        return Op.CONSTANT_TRUE if value else Op.CONSTANT_FALSE, constant[:2]
+        return Opcode.CONSTANT_TRUE if value else Opcode.CONSTANT_FALSE, constant[:2]
     is_narrow = value.itemsize < 4 and value.dtype.kind == "i"  # SPIR-V extends its sign
     data = (value.astype(np.int32) if is_narrow else value).tobytes().ljust(4, b"\0")
-    return Op.CONSTANT, [*constant[:2], *array("I", data)]
+    return Opcode.CONSTANT, [*constant[:2], *array("I", data)]
+
+
+def check_names(argument: str, given: Mapping[Hashable, Any], wanted: Collection[Key]) -> None:
+    if unknown := [name for name in given if name not in wanted]:
+        has = ", ".join(map(repr, wanted)) or "none"
+        raise ArgumentError(f"{argument} names {unknown[0]!r}, but the shader has {has}")
+    if missing := [name for name in wanted if name not in given]:
+        raise ArgumentError(f"{argument} lacks a value for {', '.join(map(repr, missing))}")
+
+
+def converted(what: str, value: Any, dtypes: Sequence[DType]) -> list[np.generic]:
+    """One number of each dtype, from a number or from sequences that hold as many."""
+    items = list(itertools.islice(_flattened(value, 0), len(dtypes) + 1))
+    if len(items) != len(dtypes):
+        wanted = "one number" if len(dtypes) == 1 else f"{len(dtypes)} numbers"
+        given = "more" if len(items) > len(dtypes) else len(items)
+        raise ArgumentError(f"{what} takes {wanted}, not {given}")
+    return [_number(what, item, dtype) for item, dtype in zip(items, dtypes, strict=True)]
+
+
+def _flattened(value: Any, depth: int) -> Iterator[Any]:
+    if hasattr(value, "tolist"):  # arrays, tensors and NumPy's scalars
+        value = value.tolist()
+    if isinstance(value, list | tuple | range) and depth < _MOST_DEPTH:
+        for item in value:
+            yield from _flattened(item, depth + 1)
+    else:
+        yield value
+
+
+def _number(what: str, value: Any, dtype: DType) -> np.generic:
+    kinds: Any = {"b": bool, "f": numbers.Real}.get(dtype.kind, numbers.Integral)
+    if not isinstance(value, kinds):
+        raise DTypeError(f"{what} is {dtype} in the shader, so it cannot be {value!r}")
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            number: np.generic = dtype.type(value)
+    except (OverflowError, FloatingPointError):
+        raise DTypeError(f"{what} is {dtype} in the shader, which {value} does not fit") from None
+    return number

@@ -1,6 +1,8 @@
-"""Encodes a tree of steps for the interpreter in shaders/elementwise/chain.glsl."""
+"""Encodes a tree of steps, and how to read its operands, for shaders/elementwise/chain.glsl."""
 
 import functools
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,10 +13,10 @@ from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
 from vkops._dtypes import is_float, is_long
 from vkops._kernels.common import divisor, type_code
-from vkops._kernels.elementwise.broadcast import Broadcast, merge_axes
+from vkops._kernels.dispatch import VECTOR_BYTES, Buffer, Input, Table
 from vkops._kernels.elementwise.codes import Domain, Op, OperandField, Read, Room, Slot, StepField
 from vkops._kernels.elementwise.expression import Index, Literal, Operand, Step, Supplied, Term
-from vkops._plan import Buffer, Input, Table
+from vkops._kernels.index_map import Axis, IndexMap, adjoin
 
 _COSTS = {Domain.FUNCTION: 8, Domain.QUANTIZED: 4, Domain.TABLE: 3, Domain.RAMP: 3}
 _OP_COSTS: dict[int, int] = {
@@ -29,6 +31,76 @@ _LONG_DOMAINS = {
     Domain.BITS: Domain.LONG_BITS,
     Domain.RAMP: Domain.LONG_RAMP,
 }
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    """The output's merged sizes, and each operand's axes along them. Both are innermost first."""
+
+    operands: Sequence[Operand]
+    sizes: tuple[int, ...]
+    axes: tuple[tuple[Axis, ...], ...]
+
+    def axis_bits(self, number: int) -> int:
+        """A bit for each axis that a dense operand has, or that a view pads."""
+        is_view, axes = self.operands[number].view is not None, self.axes[number]
+        flags = (axis.padded if is_view else axis.stride != 0 for axis in axes)
+        return sum(flag << place for place, flag in enumerate(flags))
+
+    def read(self, number: int, lanes: int) -> Read:
+        """How to read an operand when each invocation covers `lanes` elements in a row."""
+        operand, axes = self.operands[number], self.axis_bits(number)
+        if operand.shape is None:
+            return Read.NONE
+        if operand.view is None and axes == 2 ** len(self.sizes) - 1 and lanes > 1:
+            return Read.CONTIGUOUS
+        if is_long(operand.dtype):
+            return Read.GATHER
+        if operand.view is not None:
+            return self._read_view(operand.view, self.axes[number], lanes)
+        # The innermost axes that the operand has, or lacks, one after another.
+        alike = itertools.takewhile(lambda a: axes >> a & 1 == axes & 1, range(len(self.sizes)))
+        if not axes or (lanes > 1 and math.prod(self.sizes[axis] for axis in alike) % lanes == 0):
+            return Read.RUN if axes & 1 else Read.REPEATED
+        if axes == 1 == operand.dtype.itemsize and lanes > 1:
+            return Read.CYCLE
+        nbytes = math.prod(operand.shape) * operand.dtype.itemsize
+        return Read.PICK if nbytes <= VECTOR_BYTES else Read.GATHER
+
+    def _read_view(self, view: IndexMap, axes: Sequence[Axis], lanes: int) -> Read:
+        inner, *outer = axes
+        if lanes == 1 or math.gcd(inner.size, inner.before, inner.after) % lanes:
+            return Read.GATHER
+        if inner.stride == 0:
+            return Read.REPEATED
+        aligned = math.gcd(view.offset, *(axis.stride for axis in outer)) % lanes == 0
+        return Read.RUN if inner.stride == 1 and aligned else Read.STEPPED
+
+
+def merge_axes(output: Shape, operands: Sequence[Operand]) -> Broadcast:
+    """Drop unit axes, and merge neighbours that every operand treats alike."""
+    maps = [each.view or IndexMap.dense(each.shape or ()) for each in operands]
+    sizes: list[int] = []
+    merged: list[list[Axis]] = []
+    for back, size in enumerate(reversed(output), 1):
+        if size == 1:
+            continue
+        axes = [
+            each.axes[-back]
+            if back <= len(each.axes) and each.axes[-back].size > 1
+            else Axis(size, 0)
+            for each in maps
+        ]
+        if merged and all(map(adjoin, axes, merged[-1])):
+            sizes[-1] *= size
+            merged[-1] = [
+                outer.around(inner) for outer, inner in zip(axes, merged[-1], strict=True)
+            ]
+        else:
+            sizes.append(size)
+            merged.append(axes)
+    merged = merged or [[Axis(1, 0)] * len(operands)]
+    return Broadcast(operands, tuple(sizes) or (1,), tuple(zip(*merged, strict=True)))
 
 
 class Embedding(NamedTuple):

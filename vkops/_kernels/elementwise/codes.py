@@ -4,10 +4,7 @@ from enum import IntEnum, auto
 
 
 class Op(IntEnum):
-    """What a step computes. Each domain's shader has a case for the ops that it serves.
-
-    There is room for 255. From FIRST_ROW on, they are the rows of _ops/elementwise/functions.py.
-    """
+    """What a step computes, of at most 255. Each domain's shader has a case for its ops."""
 
     CONVERT = auto()
     ADD = auto()
@@ -66,7 +63,23 @@ class Op(IntEnum):
     COPY_SIGN = auto()
     NEXT_AFTER = auto()
     HAS_SIGN = auto()
-    FIRST_ROW = auto()  # stays last
+    ACOS = auto()
+    ACOSH = auto()
+    ASIN = auto()
+    ASINH = auto()
+    ATAN = auto()
+    ATANH = auto()
+    COSH = auto()
+    ERF = auto()
+    ERFC = auto()
+    EXPM1 = auto()
+    LOG10 = auto()
+    LOG1P = auto()
+    LOG2 = auto()
+    RECIPROCAL = auto()
+    SILU = auto()
+    SINH = auto()
+    TAN = auto()
 
 
 class Domain(IntEnum):
@@ -80,7 +93,7 @@ class Domain(IntEnum):
     PREDICATE = auto()
     BITS = auto()
     RAMP = auto()
-    # The twins of four of those for 64-bit integers, which come last. The others take such a
+    # The forms of four of those for 64-bit integers, which come last. The others take such a
     # source as a float32.
     LONG = auto()
     LONG_BITS = auto()
@@ -115,7 +128,7 @@ class Slot(IntEnum):
 
     INDEX = 10
     SUPPLIED = 11
-    TWIN = 12  # what a twin product supplies
+    SIBLING = 12  # what a sibling product supplies
     STEP = 13
     WORD = 29
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from vkops._arguments import Shape
 from vkops._dtypes import INT32, UINT32, Array, DType, is_float, is_long, is_signed
+from vkops._kernels.dispatch import Buffer, Input, Table
 from vkops._kernels.elementwise.codes import Domain, Op, Slot
-from vkops._kernels.layout.index_map import IndexMap
-from vkops._plan import Buffer, Input, Table
+from vkops._kernels.index_map import IndexMap
 from vkops._spec import Spec
 
 _ORDERING = (Op.COMPARE, Op.MAXIMUM, Op.MINIMUM)
@@ -53,7 +53,7 @@ class Supplied:
 class Step:
     """One op on up to three sources, each of which the domain converts from its own dtype."""
 
-    op: int  # an Op, or a row's code
+    op: int
     domain: Domain
     sources: tuple["Term", ...]
     dtype: DType

@@ -1,17 +1,28 @@
 """Steps on plain floats and integers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from vkops._arguments import UNBOUNDED
-from vkops._dtypes import FLOAT16, FLOAT32, DType, is_float
-from vkops._kernels.elementwise.byte_tables import half_table
+from vkops._dtypes import FLOAT16, FLOAT32, INT32, DType, is_float
 from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.elementwise.codes import Domain, Op
-from vkops._kernels.elementwise.expression import Literal, Operand, Step, Term, looked_up
+from vkops._kernels.elementwise.expression import (
+    Index,
+    Literal,
+    Operand,
+    Step,
+    Term,
+    constant,
+    looked_up,
+)
+from vkops._kernels.elementwise.tables import half_table
 from vkops._kernels.fixed_point import stored_bounds
+
+_FIXED_POINT_BITS = 62  # of the largest value, which leaves the sign and a carry
 
 
 def function_step(op: int, x: Term, dtype: DType) -> Step:
@@ -62,3 +73,21 @@ def is_widening(chain: Chain) -> bool:
     )
     dense = isinstance(source, Operand) and not source.view and source.shape == chain.shape
     return converts and dense and source.dtype == FLOAT16 and bool(chain.inputs)
+
+
+def ramp(start: float, stride: float, count: int, dtype: DType) -> Step:
+    """`start + index * stride`. Integers wrap, and floats are rounded from 64-bit fixed point."""
+    stride, exponent = stride if count > 1 else 0, 0
+    if is_float(dtype):
+        largest = max(abs(start), abs(start + (count - 1) * stride))
+        exponent = math.frexp(largest)[1] - _FIXED_POINT_BITS
+        start, stride = (math.ldexp(value, -exponent) for value in (start, stride))
+        first, apart = round(start), round(stride)
+        spare = max(((first | apart) & -(first | apart)).bit_length() - 1, 0)
+        if (abs(first) + count * abs(apart)) >> spare < 2**31 and abs(exponent + spare) < 90:
+            # As for whole or half steps: 32 bits hold every value, and converting rounds it once.
+            whole = ramp(first >> spare, apart >> spare, count, INT32)
+            unit = constant(np.array(2.0 ** (exponent + spare), np.float32))
+            return plain_step(Op.MULTIPLY, (whole, unit), dtype)
+    halves = (half for value in (start, stride) for half in divmod(round(value) % 2**64, 2**32))
+    return Step(Op.CONVERT, Domain.RAMP, (Index(),), dtype, (*halves, exponent))

@@ -1,5 +1,6 @@
 """Steps on quantized values: LiteRT's formula where it has one, and real numbers elsewhere."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,19 +9,10 @@ import numpy as np
 
 from vkops._arguments import UNBOUNDED
 from vkops._dtypes import FLOAT32, FOUR_BIT_DTYPES, INT8, INT16, INT32, Array, DType, integer_range
-from vkops._kernels.elementwise.byte_tables import every_byte
 from vkops._kernels.elementwise.codes import Domain, Headroom, Op
-from vkops._kernels.elementwise.expression import (
-    Literal,
-    Operand,
-    Step,
-    Term,
-    constant,
-    looked_up,
-)
-from vkops._kernels.elementwise.fitting import linear_fit
-from vkops._kernels.elementwise.levels import rescale
+from vkops._kernels.elementwise.expression import Literal, Operand, Step, Term, constant, looked_up
 from vkops._kernels.elementwise.plain import plain_step
+from vkops._kernels.elementwise.tables import every_byte, rescale
 from vkops._kernels.fixed_point import (
     SMALL_RESCALE_REACH,
     quantize_scalar,
@@ -33,6 +25,9 @@ from vkops._spec import Spec
 _WEIGHT_BITS = 45  # times a 17-bit value, two of them still sum within 64 bits
 _MODERATE_SCALE_BITS = 90  # past it, a remainder of quickly_quantized() could vanish or overflow
 _DWARFS = 2.0**18  # one step of an operand this much coarser saturates, whatever the other is
+
+_NUDGES = (0, -1, 1, -2, 2)
+_LEAST_SHIFT = 8
 
 
 @dataclass(frozen=True)
@@ -259,3 +254,26 @@ def exact_weights(a: Scaled, b: Scaled, b_sign: int, unit: float) -> tuple[int, 
 def _soft_float(value: float) -> tuple[int, int]:
     fraction, exponent = math.frexp(value)
     return int(fraction * 2**32), exponent - 32
+
+
+def linear_fit(
+    inputs: Sequence[Array], slopes: Sequence[float], exact: Array, bounds: tuple[int, int]
+) -> tuple[int, ...] | None:
+    """(shift, offset, *weights), if `clip((offset + weights . inputs) >> shift)` can be `exact`.
+
+    `inputs` broadcast to `exact`, which is not yet clipped, and `slopes` are its real derivatives.
+    """
+    shift = 31 - (int(np.abs(exact).max()) + 2).bit_length()
+    if shift < _LEAST_SHIFT:
+        return None
+    clipped = exact.clip(*bounds)
+    # At a bound, any sum beyond it will do that fits 32 bits.
+    least = np.where(clipped > bounds[0], clipped << shift, -(2**31))
+    most = np.where(clipped < bounds[1], (clipped + 1 << shift) - 1, 2**31 - 1)
+    nearest = [round(math.ldexp(slope, shift)) for slope in slopes]
+    for nudges in itertools.product(_NUDGES, repeat=len(inputs)):
+        weights = [weight + nudge for weight, nudge in zip(nearest, nudges, strict=True)]
+        sums = sum(values * weight for values, weight in zip(inputs, weights, strict=True))
+        if (offset := int((least - sums).max())) <= (most - sums).min():
+            return shift, offset, *weights
+    return None

@@ -1,7 +1,7 @@
 """The task of every elementwise op, fused or not, on shaders/elementwise/map.comp."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from vkops._arguments import broadcast_shapes
@@ -14,12 +14,21 @@ from vkops._kernels.common import (
     workgroup_size,
     workgroup_variants,
 )
+from vkops._kernels.dispatch import (
+    OUTPUT,
+    VECTOR_BYTES,
+    Buffer,
+    Dispatch,
+    Input,
+    Scratch,
+    Span,
+)
 from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.elementwise.codes import Domain, Read, Room
 from vkops._kernels.elementwise.expression import Operand, Step
-from vkops._kernels.elementwise.grafting import is_quick_to_read, through_view
-from vkops._kernels.views import View
-from vkops._plan import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Scratch, Span, Task, Value
+from vkops._kernels.elementwise.fusion import is_quick_to_read, through_view
+from vkops._kernels.index_map import View
+from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant
 
@@ -74,36 +83,50 @@ class Elementwise(Task):
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         if not self.fits(device):
             return self._in_stages(device)
+        chain = self.chain
+        name = ("chain" if len(chain.steps) > 1 else "single") if self._is_pushed else "wide_chain"
+        run = Dispatch(
+            with_vectors(f"elementwise/{name}{'-64' if chain.is_long else ''}", device),
+            buffers=() if self._is_pushed else [chain.table],
+            workgroups=0,
+            constants={"OUTPUT_TYPE": type_code(self.output.dtype)},
+            push={"words": chain.words} if self._is_pushed else {},
+        )
+        room = Room.PUSHED_OPERANDS if self._is_pushed else Room.OPERANDS
+        return self.over_spans(run, {self.target: self.output.dtype}, device, room)
+
+    def over_spans(
+        self, run: Dispatch, targets: Mapping[Buffer, DType], device: Capabilities, room: int = 0
+    ) -> list[Dispatch]:
+        """`run`, with the operands and the grid of each part that a shader can reach.
+
+        It binds the targets, then its own buffers, then `room` operands or as many as there are.
+        """
         chain, lanes, workgroup = self.chain, self.lanes(device), workgroup_size(device)
         reads = chain.reads(lanes)
-        constants = chain.constants(reads) | {
-            "WORKGROUP": workgroup,
-            "QUADS": lanes // 4,
-            "WHOLE_VECTORS": True,
-            "OUTPUT_TYPE": type_code(self.output.dtype),
-        }
-        if self._is_pushed:
-            shader, room = "chain" if len(chain.steps) > 1 else "single", Room.PUSHED_OPERANDS
-        else:
-            shader, room = "wide_chain", Room.OPERANDS
-        shader = with_vectors(f"elementwise/{shader}{'-64' if chain.is_long else ''}", device)
+        constants = chain.constants(reads) | {"WORKGROUP": workgroup, "QUADS": lanes // 4}
+        constants |= {"WHOLE_VECTORS": True, **run.constants}
+        if run.module is not None:  # a user's, which has only those for its own operands
+            constants = {k: v for k, v in constants.items() if k in run.module.constant_ids}
+        dtypes = *targets.values(), *(each.dtype for each in chain.operands)
+        widest = max(dtype.itemsize for dtype in dtypes)
+        most = device.limits.max_buffer_range // widest // _SPAN_ALIGNMENT * _SPAN_ALIGNMENT
         dispatches = []
-        for first, count in self.spans(device):
-            push: dict[str, Value] = {"count": count, "first": first}
-            buffers = [span_of(self.target, self.output.dtype, first, count)]
-            if self._is_pushed:
-                push["words"] = chain.words
-            else:
-                buffers.append(chain.table)
+        for first in range(0, self.output.size, most):
+            count = min(most, self.output.size - first)
+            buffers = [_span(target, dtype, first, count) for target, dtype in targets.items()]
+            buffers += run.buffers
             buffers += [
-                span_of(each.buffer, each.dtype, first, count)
+                _span(each.buffer, each.dtype, first, count)
                 if read is Read.CONTIGUOUS
                 else each.buffer
                 for each, read in zip(chain.operands, reads, strict=True)
             ]
             buffers += buffers[-1:] * (room - len(chain.operands))
+            push = {"count": count, "first": first, **run.push}
+            groups = ceil_div(count, lanes * workgroup)
             dispatches.append(
-                Dispatch(shader, buffers, ceil_div(count, lanes * workgroup), constants, push)
+                Dispatch(run.shader, buffers, groups, constants, push, module=run.module)
             )
         return dispatches
 
@@ -127,14 +150,6 @@ class Elementwise(Task):
         last = replace(self, root=replace(self.root, sources=tuple(sources)))
         return [*dispatches, *last.dispatches(device)]
 
-    def spans(self, device: Capabilities) -> Iterator[tuple[int, int]]:
-        """(first element, count) of parts small enough for a shader to reach."""
-        dtypes = self.output.dtype, *(each.dtype for each in self.chain.operands)
-        widest = max(dtype.itemsize for dtype in dtypes)
-        most = device.limits.max_buffer_range // widest // _SPAN_ALIGNMENT * _SPAN_ALIGNMENT
-        for first in range(0, self.output.size, most):
-            yield first, min(most, self.output.size - first)
 
-
-def span_of(buffer: Buffer, dtype: DType, first: int, count: int) -> Buffer | Span:
+def _span(buffer: Buffer, dtype: DType, first: int, count: int) -> Buffer | Span:
     return Span(buffer, first * dtype.itemsize, count * dtype.itemsize)

@@ -40,3 +40,12 @@ class Accumulate(IntEnum):
     """Up to a block of values for one element are always added one by one, as in NumPy."""
 
     BLOCK = 1024
+
+
+class Combine(IntEnum):
+    """How the values for one element accumulate."""
+
+    ADD = 0
+    MULTIPLY = auto()
+    MAXIMUM = auto()
+    MINIMUM = auto()

@@ -12,8 +12,9 @@ from vkops._kernels.common import (
     workgroup_variants,
     workgroups_for,
 )
-from vkops._kernels.layout.gather import gather_constants, widest_unit
-from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Task
+from vkops._kernels.dispatch import OUTPUT, VECTOR_BYTES, Dispatch, Input
+from vkops._kernels.layout.remap import gather_constants, widest_unit
+from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant
 

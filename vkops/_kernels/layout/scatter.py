@@ -1,11 +1,13 @@
-"""Plans shaders/layout/scatter.comp and scatter_steps.comp."""
+"""Plans the shaders that write by indices: scatter, scatter_steps and accumulate."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from vkops._capabilities import Capabilities
-from vkops._dtypes import BOOL
+from vkops._dtypes import BOOL, value_range
 from vkops._kernels.common import (
     ceil_div,
     divisor,
@@ -14,19 +16,21 @@ from vkops._kernels.common import (
     workgroup_size,
     workgroups_for,
 )
+from vkops._kernels.dispatch import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Output, Scratch
 from vkops._kernels.elementwise.chain import Chain
-from vkops._kernels.layout.codes import Border, Push, Walk
-from vkops._kernels.layout.composing import composed
-from vkops._kernels.layout.gather import gather_constants, widest_unit
-from vkops._kernels.layout.index_map import IndexMap, encode
-from vkops._kernels.layout.selection import Lookup, Selection, lookup
-from vkops._kernels.views import SMALL, View
-from vkops._plan import OUTPUT, VECTOR_BYTES, Dispatch, Input, Output, Task, Update
+from vkops._kernels.elementwise.expression import literal
+from vkops._kernels.index_map import SMALL, IndexMap, View, composed, encode
+from vkops._kernels.layout.codes import Accumulate, Border, Combine, Push, Walk
+from vkops._kernels.layout.gather import Lookup, Selection, lookup
+from vkops._kernels.layout.remap import Remap, gather_constants, widest_unit
+from vkops._kernels.task import Task, Update
 from vkops._spec import Spec
 
 _VALUES = Input(1)
 _NO_PICKS = Lookup(_VALUES, BOOL, 0)
 _SMALL_SOURCE = 8  # times the bytes that are written
+
+_PLACES = Input(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,3 +163,89 @@ class StepsAndScatter(Update):
             moved=(2 + len(self.chain.operands)) * VECTOR_BYTES * vectors,
         )
         return [*found.dispatches, dispatch]
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulation(Update):
+    """Its inputs are the target, and the values and places of the picks, sorted by place."""
+
+    selection: Selection
+    combine: Combine
+
+    @property
+    def output(self) -> Spec:
+        return self.selection.source
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        dispatches = []
+        values: Buffer = Input(1)
+        entries, spacing = self.selection.count, 1
+        while True:
+            dispatches.append(self._round(OUTPUT, values, entries, entries, spacing, device))
+            if entries <= Accumulate.BLOCK:
+                return dispatches
+            blocks = ceil_div(entries, Accumulate.BLOCK)
+            partial = Scratch(self.selection.spec.nbytes // self.selection.count * blocks)
+            dispatches.append(self._round(partial, values, blocks, entries, spacing, device))
+            values, entries, spacing = partial, blocks, spacing * Accumulate.BLOCK
+
+    def _round(
+        self,
+        target: Buffer,
+        values: Buffer,
+        sums: int,
+        entries: int,
+        spacing: int,
+        device: Capabilities,
+    ) -> Dispatch:
+        selection, dtype = self.selection, self.output.dtype
+        axes, picks = selection.index_map.axes, selection.pick_axes
+        one_pick = replace(selection.index_map, axes=axes[: picks.start] + axes[picks.stop :])
+        table, constants, push = encode([one_pick.merged()], unused=_PLACES)
+        constants |= {
+            "WORKGROUP": workgroup_size(device),
+            "UNIT": dtype.itemsize,
+            "TYPE": type_code(dtype),
+            "PARTIAL": target is not OUTPUT,
+            "COMBINE": self.combine,
+        }
+        lowest, highest = value_range(dtype)
+        neutral = literal(np.array([-0.0, 1, lowest, highest][self.combine], dtype)).lane
+        constants |= {"NEUTRAL_LOW": neutral % 2**32, "NEUTRAL_HIGH": neutral % 2**64 >> 32}
+        push |= {
+            "inner": divisor(selection.inner),
+            "sums": divisor(sums),
+            "entries": entries,
+            "spacing": spacing,
+            "stride": selection.stride,
+            "invocations": one_pick.size * sums,
+        }
+        return Dispatch(
+            "layout/accumulate",
+            (target, values, table, _PLACES),
+            workgroups_for(one_pick.size * sums, device),
+            constants,
+            push,
+            moved=2 * VECTOR_BYTES * one_pick.size * entries,
+        )
+
+
+@dataclass(frozen=True)
+class OnCopy(Task):
+    update: Update
+
+    @property
+    def output(self) -> Spec:
+        return self.update.output
+
+    @property
+    def more_outputs(self) -> tuple[Spec, ...]:  # type: ignore[override]
+        return self.update.more_outputs
+
+    def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
+        update = self.update.with_view(index, view, device)
+        return OnCopy(update) if isinstance(update, Update) else None
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        copy = Remap(self.output, self.output, (IndexMap.dense(self.output.shape),))
+        return [*copy.dispatches(device), *self.update.dispatches(device)]

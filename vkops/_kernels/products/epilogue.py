@@ -8,6 +8,7 @@ import numpy as np
 from vkops._arguments import UNBOUNDED
 from vkops._dtypes import INT32, Array, integer_range, is_float
 from vkops._kernels.common import type_code
+from vkops._kernels.dispatch import Value, round_up
 from vkops._kernels.fixed_point import (
     SHORT_MULTIPLIER_REACH,
     SMALL_RESCALE_REACH,
@@ -17,7 +18,6 @@ from vkops._kernels.fixed_point import (
 )
 from vkops._kernels.products.codes import Rounding
 from vkops._kernels.products.geometry import Geometry
-from vkops._plan import Value, round_up
 from vkops._quant import channels, per_tensor
 from vkops._spec import Spec
 

@@ -1,4 +1,4 @@
-"""A product of one row that also does the norm before it, or a twin product, or both.
+"""A product of one row that also does the norm before it, or a sibling product, or both.
 
 Such a product is so short that the dispatches around it take as long as it does.
 """
@@ -12,21 +12,21 @@ import numpy as np
 from vkops._capabilities import Capabilities
 from vkops._dtypes import is_float
 from vkops._kernels.common import type_code, with_subgroups, with_vectors
-from vkops._kernels.elementwise.grafting import TWIN, rewired
+from vkops._kernels.dispatch import VECTOR_BYTES, Buffer, Dispatch, Input, round_up
+from vkops._kernels.elementwise.fusion import SIBLING, rewired
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.products import tiles
-from vkops._kernels.products.geometry import Matrices
+from vkops._kernels.products.geometry import Matrices, X
 from vkops._kernels.products.problem import Problem
 from vkops._kernels.products.product import Product
 from vkops._kernels.products.shaders import FUSED
-from vkops._kernels.products.viewing import X
 from vkops._kernels.reduce.folding import QUAD
 from vkops._kernels.reduce.norm import Norm
-from vkops._plan import VECTOR_BYTES, Buffer, Dispatch, Input, Task, round_up, tuned_for
+from vkops._kernels.task import Task, tuned_for
 from vkops._spec import Spec
 from vkops._variants import Kernel, Tile, Variant
 
-_NORM_WEIGHT, _TWIN_WEIGHTS, _TWIN_SCALES, _BINDINGS = 9, 10, 11, 12
+_NORM_WEIGHT, _SIBLING_WEIGHTS, _SIBLING_SCALES, _BINDINGS = 9, 10, 11, 12
 _LARGEST_WORKGROUP = 256
 
 
@@ -39,7 +39,7 @@ class _Normed(NamedTuple):
 class OneRow(Task):
     product: Product
     normed: _Normed | None = None
-    twin: Mapping[int, Buffer] | None = None  # its buffers, by binding
+    sibling: Mapping[int, Buffer] | None = None  # its buffers, by binding
 
     @property
     def output(self) -> Spec:
@@ -79,7 +79,7 @@ class OneRow(Task):
         is_floats = norm.output.dtype == self.product.epilogue.x.dtype and all(
             map(is_float, dtypes)
         )
-        if self.normed or not (is_dense and is_whole and is_floats) or (self.twin and norm.bias):
+        if self.normed or not (is_dense and is_whole and is_floats) or (self.sibling and norm.bias):
             return None
         layout = lines.layout(tuned_for(norm, device))
         constants = {name: layout[name] for name in ("TEAM", "HELD", "BURST", "FULL")} | {
@@ -94,34 +94,36 @@ class OneRow(Task):
             buffers[_NORM_WEIGHT] = Input(inputs[1])
         if norm.bias is not None:
             constants |= {"SHIFTED": True, "SHIFT_TYPE": type_code(norm.bias)}
-            buffers[_TWIN_WEIGHTS] = Input(inputs[-1])
+            buffers[_SIBLING_WEIGHTS] = Input(inputs[-1])
         return replace(self, normed=_Normed(constants, buffers))._if_it_runs(device)
 
-    def with_twin(
-        self, index: int, twin: Product, inputs: Sequence[int], device: Capabilities
+    def with_sibling(
+        self, index: int, sibling: Product, inputs: Sequence[int], device: Capabilities
     ) -> "OneRow | None":
         """This task computing what its steps read as input `index`: a like product of its x."""
         product, after = self.product, self.product.after
         if (
-            self.twin
+            self.sibling
             or not after
-            or twin.after
+            or sibling.after
             or inputs[X] != X
             or index not in after.chain.inputs
         ):
             return None
         own, *rest = replace(product, after=None).dispatches(tuned_for(product, device))
-        other, *more = twin.dispatches(tuned_for(twin, device))
+        other, *more = sibling.dispatches(tuned_for(sibling, device))
         is_alike = replace(other, buffers=own.buffers) == own and not (rest or more)
         if not is_alike or product.epilogue.bias or Input(index) in own.buffers:
             return None
-        wiring = (TWIN if each == index else each for each in range(max(after.chain.inputs) + 1))
+        wiring = (SIBLING if each == index else each for each in range(max(after.chain.inputs) + 1))
         if not (chain := rewired(after.chain, tuple(wiring))):
             return None
         w, table = (Input(inputs[getattr(other.buffers[at], "index", X)]) for at in (1, 3))
         product = replace(product, after=Elementwise(after.output, chain.root))
-        twinned = replace(self, product=product, twin={_TWIN_WEIGHTS: w, _TWIN_SCALES: table})
-        return twinned._if_it_runs(device)
+        paired = replace(
+            self, product=product, sibling={_SIBLING_WEIGHTS: w, _SIBLING_SCALES: table}
+        )
+        return paired._if_it_runs(device)
 
     def _if_it_runs(self, device: Capabilities) -> "OneRow | None":
         return self if self._tile(self.product.problem(tuned_for(self, device))) else None
@@ -130,7 +132,7 @@ class OneRow(Task):
         """The product's own, which sets the order of its sums, but wider if the norm needs that."""
         tile, limits = tiles.choose(problem), problem.device.limits
         is_split = tiles.split_depth(problem, tile) < problem.geometry.depth
-        if tile.kernel is not Kernel.DIRECT or (self.twin and is_split):
+        if tile.kernel is not Kernel.DIRECT or (self.sibling and is_split):
             return None
         if not self.normed:
             return tile
@@ -155,8 +157,8 @@ class OneRow(Task):
         assert tile is not None
         summing, *finishing = self.product.on_tile(problem, tile, split_depth)
         result = {"RESULT_TYPE": type_code(self.product.epilogue.output.dtype)}
-        constants = {**summing.constants, **result, "TWINNED": bool(self.twin)}
-        buffers = dict(enumerate(summing.buffers)) | dict(self.twin or {})
+        constants = {**summing.constants, **result, "HAS_SIBLING": bool(self.sibling)}
+        buffers = dict(enumerate(summing.buffers)) | dict(self.sibling or {})
         if self.normed:
             constants |= self.normed.constants
             constants["TEAM_SPAN"] = max(constants["TEAM_SPAN"], constants["TEAM"])
@@ -167,6 +169,6 @@ class OneRow(Task):
             summing.workgroups,
             constants,
             summing.push,
-            work=summing.work * (1 + bool(self.twin)),
+            work=summing.work * (1 + bool(self.sibling)),
         )
         return [with_subgroups(fused, device), *finishing]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from vkops._capabilities import Capabilities, Fragment
 from vkops._kernels.common import ceil_div, largest_fragment
+from vkops._kernels.dispatch import VECTOR_BYTES
 from vkops._kernels.products.geometry import Geometry, Windows
 from vkops._kernels.products.shaders import Arithmetic
 from vkops._kernels.products.weights import Weights
-from vkops._plan import VECTOR_BYTES
 from vkops._spec import MAX_ELEMENTS
 from vkops._variants import Kernel, Tile
 

@@ -42,7 +42,7 @@ class Shader(NamedTuple):
 
     @property
     def longs(self) -> bool:
-        """Whether it has a twin for CPUs. Bytes are bound by arithmetic, and gain nothing."""
+        """Whether it has a version for CPUs. Bytes are bound by arithmetic, and gain nothing."""
         return self.arithmetic is Arithmetic.FLOAT and self.kernel in ("direct", "depthwise")
 
 

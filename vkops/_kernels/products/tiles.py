@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from vkops._capabilities import Capabilities, Driver, Trait, Vendor
 from vkops._kernels.common import ceil_div, has_many_registers, power_of_two
+from vkops._kernels.pieces import splits_for_full_waves
 from vkops._kernels.products.geometry import Geometry, Matrices
 from vkops._kernels.products.problem import Problem
 from vkops._kernels.products.shaders import Arithmetic
-from vkops._runtime.pieces import splits_for_full_waves
 from vkops._variants import Kernel, Tile, Variant
 
 # Each list has its largest tile first.

@@ -9,9 +9,9 @@ import numpy as np
 from vkops._arguments import UNBOUNDED
 from vkops._dtypes import DType, integer_range, is_float, is_long
 from vkops._kernels.common import type_code
+from vkops._kernels.dispatch import Value, round_up
 from vkops._kernels.fixed_point import split_multiplier, stored_bounds
 from vkops._kernels.reduce.codes import Finish, Fold
-from vkops._plan import Value, round_up
 from vkops._quant import Quant, per_tensor
 from vkops._spec import Spec
 

@@ -16,8 +16,8 @@ from vkops._kernels.common import (
     workgroup_size,
     workgroup_variants,
 )
+from vkops._kernels.dispatch import Buffer, Dispatch, Value
 from vkops._kernels.reduce.folding import QUAD
-from vkops._plan import Buffer, Dispatch, Value
 from vkops._variants import Variant
 
 _MOST_HELD = 9  # quads in one invocation's registers: a line just past a power of two wastes little

@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-import vkops as vk
 from vkops._arguments import flag, integer, is_sequence, real
 from vkops._dtypes import FLOAT32, INT32, DType, is_float
 from vkops._errors import ArgumentError, DTypeError, ShapeError
-from vkops._kernels.counting import Counting
-from vkops._ops.core import as_tensor, device_of
+from vkops._kernels.histogram import Counting
+from vkops._kernels.task import Task
+from vkops._ops.creation.basic import arange, zeros
+from vkops._ops.creation.from_data import array
 from vkops._ops.engine import apply, op
-from vkops._ops.host_data import holds_tensors, host_array
-from vkops._ops.reduce.reduction_checks import accumulating, require_plain
-from vkops._ops.sort.searching import comparable, real_values
-from vkops._ops.waiting import awaited, has_values
-from vkops._plan import Task
+from vkops._ops.indexing.ufunc_at import add_at
+from vkops._ops.logic.logical import where
+from vkops._ops.manipulation.joining import stack
+from vkops._ops.manipulation.rearranging import flip
+from vkops._ops.math.arithmetic import minimum
+from vkops._ops.math.cumulative import diff
+from vkops._ops.operands import (
+    as_tensor,
+    awaited,
+    device_of,
+    has_values,
+    holds_tensors,
+    host_array,
+    plain_operands,
+)
+from vkops._ops.quantization.checks import require_plain
+from vkops._ops.reductions import accumulating
+from vkops._ops.sorting.searching import comparable, real_values, searchsorted
 from vkops._spec import Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
@@ -53,14 +67,14 @@ def bincount(
     bins = max(_needed(x) if length is None else integer("length", length, minimum=0), least)
     if weights is None:
         return apply(Counting, (x,), bins)
-    places = vk.where((x >= 0) & (x < bins), x.astype(INT32), bins)
+    places = where((x >= 0) & (x < bins), x.astype(INT32), bins)
     return _weighed(places, _like(x, weights).astype(FLOAT32), bins)
 
 
 def _needed(x: Tensor) -> int:
     if not x.size:
         return 0
-    lowest, highest = awaited(vk.stack([x.min(), x.max()]), "give it with length=")
+    lowest, highest = awaited(stack([x.min(), x.max()]), "give it with length=")
     if lowest < 0:
         raise ArgumentError(f"x holds {lowest}; add to it first, or leave it out with length=")
     return int(highest) + 1
@@ -93,7 +107,7 @@ def histogram(
     x = real_values(as_tensor(x, device_of(bins, weights)))
     if isinstance(bins, str):
         raise ArgumentError(f"vkops does not estimate bins={bins!r}; give a number, or the edges")
-    bins = vk.array(bins) if holds_tensors(bins) else bins
+    bins = array(bins) if holds_tensors(bins) else bins
     if np.ndim(bins):
         edges = _given_edges(x, bins)
     else:
@@ -104,7 +118,7 @@ def histogram(
         counts = _weighed(_bins_of(x, edges), _like(x, weights), edges.size - 1)
     if density is not None and flag("density", density):
         shares = counts.astype(FLOAT32)
-        return shares / vk.diff(edges.astype(FLOAT32)) / shares.sum(), edges
+        return shares / diff(edges.astype(FLOAT32)) / shares.sum(), edges
     return counts, edges
 
 
@@ -130,7 +144,7 @@ def _even_edges(x: Tensor, bins: int, ends: Any) -> Tensor:
         low, high = _finite([real("an end of range", end) for end in ends], dtype)
         margin = 0.5 * (low == high)
         return as_tensor(np.linspace(low - margin, high + margin, bins + 1).astype(dtype), device)
-    pair = vk.stack([as_tensor(end, device).astype(FLOAT32).reshape(()) for end in ends])
+    pair = stack([as_tensor(end, device).astype(FLOAT32).reshape(()) for end in ends])
     if has_values(pair):
         _finite(pair.tolist(), dtype)
     return _spaced(pair, bins, whole=not is_float(x.dtype)).astype(dtype)
@@ -147,11 +161,11 @@ def _finite(ends: list[float], dtype: DType) -> tuple[float, float]:
 
 def _spaced(ends: Tensor, bins: int, *, whole: bool) -> Tensor:
     """NumPy's edges for floats. With `whole`, an edge that should be an integer is exactly that."""
-    margin = vk.where(ends[0] == ends[1], 0.5, 0.0)
+    margin = where(ends[0] == ends[1], 0.5, 0.0)
     low, high = ends[0] - margin, ends[1] + margin
-    steps = vk.arange(bins + 1, dtype=FLOAT32, device=device_of(ends))
+    steps = arange(bins + 1, dtype=FLOAT32, device=device_of(ends))
     offsets = steps * (high - low) / bins if whole else steps * ((high - low) / bins)
-    return vk.where(steps == bins, high, vk.minimum(offsets + low, high))
+    return where(steps == bins, high, minimum(offsets + low, high))
 
 
 def _counted(x: Tensor, edges: Tensor) -> Tensor:
@@ -170,7 +184,7 @@ def _bins_of(x: Tensor, edges: Tensor) -> Tensor:
     """Each element's bin, or the number of bins if it is in none."""
     x, edges = comparable(x, edges)
     inside = (x >= edges[0]) & (x <= edges[-1])
-    return vk.where(inside, vk.searchsorted(edges[1:-1], x, "right"), edges.size - 1)
+    return where(inside, searchsorted(edges[1:-1], x, "right"), edges.size - 1)
 
 
 def _like(x: Tensor, weights: TensorLike) -> Tensor:
@@ -183,6 +197,24 @@ def _like(x: Tensor, weights: TensorLike) -> Tensor:
 def _weighed(places: Tensor, weights: Tensor, bins: int) -> Tensor:
     """The sum of the weights at each place. Those at `bins` are left out."""
     _, dtype = accumulating("sum", weights.dtype, None)
-    sums = vk.zeros(bins + 1, FLOAT32 if is_float(dtype) else dtype, device=device_of(places))
-    vk.add_at(sums, places.ravel(), weights.ravel())
+    sums = zeros(bins + 1, FLOAT32 if is_float(dtype) else dtype, device=device_of(places))
+    add_at(sums, places.ravel(), weights.ravel())
     return sums[:bins].astype(dtype)
+
+
+@op
+def digitize(x: TensorLike, bins: TensorLike, right: bool = False) -> Tensor:
+    """How many of the edges `bins`, which rise or fall, come before each element.
+
+    An element that equals an edge is in the bin above that edge, or with `right` the one below.
+
+    >>> vk.digitize([0, 5, 12], [5, 10]).tolist()
+    [0, 1, 2]
+    """
+    x, edges = plain_operands(x, bins)
+    side: Literal["left", "right"] = "left" if flag("right", right) else "right"
+    if edges.ndim != 1 or edges.size < 2:
+        return searchsorted(edges, x, side)
+    falling = edges[0] > edges[-1]
+    found = searchsorted(where(falling, flip(edges), edges), x, side)
+    return where(falling, edges.size - found, found)

@@ -7,15 +7,19 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-import vkops as vk
-from vkops._arguments import Shape, axis_indices, choice, flag
+from vkops._arguments import Axes, Shape, axis_indices, choice, flag
 from vkops._dtypes import FLOAT32, INT32, is_float
 from vkops._errors import ArgumentError, ShapeError
-from vkops._ops.core import as_tensor, device_of
+from vkops._ops.creation.from_data import array
 from vkops._ops.engine import op
-from vkops._ops.host_data import holds_tensors, host_array
-from vkops._ops.reduce.reduction_checks import float_result, require_plain
-from vkops._ops.reduce.reductions import Axes
+from vkops._ops.indexing.take import take
+from vkops._ops.logic.comparisons import isfinite, isnan
+from vkops._ops.logic.logical import where
+from vkops._ops.manipulation.shape import moveaxis
+from vkops._ops.operands import as_tensor, device_of, holds_tensors, host_array
+from vkops._ops.quantization.checks import require_plain
+from vkops._ops.reductions import float_result
+from vkops._ops.sorting.sort import sort
 from vkops._tensor import Tensor, TensorLike
 
 Method: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
@@ -99,7 +103,7 @@ def _quantiles(
 
 
 def _shares(q: TensorLike, whole: int) -> Any:
-    q = vk.array(q) if holds_tensors(q) else q
+    q = array(q) if holds_tensors(q) else q
     if isinstance(q, Tensor):
         require_plain(q.spec)
         return (q.astype(FLOAT32) / whole).clip(0, 1)
@@ -117,24 +121,22 @@ def _sorted_rows(x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, Shape]:
     shape = tuple(
         1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes
     )
-    rows = vk.moveaxis(x, sorted(axes), range(x.ndim - len(axes), x.ndim))
-    return vk.sort(rows.reshape(math.prod(shape), math.prod(x.shape[n] for n in axes))), shape
+    rows = moveaxis(x, sorted(axes), range(x.ndim - len(axes), x.ndim))
+    return sort(rows.reshape(math.prod(shape), math.prod(x.shape[n] for n in axes))), shape
 
 
 def _at(rows: Tensor, places: Any) -> Tensor:
-    return vk.take(rows, places.astype(INT32), 1)
+    return take(rows, places.astype(INT32), 1)
 
 
 def _between(low: Tensor, high: Tensor, part: Tensor | float) -> Tensor:
     """Measured from the nearer one, so that it never passes either. An infinite one wins."""
     gap = high - low
-    inside = vk.where(part < 0.5, low + gap * part, high - gap * (1 - part))
-    return vk.where(
-        vk.isfinite(gap), inside, vk.where(low == high, low, low * (1 - part) + high * part)
-    )
+    inside = where(part < 0.5, low + gap * part, high - gap * (1 - part))
+    return where(isfinite(gap), inside, where(low == high, low, low * (1 - part) + high * part))
 
 
 def _or_nan(found: Tensor, rows: Tensor) -> Tensor:
     if not is_float(rows.dtype) or not rows.size:
         return found
-    return vk.where(vk.isnan(last := rows[:, -1:]), last, found)
+    return where(isnan(last := rows[:, -1:]), last, found)

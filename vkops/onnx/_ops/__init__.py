@@ -1,24 +1,17 @@
 """The table of ops. Importing a family adds its rows."""
 
 from vkops.onnx._ops import (  # noqa: F401
-    activations,
-    arithmetic,
     control,
-    convolution,
-    creation,
+    elementwise,
+    images,
     indexing,
     layout,
-    normalization,
-    pooling,
     products,
     quantized,
     recurrent,
     reductions,
-    resizing,
-    sampling,
-    selecting,
-    sequences,
     signals,
+    windows,
 )
 from vkops.onnx._ops.table import TABLE
 

@@ -1,4 +1,4 @@
-"""Shapes, and ops that only move elements."""
+"""Shapes, ops that only move elements, and ops that make tensors from sizes."""
 
 import itertools
 import math
@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import Array
+from vkops._dtypes import FLOAT32, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import Value, Visit, integer, integers
 from vkops._tensor import Tensor
+from vkops.onnx._file import dtype_of
+from vkops.onnx._nodes import RANDOM_OPS
 from vkops.onnx._ops.table import Sizes, along, axis_of, chosen, row
 
 Widths = list[tuple[int, int]]  # before and after, for each axis
@@ -175,3 +177,45 @@ def dropout(
     if training is not None and training.item() and (ratio is None or ratio.item()):
         raise ModelError("it is in training mode; export the model for inference")
     return [x, vk.ones(x.shape, bool)] if len(visit.node.results) > 1 else [x]
+
+
+@row("ConstantOfShape", static=(0,), on_host=True)
+def constant_of_shape(visit: Visit, shape: Array, *, value: Array | None = None) -> Any:
+    fill, dtype = (0, FLOAT32) if value is None else (value.item(), value.dtype)
+    return visit.ops.full(integers("shape", shape), fill, dtype)
+
+
+@row("Range", static=(0, 1, 2), on_host=True)
+def range_(visit: Visit, start: Array, limit: Array, delta: Array) -> Any:
+    working = FLOAT32 if is_float(start.dtype) else start.dtype
+    steps = visit.ops.arange(start.item(), limit.item(), delta.item(), working)
+    return visit.ops.astype(steps, start.dtype)
+
+
+@row("EyeLike")
+def eye_like(visit: Visit, x: Tensor, *, k: int, dtype: int | None = None) -> Tensor:
+    rows, columns = x.shape
+    return vk.eye(rows, columns, k=k, dtype=dtype_of(dtype) if dtype else x.dtype)
+
+
+@row("OneHot", static=(1,))
+def one_hot(visit: Visit, indices: Tensor, depth: Array, values: Tensor, *, axis: int) -> Tensor:
+    count, wanted = int(depth.item()), indices.astype("int32", overflow="saturate")
+    is_hot = vk.one_hot(vk.where(wanted < 0, wanted + count, wanted), count, axis=axis, dtype=bool)
+    return vk.where(is_hot, values[1], values[0])
+
+
+@row(*RANDOM_OPS, stateful=True)
+def random(visit: Visit, state: Tensor, like: Tensor | None = None, **attributes: Any) -> Tensor:
+    generator = object.__new__(vk.random.Generator)
+    generator._state = vk.copy(state)
+    shape, dtype = (attributes["shape"], FLOAT32) if like is None else (like.shape, like.dtype)
+    values: Tensor
+    if visit.node.op.startswith("RandomNormal"):
+        values = generator.standard_normal(shape) * attributes["scale"] + attributes["mean"]
+    elif like is not None and visit.node.op == "Bernoulli":
+        values = generator.random(shape) < like
+    else:
+        values = generator.uniform(attributes["low"], attributes["high"], shape)
+    visit.walk.state[visit.node.operands[0]] = generator._state
+    return values.astype(dtype_of(attributes["dtype"]) if "dtype" in attributes else dtype)

@@ -15,9 +15,9 @@ from vkops._errors import ShapeError
 from vkops._model.operators import Visit
 from vkops._quant import Quant
 from vkops._tensor import Tensor
-from vkops.onnx._ops.convolution import convolved
+from vkops.onnx._file import dtype_of
 from vkops.onnx._ops.table import axis_of, lined_up, row
-from vkops.onnx._tensors import dtype_of
+from vkops.onnx._ops.windows import convolved
 
 Product = Callable[[Tensor, Tensor], Tensor]
 

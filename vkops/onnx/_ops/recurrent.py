@@ -1,70 +1,32 @@
-"""RNN, GRU and LSTM. One product serves the inputs of all steps, and the steps are unrolled."""
+"""RNN, GRU and LSTM."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import vkops as vk
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
 from vkops._tensor import Tensor
-from vkops.onnx._ops import activations
-from vkops.onnx._ops.table import chosen, row
+from vkops.onnx._ops.elementwise import (
+    elu,
+    hard_sigmoid,
+    leaky_relu,
+    softplus,
+    softsign,
+    thresholded_relu,
+)
+from vkops.onnx._ops.table import along, chosen, row
 
 Activation = Callable[[Tensor], Tensor]
-States = list[Tensor]
 
-_OPS_A_STEP = 12
-
-
-class _Direction(NamedTuple):
-    """One direction's weights for the state, and its activations."""
-
-    r: Tensor
-    bias: Tensor | None  # of the state's product
-    peepholes: Tensor | None
-    functions: Sequence[Activation]
-    attributes: Mapping[str, Any]
-
-
-def _rnn(own: _Direction, x: Tensor, h: Tensor) -> States:
-    return [own.functions[0](x + vk.linear(h, own.r, own.bias))]
-
-
-def _gru(own: _Direction, x: Tensor, h: Tensor) -> States:
-    (f, g), cut = own.functions, 2 * h.shape[1]
-    gates, rest = slice(cut), slice(cut, None)
-
-    def product(state: Tensor, rows: slice) -> Tensor:
-        return vk.linear(state, own.r[rows], None if own.bias is None else own.bias[rows])
-
-    update, reset = vk.split(f(x[:, gates] + product(h, gates)), 2, 1)
-    if own.attributes["linear_before_reset"]:
-        candidate = g(x[:, rest] + reset * product(h, rest))
-    else:
-        candidate = g(x[:, rest] + product(reset * h, rest))
-    return [(1 - update) * candidate + update * h]
-
-
-def _lstm(own: _Direction, x: Tensor, h: Tensor, c: Tensor) -> States:
-    f, g, last = own.functions
-    admit, emit, keep, candidate = vk.split(x + vk.linear(h, own.r, own.bias), 4, 1)
-
-    def gate(total: Tensor, peephole: int) -> Tensor:
-        return f(
-            total if own.peepholes is None else total + own.peepholes.reshape(3, -1)[peephole] * c
-        )
-
-    admit = gate(admit, 0)
-    c = (1 - admit if own.attributes["input_forget"] else gate(keep, 2)) * c + admit * g(candidate)
-    return [gate(emit, 1) * last(c), c]
-
-
-_CELLS: dict[str, tuple[Callable[..., States], tuple[str, ...]]] = {
-    "RNN": (_rnn, ("Tanh",)),
-    "GRU": (_gru, ("Sigmoid", "Tanh")),
-    "LSTM": (_lstm, ("Sigmoid", "Tanh", "Tanh")),
+# Each layer's usual activations, and the place of each of its gates among the file's.
+_LAYERS = {
+    "RNN": (("Tanh",), [0]),
+    "GRU": (("Sigmoid", "Tanh"), [1, 0, 2]),
+    "LSTM": (("Sigmoid", "Tanh", "Tanh"), [0, 2, 3, 1]),
 }
+
 # Each with the parameters that it takes from the op's lists.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "relu": (lambda _, x: vk.relu(x), ()),
@@ -72,12 +34,12 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], tuple[str, ...]]] = {
     "sigmoid": (lambda _, x: vk.sigmoid(x), ()),
     "affine": (lambda _, x, alpha=1.0, beta=0.0: x * alpha + beta, ("alpha", "beta")),
     "scaledtanh": (lambda _, x, alpha=1.0, beta=1.0: vk.tanh(x * beta) * alpha, ("alpha", "beta")),
-    "leakyrelu": (activations.leaky_relu, ("alpha",)),
-    "thresholdedrelu": (activations.thresholded_relu, ("alpha",)),
-    "hardsigmoid": (activations.hard_sigmoid, ("alpha", "beta")),
-    "elu": (activations.elu, ("alpha",)),
-    "softsign": (activations.softsign, ()),
-    "softplus": (activations.softplus, ()),
+    "leakyrelu": (leaky_relu, ("alpha",)),
+    "thresholdedrelu": (thresholded_relu, ("alpha",)),
+    "hardsigmoid": (hard_sigmoid, ("alpha", "beta")),
+    "elu": (elu, ("alpha",)),
+    "softsign": (softsign, ()),
+    "softplus": (softplus, ()),
 }
 
 
@@ -107,63 +69,51 @@ def recurrent(
     peepholes: Tensor | None = None,
     **attributes: Any,
 ) -> list[Tensor]:
-    cell, usual = _CELLS[visit.node.op]
     ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     backwards = chosen("direction", attributes["direction"], ways)
     if x.ndim != 3 or r.ndim != 3 or len(r) != len(backwards):
         raise ShapeError(f"X of shape {x.shape} and R of shape {r.shape} do not fit its direction")
-
-    def turned(each: Tensor) -> Tensor:
-        return each.swapaxes(0, 1) if attributes.get("layout") else each
-
-    x = turned(x)
-    zeros = vk.zeros((len(r), x.shape[1], r.shape[2]), x.dtype)
-    firsts = [
-        zeros if each is None else turned(each) for each in ([h, c] if cell is _lstm else [h])
-    ]
+    (usual, order), batch_first = _LAYERS[visit.node.op], int(bool(attributes.get("layout")))
+    if attributes.get("input_forget"):
+        order = [0, 3, 1]
     names = attributes.get("activations") or usual * len(backwards)
-    functions, runs = _activations(visit, names, attributes), []
-    for place, backward in enumerate(backwards):
-        biases = [None, None] if bias is None else vk.split(bias[place], 2)
-        # The limit is on the gates, and not on the cell that an LSTM's last function is given.
-        limits = [attributes.get("clip")] * 2 + [None]
-        own = _Direction(
-            r[place],
-            biases[1],
-            None if peepholes is None else peepholes[place],
-            [
-                _clipped(each, limit)
-                for limit, each in zip(limits[: len(usual)], functions, strict=False)
-            ],
-            attributes,
-        )
-        inputs, states = vk.linear(x, w[place], biases[0]), [each[place] for each in firsts]
-        runs.append(
-            _unrolled(visit, functools.partial(cell, own), inputs, states, lengths, backward)
-        )
-    sequences, *lasts = zip(*runs, strict=True)
-    outputs = vk.stack(sequences, 1)
-    outputs = outputs.transpose(2, 0, 1, 3) if attributes.get("layout") else outputs
-    return [outputs, *(turned(vk.stack(each)) for each in lasts)]
+    unused = _activations(visit, names, attributes)
+    runs: list[Sequence[Tensor]] = []
+    # The limit is on the gates, and not on the cell that an LSTM's last function is given.
+    limits = [attributes.get("clip"), attributes.get("clip"), None][: len(usual)]
 
+    def by_gate(rows: Tensor) -> Tensor:
+        gates = vk.split(rows, len(rows) // r.shape[2])
+        return vk.concatenate([gates[place] for place in order])
 
-def _unrolled(
-    visit: Visit,
-    cell: Callable[..., States],
-    inputs: Tensor,
-    states: States,
-    lengths: Tensor | None,
-    backward: bool,
-) -> list[Tensor]:
-    """The outputs of all steps, and the last states. Past its length a sequence stands still."""
-    order, outputs = slice(None, None, -1 if backward else 1), []
-    for _, time in zip(visit.walk.iterations(_OPS_A_STEP), range(len(inputs))[order], strict=False):
-        after = cell(inputs[time], *states)
-        if lengths is None:
-            states = after
-            outputs.append(after[0])
+    for way, backward in enumerate(backwards):
+        visit.will_unroll(x.shape[batch_first])
+        functions = [_clipped(each, limit) for limit, each in zip(limits, unused, strict=False)]
+        states = [each if each is None else each[along(batch_first, way)] for each in (h, c)]
+        biases = [] if bias is None else list(map(by_gate, vk.split(bias[way], 2)))
+        summed = biases[0] + biases[1] if biases else None
+        operands = x, by_gate(w[way]), by_gate(r[way])
+        options: Any = {"lengths": lengths, "reverse": backward, "time_major": not batch_first}
+        if visit.node.op == "RNN":
+            runs.append(
+                vk.rnn(*operands, summed, state=states[0], activation=functions[0], **options)
+            )
+        elif visit.node.op == "GRU":
+            options["reset_after"] = bool(attributes["linear_before_reset"])
+            runs.append(
+                vk.gru(*operands, *biases, state=states[0], activations=functions, **options)
+            )
         else:
-            active = (lengths > time)[:, None]
-            states = [vk.where(active, *pair) for pair in zip(after, states, strict=True)]
-            outputs.append(vk.where(active, after[0], 0))
-    return [vk.stack(outputs[order]) if outputs else states[0][None][:0], *states]
+            if peepholes is not None:
+                admit, emit, keep = vk.split(peepholes[way], 3)
+                options["peepholes"] = admit, keep, emit
+            options["coupled"] = "forget" if attributes["input_forget"] else None
+            outputs, lasts = vk.lstm(
+                *operands, summed, state=states, activations=functions, **options
+            )
+            runs.append((outputs, *lasts))
+    sequences, *by_state = zip(*runs, strict=True)
+    return [
+        vk.stack(sequences, 1 + batch_first),
+        *(vk.stack(each, batch_first) for each in by_state),
+    ]

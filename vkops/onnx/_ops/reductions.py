@@ -1,14 +1,15 @@
-"""Reductions and running totals."""
+"""Reductions, running totals and norms. Each norm is worked out in float32."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import Array, integer_range, is_float
+from vkops._dtypes import Array, is_float, value_range
+from vkops._errors import ModelError
 from vkops._model.operators import Visit, integer, integers
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import along, axis_of, row, widened
+from vkops.onnx._ops.table import along, axis_of, chosen, lined_up, opset, row, widened
 
 Axes = tuple[int, ...]
 Reduce = Callable[[Any, Any, Axes], Any]  # from the ops, x and the axes, which it keeps
@@ -36,10 +37,6 @@ def _reduction(name: str, on_host: bool = False) -> Callable[[Reduce], Reduce]:
     return enter
 
 
-def value_range(x: Any) -> tuple[float, float]:
-    return (-math.inf, math.inf) if is_float(x.dtype) else integer_range(x.dtype)
-
-
 @_reduction("ReduceSum", on_host=True)
 def _sum(ops: Any, x: Any, axes: Axes) -> Any:
     return ops.sum(x, axes, keepdims=True)
@@ -54,14 +51,14 @@ def _product(ops: Any, x: Any, axes: Axes) -> Any:
 def _max(ops: Any, x: Any, axes: Axes) -> Any:
     if x.size:
         return ops.max(x, axes, keepdims=True)
-    return ops.full(_sum(ops, x, axes).shape, value_range(x)[0], x.dtype)
+    return ops.full(_sum(ops, x, axes).shape, value_range(x.dtype)[0], x.dtype)
 
 
 @_reduction("ReduceMin", on_host=True)
 def _min(ops: Any, x: Any, axes: Axes) -> Any:
     if x.size:
         return ops.min(x, axes, keepdims=True)
-    return ops.full(_sum(ops, x, axes).shape, value_range(x)[1], x.dtype)
+    return ops.full(_sum(ops, x, axes).shape, value_range(x.dtype)[1], x.dtype)
 
 
 @_reduction("ReduceMean")
@@ -116,3 +113,86 @@ def cumulative(visit: Visit, x: Tensor, axis: Array, *, exclusive: int, reverse:
     totals = run(vk.flip(x, over) if reverse else x, axis=over, include_initial=bool(exclusive))
     totals = totals[along(over, slice(x.shape[over]))].astype(x.dtype)
     return vk.flip(totals, over) if reverse else totals
+
+
+def _per_channel(x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    axis = min(1, x.ndim - 1)
+    return x * lined_up(widened(scale), axis, x.ndim) + lined_up(widened(bias), axis, x.ndim)
+
+
+@row("BatchNormalization")
+def batch_norm(
+    visit: Visit,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    *,
+    epsilon: float,
+    training_mode: int = 0,
+) -> Tensor:
+    if training_mode or len(visit.node.results) > 1:
+        raise ModelError("it is in training mode; export the model for inference")
+    if x.ndim == 1:  # of one channel, or of one element for each
+        x = x[:, None] if scale.size == 1 else x[None]
+        return vk.batch_norm(x, mean, variance, scale, bias, epsilon=epsilon).ravel()
+    return vk.batch_norm(x, mean, variance, scale, bias, axis=1, epsilon=epsilon)
+
+
+@row("InstanceNormalization")
+def instance_norm(
+    visit: Visit, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float
+) -> Tensor:
+    normal = vk.layer_norm(x, axis=tuple(range(2, x.ndim)), epsilon=epsilon, dtype="float32")
+    return _per_channel(normal, scale, bias).astype(x.dtype)
+
+
+@row("GroupNormalization")
+def group_norm(
+    visit: Visit, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float, num_groups: int
+) -> Tensor:
+    grouped = x.reshape(x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
+    normal = vk.layer_norm(grouped, epsilon=epsilon, dtype="float32")
+    if opset(visit) >= 21:  # until then, scale and bias were for each group
+        normal = normal.reshape(x.shape)
+    return _per_channel(normal, scale, bias).reshape(x.shape).astype(x.dtype)
+
+
+@row("LayerNormalization")
+def layer_norm(
+    visit: Visit, x: Tensor, scale: Tensor, bias: Tensor | None = None, *, axis: int, epsilon: float
+) -> list[Tensor]:
+    axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
+    if all(each is None or each.shape == x.shape[axis:] for each in (scale, bias)):
+        result = vk.layer_norm(x, scale, bias, axis=axes, epsilon=epsilon)
+    else:
+        result = vk.layer_norm(x, axis=axes, epsilon=epsilon, dtype="float32") * scale
+        result = (result if bias is None else result + bias).astype(x.dtype)
+    if len(visit.node.results) == 1:
+        return [result]
+    mean = vk.mean(widened(x), axes, keepdims=True)
+    variance = vk.mean(vk.square(x - mean), axes, keepdims=True)
+    return [result, mean, vk.rsqrt(variance + epsilon)]
+
+
+@row("RMSNormalization")
+def rms_norm(visit: Visit, x: Tensor, scale: Tensor, *, axis: int, epsilon: float) -> Tensor:
+    axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
+    if scale.shape == x.shape[axis:]:
+        return vk.rms_norm(x, scale, axis=axes, epsilon=epsilon, dtype=scale.dtype)
+    return (vk.rms_norm(x, axis=axes, epsilon=epsilon, dtype="float32") * scale).astype(scale.dtype)
+
+
+@row("LpNormalization")
+def lp_norm(visit: Visit, x: Tensor, *, axis: int, p: int) -> Tensor:
+    totals = vk.sum(chosen("p", p, {1: vk.abs, 2: vk.square})(widened(x)), axis, keepdims=True)
+    norms = totals if p == 1 else vk.sqrt(totals)
+    return vk.where(norms == 0, 0, x / norms).astype(x.dtype)
+
+
+@row("LRN")
+def local_response_norm(
+    visit: Visit, x: Tensor, *, size: int, alpha: float, beta: float, bias: float
+) -> Tensor:
+    return vk.local_response_norm(x, size, axis=1, alpha=alpha, beta=beta, bias=bias)

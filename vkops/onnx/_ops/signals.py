@@ -8,11 +8,10 @@ import vkops as vk
 from vkops._dtypes import Array
 from vkops._errors import LimitError, ShapeError
 from vkops._model.operators import Visit, integer
-from vkops._ops.windows import Sweep
+from vkops._ops.nn.windows import unfolded, window_axes
 from vkops._tensor import Tensor
+from vkops.onnx._file import dtype_of
 from vkops.onnx._ops.table import axis_of, row, widened
-from vkops.onnx._ops.windows import unfolded
-from vkops.onnx._tensors import dtype_of
 
 _LONGEST_TRANSFORM = 2**13
 
@@ -76,7 +75,8 @@ def short_time_transform(
     usual = x.shape[1] if window is None else window.size
     count = _checked(usual if length is None else integer("frame_length", length))
     signal = widened(x if x.ndim == 3 else x[..., None])
-    frames = unfolded(signal, 1, Sweep(x.shape[1], count, integer("frame_step", step), 1, 0, 0))
+    (path,) = window_axes(x.shape[1:2], (count,), integer("frame_step", step), "valid")
+    frames = unfolded(signal, 1, path)
     frames = frames if window is None else frames * window[:, None]
     return _transformed(frames, count, count // 2 + 1 if onesided else count, False).astype(x.dtype)
 

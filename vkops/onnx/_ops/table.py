@@ -10,9 +10,9 @@ from vkops._dtypes import is_float
 from vkops._errors import ModelError, ShapeError, VkopsError
 from vkops._model.graph import Node
 from vkops._model.operators import Operator, Value, Visit, one_for_each_result
-from vkops._ops.core import asarray
+from vkops._ops.creation.from_data import asarray
 from vkops._tensor import Tensor
-from vkops.onnx._nodes import Op
+from vkops.onnx._nodes import OnnxNode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Choice = TypeVar("Choice")
@@ -64,7 +64,7 @@ def row(*names: str, **fields: Any) -> Callable[[Function], Function]:
 
 
 def opset(visit: Visit) -> int:
-    return visit.node.opset if isinstance(visit.node, Op) else Op.opset
+    return visit.node.opset if isinstance(visit.node, OnnxNode) else OnnxNode.opset
 
 
 def chosen(name: str, value: object, choices: Mapping[Any, Choice]) -> Choice:

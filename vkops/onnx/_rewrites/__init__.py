@@ -9,33 +9,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from vkops._model.graph import Graph, Node
-from vkops.onnx._file import reading
+from vkops.onnx._file import Slots, reading
 from vkops.onnx._ops import TABLE
-from vkops.onnx._rewrites import (
-    attention,
-    batch_norms,
-    channels_last,
-    contrib,
-    gelu,
-    norms,
-    quantized_moves,
-    quantized_products,
-)
+from vkops.onnx._rewrites import channels_last, contrib, floats, quantized
 from vkops.onnx._rewrites.contrib import EXPANDED
-from vkops.onnx._rewrites.editor import ROWS, Editor, Rule
-from vkops.onnx._tensors import Slots
+from vkops.onnx._rewrites.editor import ROWS, GraphEditor, Rule
 
 __all__ = ["EXPANDED", "ROWS", "rewritten"]
 
 # Each is one pass over the ops.
 _RULES: tuple[Rule, ...] = (
-    batch_norms.fold,
-    quantized_moves.keep_integers,
-    quantized_products.fuse,
-    quantized_products.fuse_rounding,
-    norms.fuse,
-    gelu.fuse,
-    attention.fuse,
+    floats.fold_batch_norm,
+    quantized.keep_integers,
+    quantized.fuse_product,
+    quantized.fuse_rounding,
+    floats.fuse_norm,
+    floats.fuse_gelu,
+    floats.fuse_attention,
 )
 
 
@@ -58,7 +48,7 @@ def rewritten(graph: Graph, slots: Slots, supplied: Collection[str]) -> Graph:
 
 
 def _applied(rule: Rule, graph: Graph, slots: Slots) -> Graph:
-    editor = Editor(graph, slots)
+    editor = GraphEditor(graph, slots)
     for node in map(editor.begin, graph.nodes):
         with reading(str(node)):
             result = rule(editor, node)

@@ -20,7 +20,7 @@ from vkops.onnx._ops import TABLE
 from vkops.onnx._ops.table import axis_of, opset
 from vkops.onnx._ops.windows import channels_first, channels_last
 from vkops.onnx._rewrites.editor import ROWS
-from vkops.onnx._rewrites.quantized_products import INTEGER_CONV
+from vkops.onnx._rewrites.quantized import INTEGER_CONV
 
 _SOURCES = "Conv", "ConvTranspose", "ConvInteger", "QLinearConv", INTEGER_CONV
 _KEEPERS = "AveragePool", "Identity", "MaxPool", "Pad", "Resize", "Slice", "Split", "Upsample"

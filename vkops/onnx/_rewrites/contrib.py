@@ -13,9 +13,9 @@ from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import ModelError
 from vkops._model.graph import Node
 from vkops._model.operators import Operator, Visit
-from vkops.onnx._nodes import Op
-from vkops.onnx._rewrites.editor import Editor
-from vkops.onnx._rewrites.quants import DEQUANTIZE, QUANTIZE
+from vkops.onnx._nodes import OnnxNode
+from vkops.onnx._rewrites.editor import GraphEditor
+from vkops.onnx._rewrites.quantized import DEQUANTIZE, QUANTIZE
 
 Operand = int | None
 Expansion = Callable[..., int]  # from the editor, the op and its operands to its result
@@ -23,7 +23,7 @@ Expansion = Callable[..., int]  # from the editor, the op and its operands to it
 _EXPANSIONS: dict[str, Expansion] = {}
 
 
-def expand(editor: Editor, node: Node) -> int | None:
+def expand(editor: GraphEditor, node: Node) -> int | None:
     if node.op not in _EXPANSIONS:
         return None
     if len(node.results) != 1:
@@ -39,42 +39,42 @@ def _expands(*names: str) -> Callable[[Expansion], Expansion]:
     return enter
 
 
-def _coding(editor: Editor, op: str, *operands: Operand, **options: Any) -> int:
+def _coding(editor: GraphEditor, op: str, *operands: Operand, **options: Any) -> int:
     if len(operands) not in (2, 3) or None in operands[:2]:
         raise ValueError("it lacks a tensor or a scale")
     return editor.add(op, *operands, **options)
 
 
-def _constant(editor: Editor, node: Node, slot: Operand) -> Array:
+def _constant(editor: GraphEditor, node: Node, slot: Operand) -> Array:
     if (value := editor.constant(slot)) is None:
         raise ModelError(f"{node} needs its weights, scales and zero points to be constants")
     return value
 
 
 @_expands(QUANTIZE, DEQUANTIZE)
-def _same(editor: Editor, node: Node, *operands: Operand) -> int:
+def _same(editor: GraphEditor, node: Node, *operands: Operand) -> int:
     return _coding(editor, node.op.rpartition(".")[2], *operands, axis=node.options.get("axis", 1))
 
 
 @_expands("QLinearAdd", "QLinearMul")
-def _binary(editor: Editor, node: Node, *operands: Operand) -> int:
+def _binary(editor: GraphEditor, node: Node, *operands: Operand) -> int:
     a, b = (_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in (0, 3))
     return _coding(editor, QUANTIZE, editor.add(_float_op(node), a, b), *operands[6:])
 
 
 @_expands("QLinearWhere")
-def _where(editor: Editor, node: Node, condition: int, *operands: Operand) -> int:
+def _where(editor: GraphEditor, node: Node, condition: int, *operands: Operand) -> int:
     a, b = (_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in (0, 3))
     return _coding(editor, QUANTIZE, editor.add("Where", condition, a, b), *operands[6:])
 
 
 @_expands("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
 @_expands("QLinearAveragePool", "QLinearGlobalAveragePool")
-def _unary(editor: Editor, node: Node, *operands: Operand) -> int:
+def _unary(editor: GraphEditor, node: Node, *operands: Operand) -> int:
     if node.options.get("channels_last"):
         raise ModelError(f"{node} is laid out for one CPU; save the model with less optimization")
     options = {"axis": -1, "count_include_pad": 0, **node.options}
-    x, opset = _coding(editor, DEQUANTIZE, *operands[:3]), options.get("opset", Op.opset)
+    x, opset = _coding(editor, DEQUANTIZE, *operands[:3]), options.get("opset", OnnxNode.opset)
     y = editor.copy(node, x, op=_float_op(node), options=options, opset=int(opset))
     return _coding(editor, QUANTIZE, y, *operands[3:])
 
@@ -84,7 +84,9 @@ def _float_op(node: Node) -> str:
 
 
 @_expands("QLinearConcat")
-def _concat(editor: Editor, node: Node, scale: Operand, zero: Operand, *operands: Operand) -> int:
+def _concat(
+    editor: GraphEditor, node: Node, scale: Operand, zero: Operand, *operands: Operand
+) -> int:
     starts = range(0, max(len(operands), 1), 3)
     parts = [_coding(editor, DEQUANTIZE, *operands[at : at + 3]) for at in starts]
     joined = editor.add("Concat", *parts, axis=int(node.options["axis"]))
@@ -92,7 +94,7 @@ def _concat(editor: Editor, node: Node, scale: Operand, zero: Operand, *operands
 
 
 @_expands("QGemm")
-def _gemm(editor: Editor, node: Node, *operands: Operand) -> int:
+def _gemm(editor: GraphEditor, node: Node, *operands: Operand) -> int:
     options: dict[str, Any] = {"alpha": 1.0, "transA": 0, "transB": 0, **node.options}
     factors = [
         _coding(editor, DEQUANTIZE, *operands[:3]),
@@ -107,7 +109,7 @@ def _gemm(editor: Editor, node: Node, *operands: Operand) -> int:
 
 @_expands("MatMulNBits")
 def _few_bits(
-    editor: Editor,
+    editor: GraphEditor,
     node: Node,
     x: int,
     w: Operand,
@@ -133,7 +135,12 @@ def _few_bits(
 
 @_expands("GatherBlockQuantized")
 def _rows(
-    editor: Editor, node: Node, table: Operand, indices: int, scales: Operand, zeros: Operand = None
+    editor: GraphEditor,
+    node: Node,
+    table: Operand,
+    indices: int,
+    scales: Operand,
+    zeros: Operand = None,
 ) -> int:
     if _constant(editor, node, table).dtype not in FOUR_BIT_DTYPES:
         raise ModelError(f"{node} needs a table of int4 or uint4")

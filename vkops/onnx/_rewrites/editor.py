@@ -1,26 +1,40 @@
-"""What a rule sees of a graph, and how it adds ops."""
+"""What a rule sees of a graph, how it finds trees of ops, and how it adds ops.
+
+A pattern is a name, which stands for any tensor, and for the same one wherever it recurs; a float,
+for a constant of rank 0; a tuple of an op's name and its operands' patterns; a list of patterns to
+choose from; or a dict of one name and the pattern that its tensor must match.
+"""
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
-from vkops._dtypes import Array
+import ml_dtypes
+
+from vkops._dtypes import Array, is_float
 from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
 from vkops._model.graph import Graph, Node
 from vkops._model.operators import Operator, Visit
 from vkops._tensor import Tensor
-from vkops.onnx._nodes import Op
+from vkops.onnx._file import Slots
+from vkops.onnx._nodes import OnnxNode
 from vkops.onnx._ops.table import Row
-from vkops.onnx._tensors import Slots
 
 ROWS: dict[str, Operator] = {}  # of the ops that only rewrites make, which no file can name
 
 SHAPE_OPS = "Shape", "Size"
+Fused = Callable[..., Tensor | None]
+
+Pattern: TypeAlias = Any
+Match: TypeAlias = dict[str, int]
+
+_COMMUTATIVE = "Add", "Mul"
+_SLACK = 1e-6  # relative; programs write constants such as sqrt(2 / pi) to six places or so
 
 
-class Editor:
+class GraphEditor:
     """Builds a graph's new ops in running order. It knows those before the op at hand."""
 
     def __init__(self, graph: Graph, slots: Slots) -> None:
@@ -51,7 +65,7 @@ class Editor:
         """An op that gives the op at hand the value in `slot` as its result."""
         if len(self.nodes) > self._start and self.nodes[-1].results == (slot,):
             return replace(self.nodes.pop(), results=self._node.results[:1])
-        return Op(self._node.index, "Identity", (slot,), self._node.results[:1], {})
+        return OnnxNode(self._node.index, "Identity", (slot,), self._node.results[:1], {})
 
     def writer(self, slot: int | None, *ops: str) -> Node | None:
         """The op that makes `slot`, if it is one of `ops`."""
@@ -71,7 +85,7 @@ class Editor:
 
     def add(self, op: str, /, *operands: int | None, **options: Any) -> int:
         """Append an op, under the name of the one at hand, and return its result."""
-        return self.copy(self._node, *operands, op=op, options=options, opset=Op.opset)
+        return self.copy(self._node, *operands, op=op, options=options, opset=OnnxNode.opset)
 
     def copy(self, node: Node, *operands: int | None, **changes: Any) -> int:
         """Append an op like `node`, on other operands."""
@@ -102,8 +116,9 @@ class Editor:
         return slot in self._known and self._writers[slot].op != "DequantizeLinear"
 
 
-Rule = Callable[[Editor, Node], int | None]  # gives the slot that replaces the op's result, if any
-Fused = Callable[..., Tensor | None]
+Rule = Callable[
+    [GraphEditor, Node], int | None
+]  # gives the slot that replaces the op's result, if any
 
 
 def fused_row(name: str) -> Callable[[Fused], Fused]:
@@ -126,3 +141,47 @@ def fused_row(name: str) -> Callable[[Fused], Fused]:
         return function
 
     return enter
+
+
+def matches(
+    editor: GraphEditor, pattern: Pattern, slot: int | None, bound: Match
+) -> Iterator[Match]:
+    """Each way in which the tensor in `slot` is made as `pattern` says."""
+    if slot is None:
+        return
+    if isinstance(pattern, str):
+        if bound.get(pattern, slot) == slot:
+            yield bound | {pattern: slot}
+    elif isinstance(pattern, float):
+        if _is_about(editor, slot, pattern):
+            yield bound
+    elif isinstance(pattern, list):
+        for each in pattern:
+            yield from matches(editor, each, slot, bound)
+    elif isinstance(pattern, dict):
+        ((name, inner),) = pattern.items()
+        yield from _all(editor, (name, inner), (slot, slot), bound)
+    elif (node := editor.writer(slot, pattern[0])) and len(node.operands) == len(pattern) - 1:
+        yield from _all(editor, pattern[1:], node.operands, bound)
+        if node.op in _COMMUTATIVE:
+            yield from _all(editor, pattern[1:], node.operands[::-1], bound)
+
+
+def _all(
+    editor: GraphEditor, patterns: Sequence[Pattern], slots: Sequence[int | None], bound: Match
+) -> Iterator[Match]:
+    if not patterns:
+        yield bound
+        return
+    for more in matches(editor, patterns[0], slots[0], bound):
+        yield from _all(editor, patterns[1:], slots[1:], more)
+
+
+def _is_about(editor: GraphEditor, slot: int, number: float) -> bool:
+    value = editor.constant(slot)
+    if value is None or value.ndim:
+        return False
+    if number.is_integer() or not is_float(value.dtype):
+        return float(value) == number
+    slack = max(_SLACK, float(ml_dtypes.finfo(value.dtype).eps) / 2)
+    return abs(float(value) - number) <= slack * abs(number)

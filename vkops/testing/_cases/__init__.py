@@ -14,7 +14,7 @@ def families() -> list[str]:
 
 
 def family_cases(family: str, seed: int = 0) -> list[Case]:
-    """A family's cases. The seed alone settles their data, so that any one can be made again."""
+    """A family's cases. The seed alone decides their data, so that any one can be made again."""
     module = importlib.import_module(f"{__name__}.{family}")
     return list(module.cases(np.random.default_rng(seed)))
 

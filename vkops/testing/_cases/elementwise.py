@@ -17,7 +17,7 @@ from vkops._dtypes import (
     as_float,
     is_float,
 )
-from vkops._ops.elementwise.rows import ROWS
+from vkops._ops.math.special import ROWS
 from vkops._quant import Quant
 from vkops.testing._case import Case, random_array, random_quant, random_quantized
 from vkops.testing._values import Quantized, Value

@@ -1,4 +1,4 @@
-"""The layers of transformers, on every dtype that each takes and on each kernel."""
+"""The layers of transformers and detectors, on every dtype that each takes and on each kernel."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from vkops._dtypes import DTYPES, QUANTIZED_DTYPES
-from vkops._kernels.attention.tiles import COOPERATIVE_TILES, SHARED_TILES
+from vkops._dtypes import BOOL, DTYPES, QUANTIZED_DTYPES
+from vkops._kernels.attention import COOPERATIVE_TILES, SHARED_TILES
 from vkops._variants import Kernel, Tile, Variant
 from vkops.testing._case import Case, moderate, random_array, random_quantized
-from vkops.testing._networks import attention_case
-from vkops.testing._products import random_weights, weights_case
+from vkops.testing._products import attention_case, random_weights, weights_case
 
 NORMALIZED = {"ulp": 4, "atol": 1e-5}  # for weights and biases of a few units
 LOGARITHMS = {"ulp": 2, "atol": 1e-6}
@@ -21,9 +20,11 @@ DIRECT_TILES = (
     Tile(Kernel.DIRECT, rows=2, columns=16, down=1, across=2, along=4),
 )
 
+_OPTIONS = {"max_outputs": 20, "iou_threshold": 0.2, "score_threshold": 0}
+
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
-    for family in (_norms, _attention, _embeddings, _weights):
+    for family in (_norms, _attention, _embeddings, _weights, _suppression):
         yield from family(rng)
 
 
@@ -82,3 +83,13 @@ def _norms(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("layer_norm", dtype.name, (x, weight, bias), tolerance=NORMALIZED)
         yield Case("rms_norm", dtype.name, (x, weight), tolerance=NORMALIZED)
         yield Case("log_softmax", dtype.name, (x,), tolerance=LOGARITHMS)
+
+
+def _suppression(rng: np.random.Generator) -> Iterator[Case]:
+    for dtype in DTYPES:
+        if dtype != BOOL:
+            args = tuple(rng.uniform(0, 99, shape).astype(dtype) for shape in ((301, 4), (3, 301)))
+            yield Case("non_max_suppression", dtype.name, args, _OPTIONS)
+    for dtype in QUANTIZED_DTYPES:
+        stored = tuple(random_quantized(rng, shape, dtype) for shape in ((301, 4), (3, 301)))
+        yield Case("non_max_suppression", f"quantized {dtype}", stored, _OPTIONS)

@@ -1,17 +1,77 @@
 """A NumPy reference for every op, with the op's name and arguments.
 
-They take and return arrays, and `Quantized` where the op takes or returns a quantized tensor.
+They take and return arrays, and `Quantized` where the op takes or returns a quantized tensor. An op
+that assigns to a tensor returns a changed copy here. For most of NumPy's functions the reference is
+NumPy's own, with the dtypes that a tensor would have.
 """
 
-from vkops.testing.reference._boxes import *  # noqa: F403
-from vkops.testing.reference._elementwise import *  # noqa: F403
-from vkops.testing.reference._functions import *  # noqa: F403
-from vkops.testing.reference._indexing import *  # noqa: F403
-from vkops.testing.reference._layout import *  # noqa: F403
-from vkops.testing.reference._networks import *  # noqa: F403
-from vkops.testing.reference._products import *  # noqa: F403
-from vkops.testing.reference._random import *  # noqa: F403
-from vkops.testing.reference._reduce import *  # noqa: F403
-from vkops.testing.reference._scan import *  # noqa: F403
-from vkops.testing.reference._sort import *  # noqa: F403
-from vkops.testing.reference._statistics import *  # noqa: F403
+import functools
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+import vkops
+from vkops.testing._values import keeps_long
+from vkops.testing.reference import (
+    _creation,
+    _images,
+    _logic,
+    _manipulation,
+    _math,
+    _networks,
+    _products,
+    _random,
+    _recurrent,
+    _reductions,
+    _sorting,
+    _statistics,
+)
+from vkops.testing.reference._rules import is_integer, narrow_dtype, narrowed
+
+_TOPICS = _creation, _images, _logic, _manipulation, _math, _networks, _products, _random
+_WRITTEN = {
+    name: value
+    for topic in (*_TOPICS, _recurrent, _reductions, _sorting, _statistics)
+    for name, value in vars(topic).items()
+}
+_LINALG = [name for name in dir(vkops.linalg) if name in np.linalg.__all__]
+_STATEMENTS = "default_rng", "getitem", "setitem"
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    op = getattr(vkops, name, None) if name[0] != "_" else None
+    own = op.__name__ if inspect.isfunction(op) else name if name in _STATEMENTS else ""
+    if own not in _WRITTEN and not hasattr(np, own):
+        raise AttributeError(f"there is no op {name!r} with a reference")
+    found: Callable[..., Any] = _WRITTEN.get(own) or _narrowing(getattr(np, own))
+    globals()[name] = found
+    return found
+
+
+def _narrowing(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def reference(*args: Any, **kwargs: Any) -> Any:
+        with np.errstate(all="ignore"):
+            keywords = {name: _each(narrowed, value) for name, value in kwargs.items()}
+            return _each(_as_result, function(*_each(narrowed, args), **keywords))
+
+    return reference
+
+
+def _each(change: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_each(change, item) for item in value)
+    return change(value) if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _as_result(x: Any) -> Any:
+    is_kept = keeps_long.get() and is_integer(x.dtype)
+    return np.array(x, x.dtype if is_kept else narrow_dtype(x.dtype))
+
+
+linalg = SimpleNamespace(**{name: _narrowing(getattr(np.linalg, name)) for name in _LINALG})
+for _name in ("add", "multiply", "maximum", "minimum"):
+    _WRITTEN[_name].at = _manipulation.on_copy(getattr(np, _name).at)

@@ -9,11 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from vkops._dtypes import Array
 from vkops._quant import Quant
 from vkops.testing._values import Quantized
-from vkops.testing.reference._rules import (
-    clamp_bounds,
-    scale_and_zero,
-    value_range,
-)
+from vkops.testing.reference._rules import clamp_bounds, scale_and_zero, value_range
 
 
 def away(value: ArrayLike) -> Array:
@@ -36,7 +32,7 @@ def rounding_shift(x: Array, n: ArrayLike) -> Array:
     return np.asarray(np.sign(x) * ((np.abs(x) + (1 << n >> 1)) >> n))
 
 
-def split(ratio: ArrayLike) -> tuple[Array, Array]:
+def split_ratio(ratio: ArrayLike) -> tuple[Array, Array]:
     """(m, e) with ratio = m * 2^(e - 31), for one ratio or an array of them."""
     fraction, exponent = np.frexp(np.asarray(ratio, np.float64))
     mantissa = away(fraction * 2**31).astype(np.int64)

@@ -1,18 +1,29 @@
-"""References of the layers of networks, in float64."""
+"""References of the layers of networks: in float64, or by LiteRT's formulas if quantized."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from vkops._dtypes import Array
+from vkops._dtypes import Array, DType
+from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
-from vkops.testing.reference._elementwise_conversions import dequantize
-from vkops.testing.reference._reduce_softmax import rounded_like
-from vkops.testing.reference._rules import common_dtype
-
-__all__ = ["attention", "embedding", "layer_norm", "rms_norm"]
+from vkops.testing.reference._creation import dequantize
+from vkops.testing.reference._fixed_point import (
+    away,
+    bit_length,
+    centred,
+    high_product,
+    reciprocal,
+    rescale,
+    rounding_shift,
+    split_ratio,
+    to_stored,
+)
+from vkops.testing.reference._reductions import excess_bits
+from vkops.testing.reference._rules import common_dtype, is_float, scale_and_zero
 
 
 @np.errstate(all="ignore")
@@ -91,3 +102,142 @@ def _normalized(
     if bias is not None:
         values = values + np.asarray(bias, np.float64).reshape(shape)
     return rounded_like(x, values, dtype)
+
+
+def softmax(
+    x: Value,
+    axis: int = -1,
+    beta: float = 1.0,
+    *,
+    dtype: DTypeLike | None = None,
+    out_quant: Quant | None = None,
+) -> Value:
+    beta = float(np.float32(beta))
+    if not isinstance(x, Quantized):
+        return _plain(np.asarray(x), axis, beta, dtype)
+    wanted = np.dtype(x.dtype if dtype is None else dtype)
+    values = x.stored.astype(np.int64) * (-1 if beta < 0 else 1)
+    gaps = values - values.max(axis, keepdims=True, initial=-(2**16))
+    rate = abs(beta) * scale_and_zero(x.quant)[0]
+    if x.dtype == np.int16:
+        result = _from_int16(gaps, axis, rate)
+    else:
+        result = _from_bytes(gaps, axis, rate, wanted)
+        if out_quant not in (None, result.quant):
+            result = _from_bytes(gaps, axis, rate, np.dtype("int16"))
+    return requantized(result, out_quant, wanted)
+
+
+def requantized(x: Quantized, quant: Quant | None, dtype: DType) -> Quantized:
+    if quant is None:
+        return x
+    ratio = scale_and_zero(x.quant)[0] / scale_and_zero(quant)[0]
+    return to_stored(rescale(centred(x), *split_ratio(ratio)), quant, dtype)
+
+
+def _plain(x: Array, axis: int, beta: float, dtype: DTypeLike | None) -> Array:
+    with np.errstate(all="ignore"):
+        values = x.astype(np.float32).astype(np.float64) * (-1 if beta < 0 else 1)
+        weights = np.exp(abs(beta) * (values - values.max(axis, keepdims=True, initial=-np.inf)))
+        return rounded_like(x, weights / weights.sum(axis, keepdims=True), dtype)
+
+
+@np.errstate(all="ignore")
+def log_softmax(x: Array, axis: int = -1, *, dtype: DTypeLike | None = None) -> Array:
+    values = np.asarray(x).astype(np.float32).astype(np.float64)
+    gaps = values - values.max(axis, keepdims=True, initial=-np.inf)
+    return rounded_like(np.asarray(x), gaps - np.log(np.exp(gaps).sum(axis, keepdims=True)), dtype)
+
+
+def rounded_like(x: Array, values: Array, dtype: DTypeLike | None) -> Array:
+    """`values` in `dtype`; without one, in x's if that is a float, and else in float32."""
+    usual = x.dtype if is_float(x.dtype) else np.float32
+    return np.asarray(values, usual if dtype is None else dtype)
+
+
+def _from_bytes(gaps: Array, axis: int, rate: float, dtype: DType) -> Quantized:
+    mantissa, exponent = map(int, split_ratio(min(rate * 2**26, 2**31 - 1)))
+    if exponent < 0:
+        mantissa, exponent = 0, 0
+    distances = np.arange(256)
+    reach = (31 << 26) >> exponent
+    table = _exp(high_product(-np.minimum(distances, reach) << exponent, mantissa))
+    weights = np.where(distances > reach, 0, table)[-gaps]
+    total = np.maximum(rounding_shift(weights, 12).sum(axis, keepdims=True), 1)
+    product = high_product(reciprocal(total >> excess_bits(total)), weights)
+    bits = 8 * dtype.itemsize
+    steps = rounding_shift(product, bit_length(total) + 11 - bits)
+    return to_stored(steps, Quant(2.0**-bits, int(np.iinfo(dtype).min)), dtype)
+
+
+def _exp(u: Array) -> Array:
+    """exp(u / 2^26) * 2^31, for u <= 0."""
+    low = u % 2**24 - 2**24
+    x = 32 * low + 2**28
+    x2 = high_product(x, x)
+    x3, x4 = high_product(x2, x), high_product(x2, x2)
+    tail = rounding_shift(high_product(rounding_shift(x4, 2) + x3, away(2**31 / 3)) + x2, 1)
+    centre = int(away(2**31 * np.exp(-1 / 8)))
+    y = centre + high_product(centre, x + tail)
+    for j in range(7):
+        factor = away(2**31 * np.exp(-(2.0**j) / 4))
+        y = np.where((low - u) >> (24 + j) & 1, high_product(y, factor), y)
+    return np.where(u == 0, 2**31 - 1, y)
+
+
+def _from_int16(gaps: Array, axis: int, rate: float) -> Quantized:
+    steps = np.maximum(rescale(gaps, *split_ratio(rate / (10 / 65535))), -65535)
+    weights = _interpolated(np.exp, -10, 0, steps + 65535)
+    total = np.maximum(weights.sum(axis, keepdims=True), 1)
+    bits = bit_length(total)
+    leading = total << np.maximum(31 - bits, 0) >> excess_bits(total)
+    inverse = _interpolated(np.reciprocal, 1, 2, np.minimum((leading + 2**13 >> 14) - 2**16, 65535))
+    return to_stored(rounding_shift(weights * inverse, bits - 1), Quant(2.0**-15), np.int16)
+
+
+def _interpolated(function: Callable[[Array], Array], start: int, end: int, at: Array) -> Array:
+    """LiteRT's 513-point table of `function`, read `at` 65536ths of the way along."""
+    knots = np.linspace(start, end, 513)
+    exact, middles = 2**15 * function(knots), 2**15 * function((knots[:-1] + knots[1:]) / 2)
+    table = away(exact)
+    table[:-1] -= away((away((table[:-1] + exact[1:]) / 2) - away(middles)) / 2)
+    table = np.minimum(table, 32767).astype(np.int64)
+    base = table[at >> 7]
+    return np.asarray(base + ((table[(at >> 7) + 1] - base) * (at & 127) + 64 >> 7))
+
+
+@np.errstate(all="ignore")
+def batch_norm(
+    x: Array,
+    mean: Any,
+    variance: Any,
+    weight: Any = None,
+    bias: Any = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    dtype: DTypeLike | None = None,
+) -> Array:
+    values = (np.moveaxis(_wide(x), axis, -1) - _wide(mean)) / np.sqrt(_wide(variance) + epsilon)
+    values = values * _wide(1 if weight is None else weight) + _wide(0 if bias is None else bias)
+    return rounded_like(x, np.moveaxis(values, -1, axis), dtype)
+
+
+@np.errstate(all="ignore")
+def local_response_norm(
+    x: Array, size: int, *, axis: int = -1, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1
+) -> Array:
+    values, channels = np.moveaxis(_wide(x), axis, -1), np.arange(x.shape[axis])
+    offsets = channels[:, None] - channels
+    sums = values**2 @ ((offsets >= -((size - 1) // 2)) & (offsets <= size // 2))
+    return rounded_like(
+        x, np.moveaxis(values / (bias + alpha / size * sums) ** beta, -1, axis), None
+    )
+
+
+def one_hot(indices: Any, depth: int, *, axis: int = -1, dtype: DTypeLike = "float32") -> Array:
+    return np.asarray(np.moveaxis(np.equal.outer(indices, np.arange(depth)), -1, axis), dtype)
+
+
+def _wide(x: Any) -> Array:
+    return np.asarray(x).astype(np.float64)

@@ -81,3 +81,16 @@ def scale_and_zero(quant: Quant) -> tuple[float, int]:
     if not (isinstance(quant.scale, float) and isinstance(quant.zero_point, int)):
         raise QuantError("this reference takes one scale, not one per channel")
     return quant.scale, quant.zero_point
+
+
+def channels_last(x: Array, layout: str) -> Array:
+    return np.moveaxis(x, 1, -1) if layout[1] == "C" else x
+
+
+def window_padding(padding: Any, size: Array, span: Array, stride: Array) -> Array:
+    """[before, after] for each axis."""
+    if isinstance(padding, str):
+        total = np.maximum((-(-size // stride) - 1) * stride + span - size, 0) * (padding == "same")
+        return np.stack([total // 2, total - total // 2], axis=1)
+    axes = [padding] * len(size) if np.isscalar(padding) or len(padding) > len(size) else padding
+    return np.array([np.broadcast_to(axis, 2) for axis in axes], int).reshape(-1, 2)

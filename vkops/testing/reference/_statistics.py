@@ -9,20 +9,9 @@ from numpy.typing import DTypeLike
 
 from vkops._dtypes import Array
 from vkops.testing._values import Quantized, Value
-from vkops.testing.reference import _reduce_axes as reduce
+from vkops.testing.reference import _reductions
+from vkops.testing.reference._reductions import folded, mean
 from vkops.testing.reference._rules import is_float
-
-__all__ = [
-    "bincount",
-    "histogram",
-    "median",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nansum",
-    "percentile",
-    "quantile",
-]
 
 
 def bincount(
@@ -50,7 +39,7 @@ def histogram(
         values, exact = values.astype(object), edges.astype(object)
     wide = None if weights is None else weights.astype(np.float64)
     counts = np.histogram(values, exact, density=density, weights=wide)[0]
-    summed = np.int32 if weights is None else reduce.sum(weights).dtype
+    summed = np.int32 if weights is None else _reductions.sum(weights).dtype
     return counts.astype(np.float32 if density else summed), edges
 
 
@@ -70,24 +59,24 @@ def percentile(x: Array, q: Any, axis: Any = None, **options: Any) -> Array:
 
 
 def nansum(x: Array, axis: Any = None, dtype: DTypeLike | None = None, **options: Any) -> Array:
-    return reduce.folded(np.nansum, x, dtype, axis=axis, **options)
+    return folded(np.nansum, x, dtype, axis=axis, **options)
 
 
 def nanmean(x: Value, axis: Any = None, dtype: DTypeLike | None = None, **options: Any) -> Value:
     if isinstance(x, Quantized):
-        return reduce.mean(x, axis, dtype, **options)
+        return mean(x, axis, dtype, **options)
     return _like_mean(np.nanmean, x, dtype, axis=axis, **options)
 
 
 def nanmax(x: Value, axis: Any = None, **options: Any) -> Value:
     if isinstance(x, Quantized) or not is_float(x.dtype):
-        return reduce.max(x, axis, **options)
+        return _reductions.max(x, axis, **options)
     return _like_mean(np.nanmax, x, axis=axis, **options)
 
 
 def nanmin(x: Value, axis: Any = None, **options: Any) -> Value:
     if isinstance(x, Quantized) or not is_float(x.dtype):
-        return reduce.min(x, axis, **options)
+        return _reductions.min(x, axis, **options)
     return _like_mean(np.nanmin, x, axis=axis, **options)
 
 

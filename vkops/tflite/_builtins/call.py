@@ -9,6 +9,7 @@ from vkops._dtypes import INT32, INT64, Array, DType
 from vkops._errors import ModelError
 from vkops._model.graph import Slot
 from vkops._model.operators import Operator, Visit, one_for_each_result
+from vkops._model.shape_arithmetic import HOST_OPS
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops._tensor import Tensor
@@ -85,6 +86,8 @@ class Builtin(Operator):
     def results(self, visit: Visit, operands: Sequence[Any]) -> Sequence[Any]:
         call, operands = self.arguments(visit, operands)
         results = one_for_each_result(visit.node, self.run(call, *operands))
+        if visit.ops is HOST_OPS:  # NumPy's dtypes, which the caller corrects
+            return results
         return list(map(as_declared, results, map(visit.slots.__getitem__, visit.node.results)))
 
     def arguments(self, visit: Visit, operands: Sequence[Any]) -> tuple[Call, list[Any]]:

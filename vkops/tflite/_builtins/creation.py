@@ -1,15 +1,19 @@
-"""Builtins that make a tensor from sizes, or read a tensor's sizes."""
+"""Builtins that read sizes, or make a tensor from them. Random ones keep a generator as state."""
 
+import contextlib
 import math
+import secrets
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import vkops as vk
-from vkops._arguments import axis_index, broadcast_shapes
-from vkops._dtypes import INT32, Array, is_float
-from vkops._errors import ModelError
+from vkops._arguments import broadcast_shapes
+from vkops._dtypes import INT32, UINT32, Array, is_float
+from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integer, integers
+from vkops._ops.random import Generator
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 
@@ -49,7 +53,34 @@ def range_(call: Call, start: Array, limit: Array, delta: Array) -> Any:
 
 
 def one_hot(call: Call, indices: Tensor, depth: Array, on: Tensor, off: Tensor) -> Tensor:
-    axis = axis_index(call.option("Axis"), indices.ndim + 1)
-    classes = vk.arange(integer("the depth", depth))
-    classes = classes.reshape(classes.size, *[1] * (indices.ndim - axis))
-    return vk.where(vk.expand_dims(indices, axis) == classes, on.reshape(()), off.reshape(()))
+    is_hot = vk.one_hot(indices, integer("the depth", depth), axis=call.option("Axis"), dtype=bool)
+    return vk.where(is_hot, on.reshape(()), off.reshape(()))
+
+
+def uniform(call: Call, shape: Array) -> Tensor:
+    with _generator(call) as rng:
+        return rng.random(integers("the shape", shape))
+
+
+def normal(call: Call, shape: Array) -> Tensor:
+    with _generator(call) as rng:
+        return rng.standard_normal(integers("the shape", shape))
+
+
+def multinomial(call: Call, logits: Tensor, count: Array) -> Tensor:
+    if logits.ndim != 2:
+        raise ShapeError(f"logits have a row for each item, not shape {logits.shape}")
+    totals = vk.cumsum(vk.softmax(vk.where(vk.isfinite(logits), logits, -math.inf)), 1)
+    with _generator(call) as rng:
+        marks = rng.random((len(logits), integer("the count", count))) * totals[:, -1:]
+    return vk.sum(totals[:, None, :-1] <= marks[..., None], -1)
+
+
+@contextlib.contextmanager
+def _generator(call: Call) -> Iterator[Generator]:
+    seeds = [call.option(name) % 2**64 for name in ("Seed", "Seed2")]
+    rng = Generator(seeds if any(seeds) else secrets.randbits(64))
+    state, key = call.visit.walk.state, ("generator", call.visit.node.results)
+    rng._state = state.get(key, rng._state).view(UINT32)  # a draw changes this object alone
+    yield rng
+    state[key] = rng._state

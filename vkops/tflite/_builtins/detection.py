@@ -9,7 +9,7 @@ from vkops._dtypes import FLOAT32, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._kernels.boxes import Rules
 from vkops._model.operators import integer
-from vkops._ops.boxes import suppressed
+from vkops._ops.nn.boxes import suppressed
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 

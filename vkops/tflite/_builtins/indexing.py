@@ -1,15 +1,16 @@
-"""Builtins that slice and gather."""
+"""Builtins that slice, gather and scatter. An index out of range stops nothing."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import INT8, UINT8, Array, is_float
+from vkops._dtypes import INT8, UINT8, Array, DType, integer_range, is_float
 from vkops._errors import ShapeError
-from vkops._model.operators import integers
+from vkops._model.operators import integer, integers
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 
@@ -132,3 +133,70 @@ def hashtable_lookup(call: Call, wanted: Tensor, keys: Tensor, rows: Tensor) -> 
     picked = vk.take(rows, places, 0)
     each = found.reshape(*found.shape, *[1] * (rows.ndim - 1))
     return [vk.where(each, picked, vk.zeros_like(picked)), found.astype(UINT8)]
+
+
+def scatter_nd(call: Call, indices: Tensor, updates: Tensor, shape: Array) -> Tensor:
+    """The sums of the updates, and zeros elsewhere."""
+    result = vk.zeros(integers("the shape", shape), updates.dtype)
+    vk.add_at(result, _coordinates(indices, result), updates)
+    return result
+
+
+def sparse_to_dense(
+    call: Call, indices: Tensor, shape: Array, values: Tensor, default: Tensor
+) -> Tensor:
+    result = vk.broadcast_to(default.reshape(()), integers("the shape", shape))
+    rows = indices if indices.ndim > 1 else indices.reshape(-1, 1)
+    result[_coordinates(rows, result)] = values
+    return result
+
+
+def _coordinates(indices: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+    if not indices.ndim or not 0 < indices.shape[-1] <= target.ndim:
+        raise ShapeError(f"indices of shape {indices.shape} do not suit shape {target.shape}")
+    return tuple(vk.unstack(indices, axis=-1))
+
+
+def segment_sum(call: Call, x: Tensor, segments: Tensor) -> Tensor:
+    """The segments are in order, so the last tells how many there are."""
+    known = segments if call.known[1] is None else call.known[1]
+    count = int(known.reshape(-1)[-1].item()) + 1 if known.size else 0
+    return _by_segment("add", x, segments, count)
+
+
+def unsorted_segments(op: str) -> Callable[[Call, Tensor, Tensor, Array], Tensor]:
+    return lambda call, x, segments, count: _by_segment(
+        op, x, segments, integer("the count", count)
+    )
+
+
+def _by_segment(op: str, x: Tensor, segments: Tensor, count: int) -> Tensor:
+    if x.shape[: segments.ndim] != segments.shape or count < 0:
+        raise ShapeError(f"{count} segments of shape {segments.shape} do not suit shape {x.shape}")
+    inner = x.shape[segments.ndim :]
+    width, rows = math.prod(inner), segments.reshape(segments.size, 1)
+    places = vk.where((rows < 0) | (rows >= count), -1, rows * width + vk.arange(width))
+    start = vk.full(count * width, _neutral(op, x.dtype), x.dtype)
+    return combined_at(op, start, places.reshape(-1), x.reshape(-1)).reshape(count, *inner)
+
+
+def _neutral(op: str, dtype: DType) -> float:
+    """For a maximum or a minimum, LiteRT's is finite."""
+    if op in ("add", "multiply"):
+        return int(op == "multiply")
+    if not is_float(dtype):
+        return integer_range(dtype)[op == "minimum"]
+    return float(vk.finfo(dtype).max) * (1 if op == "minimum" else -1)
+
+
+def combined_at(op: str | None, x: Tensor, places: Tensor, values: Tensor) -> Tensor:
+    """A vector with `values` brought in by the op of that name, or else in place of its own.
+
+    Those whose place is negative are left out.
+    """
+    result, places = vk.copy(x), vk.where(places < 0, x.size, places)
+    if op is None:
+        result[places] = values
+    else:
+        getattr(vk, op).at(result, places, values)
+    return result

@@ -1,17 +1,20 @@
-"""Dense layers and convolutions, hybrid ones included."""
+"""Dense layers and convolutions.
+
+A hybrid layer has float activations and int8 weights. LiteRT rounds each row or image of the
+activations to 8 bits over its own range, multiplies integers, and scales the sums back.
+"""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import FLOAT32, INT8, Array, is_float
+from vkops._dtypes import FLOAT32, INT8, INT16, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integers
 from vkops._quant import channels
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
-from vkops.tflite._builtins.hybrid import in_steps
 
 _ROW, _IMAGE = (-1,), (1, 2, 3)
 
@@ -56,9 +59,23 @@ def conv2d_transpose(
     return _layer(call, op, x, w, bias, _IMAGE, True)
 
 
-def _sliding(call: Call) -> dict[str, Any]:
-    dilation = call.option("DilationHFactor"), call.option("DilationWFactor")
-    return call.window | {"dilation": dilation}
+def conv3d(call: Call, x: Tensor, w: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The weights are [depth, height, width, inputs, outputs]."""
+    return vk.conv3d(x, vk.moveaxis(w, -1, 0), bias, **_sliding(call, "DHW"))
+
+
+def conv3d_transpose(
+    call: Call, shape: Array, w: Tensor, x: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    """The weights are [depth, height, width, outputs, inputs]."""
+    size, w = integers("the output's shape", shape, 5)[1:4], vk.moveaxis(w, -2, 0)
+    return vk.conv3d_transpose(x, w, bias, output_shape=size, **_sliding(call, "DHW"))
+
+
+def _sliding(call: Call, axes: str = "HW") -> dict[str, Any]:
+    stride = tuple(call.option(f"Stride{axis}") for axis in axes)
+    dilation = tuple(call.option(f"Dilation{axis}Factor") for axis in axes)
+    return call.window | {"stride": stride, "dilation": dilation}
 
 
 def _layer(
@@ -85,3 +102,26 @@ def _layer(
     sums = op(steps, w.stored, activation=None).astype(FLOAT32)
     y = sums * (scale * channels(w.quant)[0])
     return call.activated(y) if bias is None else vk.add(y, bias, activation=call.activation)
+
+
+def in_steps(x: Tensor, axes: tuple[int, ...], asymmetric: bool) -> tuple[Tensor, Tensor]:
+    """Whole steps from 0, and the size of a step."""
+    return (_asymmetric if asymmetric else _symmetric)(x, axes)
+
+
+def _symmetric(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    reach = vk.max(vk.abs(x), axes, keepdims=True)
+    reach = vk.where(reach > 0, reach, 127.0)
+    return _rounded(x * (127 / reach)), reach / 127
+
+
+def _asymmetric(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    low = vk.minimum(vk.min(x, axes, keepdims=True), 0)
+    span = vk.maximum(vk.max(x, axes, keepdims=True), 0) - low
+    scale = vk.where(span > 0, span / 255, 1.0)
+    zero_point = _rounded(-128 - low / scale)
+    return vk.subtract(_rounded(x * (1 / scale) + zero_point), zero_point, dtype=INT16), scale
+
+
+def _rounded(x: Tensor) -> Tensor:
+    return vk.quantize(x, vk.Quant(1), INT8).stored

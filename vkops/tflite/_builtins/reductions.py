@@ -15,8 +15,8 @@ from vkops._kernels.fixed_point import split_multiplier
 from vkops._model.operators import integer, integers
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
-from vkops.tflite._builtins.arithmetic import truncated_quotient
 from vkops.tflite._builtins.call import Call
+from vkops.tflite._builtins.elementwise import truncated_quotient
 
 Reducer = Callable[[Call, Tensor, Array], Any]
 
@@ -126,13 +126,9 @@ def l2_normalization(call: Call, x: Tensor) -> Tensor:
 def local_response_normalization(call: Call, x: Tensor) -> Tensor:
     if x.ndim != 4 or call.option("Radius") < 0:
         raise ShapeError(f"shape {x.shape} is no image, or the radius is negative")
-    channels = x.shape[3]
-    radius = min(call.option("Radius"), channels)
-    squares = (x * x).reshape(1, math.prod(x.shape[:3]), channels, 1)
-    window = vk.ones((1, 1, 2 * radius + 1, 1), x.dtype)
-    sums = vk.conv2d(squares, window, padding="same").reshape(x.shape)
-    energy = sums * call.option("Alpha") + call.option("Bias")
-    return vk.multiply(x, energy ** -float(call.option("Beta")))
+    size = 2 * call.option("Radius") + 1
+    alpha, beta, bias = map(call.option, ("Alpha", "Beta", "Bias"))
+    return vk.local_response_norm(x, size, alpha=alpha * size, beta=beta, bias=bias)
 
 
 def _real(x: Tensor) -> Tensor:

@@ -1,17 +1,26 @@
-"""The StableHLO ops that LiteRT has kernels for. Converters write them for JAX and PyTorch."""
+"""The StableHLO ops that LiteRT has kernels for, and the builtins that are modelled on them.
+
+Converters write them for JAX and PyTorch.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import vkops as vk
 from vkops._arguments import axis_index, axis_indices
+from vkops._dtypes import Array
 from vkops._errors import ModelError, ShapeError
+from vkops._model.operators import integers
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
-from vkops.tflite._builtins.scattering import combined_at
-from vkops.tflite._builtins.windows import reduced_windows, spread
+from vkops.tflite._builtins.indexing import combined_at
 
 _COMBINERS = {"ADD": "add", "MUL": "multiply", "MULTIPLY": "multiply"}
+
+# By the schema's names, the op that combines two values; and by that, the one for many.
+_FUNCTIONS = {"ADD": "add", "MUL": "multiply", "MINIMUM": "minimum", "MAXIMUM": "maximum"}
+_REDUCTIONS: dict[str, Any] = {"add": "sum", "multiply": "prod", "minimum": "min", "maximum": "max"}
 _COMBINERS |= dict.fromkeys(("MAXIMUM", "LOGICAL_OR"), "maximum")
 _COMBINERS |= dict.fromkeys(("MINIMUM", "LOGICAL_AND"), "minimum")
 
@@ -108,3 +117,49 @@ def _places(
         inside = inside & (index >= 0) & (index < x.shape[axis])
         places = places + index * math.prod(x.shape[axis + 1 :])
     return vk.where(inside, places, -1)
+
+
+_FUNCTIONS |= {"ALL": "minimum", "ANY": "maximum"}
+
+
+def dilate(call: Call, x: Tensor, factors: Array, fill: Tensor) -> Tensor:
+    return spread(x, integers("the dilations", factors, x.ndim), [(0, 0)] * x.ndim, fill)
+
+
+def spread(x: Tensor, factors: Sequence[int], edges: Sequence[Any], fill: Tensor) -> Tensor:
+    """`x` with its elements `factors` apart, and `fill` between and around them.
+
+    `edges` say how much comes before and after along each axis; where negative, they crop.
+    """
+    if not len(factors) == len(edges) == x.ndim or min(factors, default=1) < 1:
+        raise ShapeError(f"dilations {factors} and edges {edges} do not suit shape {x.shape}")
+    for axis, (factor, (before, after)) in enumerate(zip(factors, edges, strict=True)):
+        if (factor, before, after) != (1, 0, 0):
+            size = x.shape[axis]
+            span = max((size - 1) * factor + 1, 0)
+            places = vk.arange(max(span + before + after, 0)) - before
+            inside = (places >= 0) & (places < span) & (places % factor == 0)
+            x = x if size else vk.pad(x, [(0, int(each == axis)) for each in range(x.ndim)])
+            inside = inside.reshape(places.size, *[1] * (x.ndim - 1 - axis))
+            x = vk.where(inside, vk.take(x, places // factor, axis), fill.reshape(()))
+    return x
+
+
+def builtin_reduce_window(
+    call: Call, x: Tensor, start: Tensor, sizes: Array, strides: Array, dilations: Array
+) -> Tensor:
+    name = call.enum("ReduceFunction", "ReduceWindowFunction")
+    if name not in _FUNCTIONS:
+        raise ModelError("it names no function")
+    geometry = (integers("a window's sizes", each) for each in (sizes, strides, dilations))
+    return reduced_windows(_FUNCTIONS[name], x, start, *geometry)
+
+
+def reduced_windows(op: str, x: Tensor, start: Tensor, *geometry: Sequence[int]) -> Tensor:
+    """`geometry` is the windows' sizes, strides and dilations."""
+    if any(len(each) != x.ndim or min(each, default=1) < 1 for each in geometry):
+        raise ShapeError(f"sizes, strides and dilations {geometry} do not suit shape {x.shape}")
+    sizes, strides, dilations = geometry
+    x = vk.reduce_window(x, _REDUCTIONS[op], sizes, stride=strides, dilation=dilations)
+    result: Tensor = getattr(vk, op)(x, start.reshape(()))
+    return result

@@ -1,1 +1,0 @@
-"""Plans shaders/attention/; see docs/internals/networks.md."""

@@ -1,1 +1,0 @@
-"""Planners of the running folds, and of compaction."""

@@ -1,0 +1,29 @@
+"""Constants, dtypes, and the parts of NumPy that serve for tensors as they are."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+
+from vkops._tensor import Tensor
+
+e, inf, nan, newaxis, pi = math.e, math.inf, math.nan, None, math.pi
+
+ndarray = Tensor
+
+# These are NumPy's types, so `vk.int8(1)` works.
+bool = bool_ = np.bool
+int_ = intp = np.int32
+int8, int16, int32, int64 = np.int8, np.int16, np.int32, np.int64
+uint8, uint16, uint32, uint64 = np.uint8, np.uint16, np.uint32, np.uint64
+float16, float32, bfloat16 = np.float16, np.float32, ml_dtypes.bfloat16
+
+# No tensor has these. Libraries compare with them, and asking for one says what to do.
+float64, complex64, complex128 = np.float64, np.complex64, np.complex128
+
+dtype, issubdtype, number, floating = np.dtype, np.issubdtype, np.number, np.floating
+integer, signedinteger, unsignedinteger = np.integer, np.signedinteger, np.unsignedinteger
+shape, size, ndim, isscalar = np.shape, np.size, np.ndim, np.isscalar
+s_, ndindex, errstate, seterr = np.s_, np.ndindex, np.errstate, np.seterr
+diag_indices, tril_indices, triu_indices = np.diag_indices, np.tril_indices, np.triu_indices
+printoptions, set_printoptions = np.printoptions, np.set_printoptions

@@ -1,0 +1,131 @@
+"""Coordinates in a shape, and `mgrid`, `ogrid`, `r_` and `c_`, which take square brackets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import DTypeLike
+
+from vkops._arguments import ShapeLike, choice, flag, integers
+from vkops._dtypes import BOOL, INT32, promote
+from vkops._errors import ArgumentError, ShapeError
+from vkops._ops.creation.basic import arange, linspace
+from vkops._ops.engine import op
+from vkops._ops.indexing.take import check_index_dtype, check_range, host_indices
+from vkops._ops.manipulation.joining import atleast_1d, concatenate, stack
+from vkops._ops.manipulation.shape import broadcast_arrays
+from vkops._ops.operands import as_tensors, operand_group
+from vkops._ops.sorting.searching import flatnonzero
+from vkops._runtime.device import Device
+from vkops._tensor import Tensor, TensorLike
+
+
+@op
+def meshgrid(
+    *arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False
+) -> tuple[Tensor, ...]:
+    """The coordinates of each point of a grid, from a vector of them for each axis.
+
+    Args:
+        arrays: the vectors.
+        indexing: with "ij", vector `i` runs along axis `i`. "xy" swaps the first two, as in images.
+        sparse: leave the other axes at size 1, which takes no memory and broadcasts alike.
+
+    >>> [each.tolist() for each in vk.meshgrid([1, 2], [8, 9])]
+    [[[1, 2], [1, 2]], [[8, 8], [9, 9]]]
+    """
+    axes = list(range(len(arrays)))
+    if choice("indexing", indexing, ("xy", "ij")) == "xy":
+        axes[:2] = axes[:2][::-1]
+    lines = tuple(
+        x.reshape([x.size if other == axis else 1 for other in range(len(axes))])
+        for x, axis in zip(as_tensors(*arrays), axes, strict=True)
+    )
+    return lines if flag("sparse", sparse) else broadcast_arrays(*lines)
+
+
+@op
+def indices(
+    shape: ShapeLike, dtype: DTypeLike = "int32", *, device: Device | None = None
+) -> Tensor:
+    """Each element's coordinates in a tensor of this shape, with one plane for each axis.
+
+    >>> vk.indices((1, 2)).tolist()
+    [[[0, 0]], [[0, 1]]]
+    """
+    lines = (
+        arange(size, dtype=dtype, device=device) for size in integers("shape", shape, minimum=0)
+    )
+    return stack(meshgrid(*lines, indexing="ij"))
+
+
+@op
+def ix_(*vectors: TensorLike) -> tuple[Tensor, ...]:
+    """An index that picks every combination of these indices or masks, one for each axis.
+
+    >>> vk.arange(9).reshape(3, 3)[vk.ix_([0, 2], [1, 2])].tolist()
+    [[1, 2], [7, 8]]
+    """
+    tensors = as_tensors(*vectors)
+    if any(x.ndim != 1 for x in tensors):
+        raise ShapeError("each index must be a vector; ravel it")
+    lines = (flatnonzero(x) if x.dtype == BOOL or not x.size else x for x in tensors)
+    return meshgrid(*lines, indexing="ij", sparse=True)
+
+
+@op
+def unravel_index(indices: TensorLike, shape: ShapeLike) -> tuple[Tensor, ...]:
+    """The int32 coordinates in `shape` of flat indices, which follow the rules of `take`.
+
+    >>> [each.item() for each in vk.unravel_index(5, (2, 3))]
+    [1, 2]
+    """
+    sizes = integers("shape", shape, minimum=1)
+    count = math.prod(sizes)
+    if not isinstance(indices, Tensor):
+        check_range(indices := host_indices(indices), count)
+    (flat,) = as_tensors(indices)
+    check_index_dtype(flat.spec)
+    flat = flat.astype(INT32, overflow="saturate").clip(-count, count - 1)
+    return tuple(flat // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes))
+
+
+@dataclass(frozen=True)
+class _Brackets:
+    function: Callable[[Any], Any]
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.function(key)
+
+
+def _line(span: object) -> Tensor:
+    """The numbers of a slice. An imaginary step is how many there are, with both ends."""
+    if not isinstance(span, slice) or span.stop is None:
+        raise ArgumentError(f"write a range as start:stop:step, with its stop, not as {span!r}")
+    start = 0 if span.start is None else span.start
+    if isinstance(span.step, complex):
+        return linspace(start, span.stop, int(abs(span.step)))
+    return arange(start, span.stop, 1 if span.step is None else span.step)
+
+
+def _grid(spans: tuple[object, ...], sparse: bool) -> tuple[Tensor, ...]:
+    lines = [_line(span) for span in spans]
+    dtype = promote(*(line.dtype for line in lines))
+    return meshgrid(*(line.astype(dtype) for line in lines), indexing="ij", sparse=sparse)
+
+
+def _parts(key: Any) -> list[Tensor]:
+    items = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(item, str) for item in items):
+        raise ArgumentError("r_ and c_ take no text; use concatenate with axis=")
+    parts = operand_group(*(_line(item) if isinstance(item, slice) else item for item in items))
+    return [atleast_1d(part) for part in parts]
+
+
+mgrid = _Brackets(lambda key: stack(_grid(key, False)) if isinstance(key, tuple) else _line(key))
+ogrid = _Brackets(lambda key: _grid(key, True) if isinstance(key, tuple) else _line(key))
+r_ = _Brackets(lambda key: concatenate(_parts(key)))
+c_ = _Brackets(lambda key: concatenate([x[:, None] if x.ndim < 2 else x for x in _parts(key)], -1))

@@ -1,0 +1,197 @@
+"""Questions about dtypes and devices, as NumPy and the Array API ask them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkops._arguments import choice, is_array
+from vkops._dtypes import (
+    BFLOAT16,
+    BOOL,
+    DTYPES,
+    FLOAT16,
+    FLOAT32,
+    INT32,
+    DType,
+    as_dtype,
+    integer_range,
+    is_float,
+    is_integer,
+    kind_of,
+    narrowed,
+    promote,
+)
+from vkops._errors import ArgumentError, DTypeError
+from vkops._ops.engine import op
+from vkops._runtime.device import Device, check_device, default_device, devices
+from vkops._spec import MAX_RANK
+from vkops._tensor import Tensor, TensorLike
+
+Kind: TypeAlias = Literal[
+    "bool",
+    "signed integer",
+    "unsigned integer",
+    "integral",
+    "real floating",
+    "complex floating",
+    "numeric",
+]
+Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+
+_KINDS = {
+    "bool": ("bool",),
+    "signed integer": ("signed",),
+    "unsigned integer": ("unsigned",),
+    "integral": ("signed", "unsigned"),
+    "real floating": ("float",),
+    "complex floating": ("complex",),
+    "numeric": ("signed", "unsigned", "float", "complex"),
+}
+
+
+class FloatInfo(NamedTuple):
+    """What `finfo` returns."""
+
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    tiny: float  # NumPy's other name for it
+    resolution: float
+    dtype: DType
+
+
+class IntegerInfo(NamedTuple):
+    """What `iinfo` returns."""
+
+    bits: int
+    max: int
+    min: int
+    dtype: DType
+
+
+@op
+def finfo(dtype: DTypeLike | Tensor) -> FloatInfo:
+    """The range and precision of a float dtype, or of a tensor's, as Python numbers.
+
+    >>> vk.finfo(vk.float16).max
+    65504.0
+    """
+    found = _named(dtype)
+    if not is_float(found):
+        raise DTypeError(f"{found} is no real float; for integers, use vk.iinfo")
+    info = ml_dtypes.finfo(found)
+    figures = (float(getattr(info, name)) for name in FloatInfo._fields[1:-1])
+    return FloatInfo._make((info.bits, *figures, found))
+
+
+@op
+def iinfo(dtype: DTypeLike | Tensor) -> IntegerInfo:
+    """The range of an integer dtype, or of a tensor's.
+
+    >>> vk.iinfo(vk.int8).min
+    -128
+    """
+    found = _named(dtype)
+    if not is_integer(found):
+        raise DTypeError(f"{found} is no integer; for floats, use vk.finfo")
+    lowest, highest = integer_range(found)
+    return IntegerInfo((highest - lowest).bit_length(), highest, lowest, found)
+
+
+@op
+def isdtype(dtype: DTypeLike, kind: Kind | DTypeLike | tuple[Kind | DTypeLike, ...]) -> bool:
+    """Whether `dtype` is of `kind`: a dtype, the name of a group of them, or any of a tuple.
+
+    >>> vk.isdtype(vk.uint8, ("integral", "real floating"))
+    True
+    """
+    found = _named(dtype)
+    if isinstance(kind, tuple):
+        return any(isdtype(found, each) for each in kind)
+    if not isinstance(kind, str):
+        return found == _named(kind)
+    own = "complex" if found.kind == "c" else kind_of(found)
+    return own in _KINDS[choice("kind", kind, _KINDS)]
+
+
+@op
+def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
+    """The dtype that these tensors, dtypes and Python numbers promote to, as in `add`.
+
+    >>> vk.result_type(vk.int8, vk.uint8, 1)
+    dtype('int16')
+    """
+    if not arrays_and_dtypes:
+        raise ArgumentError("pass at least one tensor or dtype")
+    numbers = [each for each in arrays_and_dtypes if type(each) in (bool, int, float)]
+    others = [each for each in arrays_and_dtypes if type(each) not in (bool, int, float)]
+    common = promote(BOOL, *map(_as_operand, others))
+    if float in map(type, numbers) and not is_float(common):
+        return as_dtype(float)
+    return as_dtype(int) if int in map(type, numbers) and common == BOOL else common
+
+
+@op
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, casting: Casting = "safe") -> bool:
+    """Whether `to` holds every value of the dtype or tensor `from_`. `casting` is as in NumPy.
+
+    >>> vk.can_cast(vk.uint8, vk.int16), vk.can_cast(vk.int32, vk.float32)
+    (True, False)
+    """
+    choice("casting", casting, ("no", "equiv", "safe", "same_kind", "unsafe"))
+    return np.can_cast(_named(from_), _named(to), casting)
+
+
+def _named(value: Any) -> DType:
+    """Any dtype, also one that no tensor has."""
+    if is_array(value):
+        value = getattr(value, "dtype", value)
+    try:
+        return (
+            as_dtype(value) if value is None or value is int or value is float else np.dtype(value)
+        )
+    except (TypeError, ValueError):
+        return as_dtype(value)  # for its error
+
+
+def _as_operand(value: Any) -> DType:
+    is_host_data = is_array(value) and not isinstance(value, Tensor)
+    return narrowed(_named(value)) if is_host_data else as_dtype(_named(value))
+
+
+class Inspection:
+    """The Array API's questions about vkops. All devices have the same dtypes."""
+
+    def capabilities(self) -> dict[str, Any]:
+        """Which of the standard's optional parts there are."""
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_RANK}
+
+    def default_device(self) -> Device:
+        """As `vk.default_device`."""
+        return default_device()
+
+    def devices(self) -> tuple[Device, ...]:
+        """As `vk.devices`."""
+        return tuple(devices())
+
+    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
+        """What Python's numbers become, and what indices are."""
+        check_device(device)
+        return {"real floating": FLOAT32, "integral": INT32, "indexing": INT32}
+
+    def dtypes(
+        self, *, device: Device | None = None, kind: Kind | tuple[Kind, ...] | None = None
+    ) -> dict[str, DType]:
+        """The dtypes of `kind` that both vkops and the standard have, by name."""
+        check_device(device)
+        standard = (each for each in DTYPES if each not in (FLOAT16, BFLOAT16))
+        return {each.name: each for each in standard if kind is None or isdtype(each, kind)}
+
+
+__array_namespace_info__ = Inspection

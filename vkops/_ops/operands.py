@@ -1,0 +1,261 @@
+"""Turns what an op is given into tensors: arrays, lists, and Python's scalars.
+
+As in NumPy 2, a scalar takes the dtype of the tensor beside it.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from vkops import _registry as ops
+from vkops._arguments import real
+from vkops._dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT32,
+    INT32,
+    INT64,
+    UINT32,
+    Array,
+    DType,
+    as_dtype,
+    integer_range,
+    is_float,
+    is_integer,
+    is_long,
+    kind_of,
+    narrowed,
+    promote,
+)
+from vkops._errors import DTypeError, NoValuesError, QuantError, ShapeError
+from vkops._kernels.task import Alias
+from vkops._ops.engine import apply, value_key
+from vkops._quant import Quant
+from vkops._runtime.device import Device, default_device
+from vkops._spec import MAX_RANK, Spec, check_limits
+from vkops._tensor import Tensor, TensorLike, derived_from, readable
+from vkops._tracing import is_validating, tracing
+
+_SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
+
+
+def host_array(
+    data: Any, dtype: DType | None = None, *, stored: bool = False, keeps_long: bool = False
+) -> Array:
+    """`data` with a supported dtype, or with `dtype`. It may share memory and have any strides.
+
+    `stored` says that it holds a quantized tensor's integers, so fractions are a mistake.
+    """
+    array = _numeric(data)
+    if keeps_long and is_long(array.dtype):
+        dtype = as_dtype(array.dtype)
+    target = dtype if dtype is not None else narrowed(array.dtype)
+    check_limits(Spec(array.shape, target))  # before a conversion allocates that much
+    if stored and is_float(array.dtype) and (is_float(target) or np.any(array != np.rint(array))):
+        raise QuantError(
+            "quant declares stored integers, and these are real values; use vk.quantize"
+        )
+    if array.dtype == target:
+        # A bool array viewed from other bytes can hold values besides 0 and 1.
+        return array.view(np.uint8).astype(bool) if target == BOOL else array
+    if is_long(target) and is_float(array.dtype) and isinstance(data, list | tuple):
+        array = np.array(data, object)  # NumPy reads [2**63, 1] as floats
+    if is_integer(target):
+        _check_fit(array, target)
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        return array.astype(target)
+
+
+def _numeric(data: Any) -> Array:
+    if holds_tensors(data):
+        raise DTypeError("a list of tensors would pass through the host; join them with vk.stack")
+    if isinstance(data, np.ndarray) and np.any(getattr(data, "_mask", False)):
+        raise DTypeError("a masked array would lose its mask; pass array.filled(value)")
+    if hasattr(data, "detach"):
+        data = data.detach()  # PyTorch refuses to export a tensor that tracks gradients
+        if str(getattr(data, "dtype", "")) == "torch.bfloat16" and data.is_cpu:  # and this dtype
+            data = data.float().numpy().astype(BFLOAT16)
+    if getattr(data, "mode", None) in ("P", "PA"):  # a Pillow image would give palette indices
+        data = data.convert("RGBA" if data.has_transparency_data else "RGB")
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ShapeError(f"the data is not rectangular: {error}") from error
+    except (TypeError, RuntimeError) as error:  # PyTorch raises both
+        raise DTypeError(f"cannot read {type(data).__name__} as an array: {error}") from error
+    if kind_of(array.dtype) is None:
+        raise DTypeError(
+            f"cannot make a tensor from {type(data).__name__} of dtype {array.dtype}; "
+            "pass real numbers of up to 64 bits, or bools"
+        )
+    return array
+
+
+def holds_tensors(data: Any, depth: int = 0) -> bool:
+    if not isinstance(data, list | tuple) or depth > MAX_RANK:
+        return False
+    kinds = set(map(type, data))
+    nested = list in kinds or tuple in kinds
+    return Tensor in kinds or (nested and any(holds_tensors(item, depth + 1) for item in data))
+
+
+def _check_fit(array: Array, dtype: DType) -> None:
+    if not array.size or np.can_cast(array.dtype, dtype):
+        return
+    lowest, highest = integer_range(dtype)
+    for value in np.array([array.min(), array.max()], array.dtype).tolist():
+        if math.isnan(value) or not lowest - 1 < value < highest + 1:
+            raise DTypeError(
+                f"{value} does not fit {dtype}; ask for a dtype that holds it, or convert the "
+                "array with astype first"
+            )
+
+
+def upload(array: Array, quant: Quant | None, device: Device | None) -> Tensor:
+    """A tensor of `array`, which `host_array` has vetted."""
+    spec = Spec(array.shape, array.dtype, quant)
+    if context := tracing():
+        tensor = context.upload(array, spec, device)
+    else:
+        device = device or default_device()
+        tensor = Tensor(spec, device, device._backend.upload(array))
+    if not array.ndim:
+        derived_from(tensor).literal = array.copy()
+    return tensor
+
+
+def device_of(*values: Any) -> Device | None:
+    """The device of the first tensor among `values`."""
+    for value in values:
+        if isinstance(value, Tensor):
+            return value._owner if isinstance(value._owner, Device) else value._owner.device
+    return None
+
+
+def has_longs(*values: Any) -> bool:
+    """Whether a tensor among `values` is 64-bit. Host integers beside it then keep their bits."""
+    return any(type(value) is Tensor and is_long(value.dtype) for value in values)
+
+
+def as_tensor(value: TensorLike, device: Device | None = None, keeps_long: bool = False) -> Tensor:
+    """An op's operand as a tensor. Host data goes to `device`, or to the default one."""
+    if type(value) is Tensor:
+        return value
+    if isinstance(value, Spec):
+        raise DTypeError("a Spec has no data; pass a tensor, or check the call with vk.validate")
+    if holds_tensors(value):
+        return ops.array(value, device=device)
+    return upload(host_array(value, keeps_long=keeps_long), None, device)
+
+
+def as_tensors(*values: TensorLike) -> tuple[Tensor, ...]:
+    """An op's operands as tensors. Host data goes where the tensors among them are."""
+    device = device_of(*values)
+    keeps_long = set(map(type, values)) != {Tensor} and has_longs(*values)
+    return tuple([as_tensor(value, device, keeps_long) for value in values])
+
+
+def alias(x: Tensor) -> Tensor:
+    """Another tensor of the same values. They share memory until one of them is assigned to."""
+    return apply(Alias, (x,))
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is a real scalar of Python's or NumPy's, which hands them on as rank 0."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.ndim == 0 and kind_of(value.dtype) is not None
+    return isinstance(value, int | float)
+
+
+def fits(value: float, dtype: DType) -> bool:
+    lowest, highest = integer_range(dtype)
+    return lowest <= value <= highest
+
+
+def operand_pair(
+    a: TensorLike, b: TensorLike, *, like: DType | None = None, widens: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Both operands as tensors on one device.
+
+    A scalar follows the dtype `like` if given, and else the other operand's. With `widens`, an
+    integer that does not fit that dtype takes a wider one, where NumPy would refuse it.
+    """
+    device = device_of(a, b)
+    if type(b) in _SCALARS:
+        a = as_tensor(a, device)
+        return a, scalar(b, a.dtype if like is None else like, device, widens)  # type: ignore[arg-type]
+    b = b if type(b) is Tensor else as_tensor(b, device, has_longs(a))
+    if type(a) in _SCALARS:
+        return scalar(a, b.dtype if like is None else like, device, widens), b  # type: ignore[arg-type]
+    return a if type(a) is Tensor else as_tensor(a, device, has_longs(b)), b
+
+
+def operand_group(*values: TensorLike, device: Device | None = None) -> tuple[Tensor, ...]:
+    """Any number of operands as tensors. Scalars follow the common dtype of the others."""
+    device = device or device_of(*values)
+    wide = has_longs(*values)
+    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device, wide) for v in values]
+    dtypes = [item.dtype for item in items if type(item) is Tensor] or [BOOL]
+    if len(dtypes) == len(items) and type(items[0]) is Tensor:
+        return tuple(items)
+    beside = dtypes[0] if len(dtypes) == 1 else promote(*dtypes)
+    return tuple([v if type(v) is Tensor else scalar(v, beside, device) for v in items])
+
+
+def scalar(value: float, beside: DType, device: Device | None, widens: bool = False) -> Tensor:
+    """A rank-0 tensor. Recent ones are kept, so that `x * 2` uploads nothing the second time."""
+    if is_validating():
+        return upload(_scalar_array(value, beside, widens), None, None)
+    device = device or default_device()
+    key = value_key(value), beside, widens
+    tensor: Tensor | None = device._scalars.get(key)
+    if tensor is None:
+        tensor = upload(_scalar_array(value, beside, widens), None, device)
+        device._scalars.remember(key, tensor)
+    return tensor
+
+
+def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
+    if is_float(beside) or isinstance(value, float):
+        with np.errstate(over="ignore", under="ignore"):
+            return np.array(real("a scalar", value), beside if is_float(beside) else FLOAT32)
+    natural = INT32 if beside == BOOL and not isinstance(value, bool) else beside
+    for dtype in (natural, INT32, UINT32, INT64) if widens else (natural,):
+        if fits(value, dtype):
+            return np.array(value, dtype)
+    raise DTypeError(f"{value} does not fit {natural}; use a dtype that holds it, as with astype")
+
+
+def plain_operands(*values: TensorLike) -> tuple[Tensor, ...]:
+    tensors = as_tensors(*values)
+    if any(x.quant is not None for x in tensors):
+        raise QuantError("an operand is quantized; dequantize it, or use matmul with out_quant")
+    return tensors
+
+
+def float_dtype(*operands: Tensor) -> DType:
+    """Their common dtype if it is a float, and else float32."""
+    common = promote(*(x.dtype for x in operands))
+    return common if is_float(common) else FLOAT32
+
+
+def without_longs(x: Tensor) -> Tensor:
+    """For kernels that work in float32, and load at most 32 bits."""
+    return x.astype(FLOAT32) if is_long(x.dtype) else x
+
+
+def has_values(x: Tensor) -> bool:
+    """Not while `compile` traces or `validate` checks, unless it is a constant."""
+    return isinstance(readable(x)._owner, Device)
+
+
+def awaited(x: Tensor, hint: str) -> Any:
+    """The values of `x` as Python numbers, once the device has them."""
+    if not has_values(x):
+        raise NoValuesError(
+            f"the result's shape depends on values, which vk.compile and vk.validate lack; {hint}"
+        )
+    return x.tolist()

@@ -1,0 +1,1 @@
+"""Changes of dtype, and quantized tensors."""

@@ -1,0 +1,352 @@
+"""The generator of `vk.random`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkops._arguments import (
+    Shape,
+    ShapeLike,
+    axis_index,
+    broadcast_shapes,
+    flag,
+    integer,
+    integers,
+    is_sequence,
+    real,
+)
+from vkops._dtypes import (
+    FLOAT32,
+    INT32,
+    UINT32,
+    Array,
+    DType,
+    as_dtype,
+    integer_range,
+    is_float,
+    is_signed,
+)
+from vkops._errors import ArgumentError, DTypeError, ShapeError
+from vkops._kernels.codes import Law
+from vkops._kernels.random import Draw
+from vkops._kernels.task import Task
+from vkops._lost_assignments import TEMPORARY_IN_CALL, warn_if_lost
+from vkops._ops.creation.from_data import asarray
+from vkops._ops.engine import apply_several, op
+from vkops._ops.indexing.take import take
+from vkops._ops.math import unary
+from vkops._ops.math.arithmetic import minimum
+from vkops._ops.math.cumulative import cumsum
+from vkops._ops.math.rounding import ceil
+from vkops._ops.math.special import log
+from vkops._ops.operands import as_tensor, device_of, has_values, host_array
+from vkops._ops.sorting.searching import count_nonzero, real_values, searchsorted
+from vkops._ops.sorting.sort import argsort, top_k
+from vkops._ops.updating import assigning, become, target
+from vkops._runtime.device import Device
+from vkops._spec import Spec
+from vkops._tensor import Tensor, TensorLike
+from vkops._tracing import is_validating, tracing
+
+_FEW_KEYS = 256  # of 32 bits, two of which tie once in 130,000 draws
+_SUM_SLACK = 0.01  # of probabilities, which a softmax in half precision may have given
+
+
+@op
+def default_rng(
+    seed: int | Sequence[int] | Generator | None = None, *, device: Device | None = None
+) -> Generator:
+    """A generator on `device`, or on the default one.
+
+    `seed` is an integer that is not negative, or several. Without one, each generator differs.
+
+    >>> rng = vk.random.default_rng(7)
+    >>> rng.integers(1, 7, size=(2, 3)).shape
+    (2, 3)
+    """
+    return seed if isinstance(seed, Generator) else Generator(seed, device=device)
+
+
+def first_state(entropy: Sequence[int] | None) -> Array:
+    """A generator's key, and then its counter."""
+    return np.pad(np.random.SeedSequence(entropy).generate_state(2), (0, 2))
+
+
+class Generator:
+    """Draws random tensors, with the methods of NumPy's generator but not its stream.
+
+    A seed gives the same integers and uniform values on every device. A compiled function draws
+    new values on each call. In every method, `size` is the result's shape.
+    """
+
+    def __init__(self, seed: int | Sequence[int] | None = None, *, device: Device | None = None):
+        if seed is None and tracing() and not is_validating():
+            raise ArgumentError(
+                "a generator that a compiled function makes would draw the same values on each "
+                "call; make it outside, and use it inside"
+            )
+        entropy = None if seed is None else integers("seed", seed, minimum=0)
+        self._state = asarray(first_state(entropy), device=device)
+
+    @op
+    def random(self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32) -> Tensor:
+        """Floats from 0 up to, but never, 1.
+
+        >>> bool(vk.random.default_rng(0).random(9).max() < 1)
+        True
+        """
+        wanted = _float(dtype)
+        steps = 2 ** (ml_dtypes.finfo(wanted).nmant + 1)
+        return self._draw(Law.UNIFORM, _shape(size), FLOAT32, steps).astype(wanted)
+
+    @op
+    def uniform(
+        self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: ShapeLike | None = None
+    ) -> Tensor:
+        """float32 values from `low` to `high`, which broadcast. Rounding can give `high` itself.
+
+        >>> vk.random.default_rng(0).uniform([0, 10], [1, 20]).shape
+        (2,)
+        """
+        start, end, shape = self._parameters(low, high, size)
+        return self.random(shape) * (end - start) + start
+
+    @op
+    def standard_normal(self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32) -> Tensor:
+        """Normal floats of mean 0 and standard deviation 1. Their last places vary by device."""
+        wanted = _float(dtype)
+        return self._draw(Law.NORMAL, _shape(size), FLOAT32).astype(wanted)
+
+    @op
+    def normal(
+        self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: ShapeLike | None = None
+    ) -> Tensor:
+        """Normal float32 values of mean `loc` and standard deviation `scale`, which broadcast.
+
+        >>> vk.random.default_rng(0).normal(5, 0, size=2).tolist()
+        [5.0, 5.0]
+        """
+        _check_scale(scale)
+        mean, deviation, shape = self._parameters(loc, scale, size)
+        return self.standard_normal(shape) * deviation + mean
+
+    @op
+    def exponential(self, scale: TensorLike = 1.0, size: ShapeLike | None = None) -> Tensor:
+        """float32 waiting times of mean `scale`, which broadcasts.
+
+        >>> vk.random.default_rng(0).exponential(0, size=2).tolist()
+        [0.0, 0.0]
+        """
+        _check_scale(scale)
+        _, mean, shape = self._parameters(0.0, scale, size)
+        return self._waits(shape) * mean
+
+    @op
+    def integers(
+        self,
+        low: TensorLike,
+        high: TensorLike | None = None,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike = INT32,
+        endpoint: bool = False,
+    ) -> Tensor:
+        """Integers from `low` up to `high`, or from 0 up to `low`, each exactly as likely.
+
+        The upper end is among them only with `endpoint`. Bounds may be arrays, which broadcast; the
+        chances are then equal to within one part in 2^32, and the op waits to check the bounds.
+
+        >>> vk.random.default_rng(0).integers(3, 4, size=2).tolist()
+        [3, 3]
+        """
+        wanted, shape = as_dtype(dtype), _shape(size)
+        if is_float(wanted):
+            raise DTypeError(f"{wanted} holds no integers; use uniform, or convert with astype")
+        if any(is_sequence(end) or getattr(end, "ndim", 0) for end in (low, high)):
+            start, stop = (0, low) if high is None else (low, high)
+            return self._between(start, stop, size, wanted, flag("endpoint", endpoint))
+        first = 0 if high is None else integer("low", low)
+        end = integer("low", low) if high is None else integer("high", high)
+        choices = end + flag("endpoint", endpoint) - first
+        least, most = integer_range(wanted)
+        if choices < 1:
+            raise ArgumentError(f"there is no integer from {first} up to {end}")
+        if first < least or first + choices - 1 > most:
+            raise DTypeError(f"{first} up to {end} does not fit {wanted}; give a wider dtype=")
+        if wanted.itemsize <= 4:
+            word = INT32 if is_signed(wanted) else UINT32
+            return self._draw(Law.INTEGER, shape, word, choices, first).astype(wanted)
+        law, held = (Law.INTEGER, UINT32) if choices <= 2**32 else (Law.LONG_INTEGER, wanted)
+        return self._draw(law, shape, held, choices).astype(wanted) + first
+
+    @op
+    def permutation(self, x: int | TensorLike, axis: int = 0) -> Tensor:
+        """`x` with its slices along `axis` in random order. An integer stands for `arange(x)`.
+
+        >>> vk.sort(vk.random.default_rng(0).permutation(3)).tolist()
+        [0, 1, 2]
+        """
+        items, count = self._population(x, axis)
+        order = argsort(self._keys(count))
+        return order if items is None else take(items, order, axis)
+
+    def shuffle(self, x: Tensor, axis: int = 0) -> None:
+        """Assign to `x` its own slices along `axis`, in random order.
+
+        >>> x = vk.arange(3)
+        >>> vk.random.default_rng(0).shuffle(x)
+        >>> sorted(x.tolist())
+        [0, 1, 2]
+        """
+        if not isinstance(x, Tensor):
+            raise ArgumentError(f"x must be a tensor, not {type(x).__name__}; use permutation")
+        if sys.getrefcount(x) <= TEMPORARY_IN_CALL:
+            warn_if_lost(x, 1)
+        x[...] = self.permutation(x, axis_index(axis, x.ndim))
+
+    @op
+    def choice(
+        self,
+        a: int | TensorLike,
+        size: ShapeLike | None = None,
+        replace: bool = True,
+        p: TensorLike | None = None,
+        axis: int = 0,
+    ) -> Tensor:
+        """Slices of `a` along `axis`, picked at random. An integer stands for `arange(a)`.
+
+        Args:
+            replace: whether one can be picked again.
+            p: the probability of each, if they are not equal. Outside a compiled function, the op
+                waits to check them.
+
+        >>> vk.random.default_rng(0).choice([4, 5, 6], size=2, p=[0, 1, 0]).tolist()
+        [5, 5]
+        """
+        (items, count), shape = self._population(a, axis), _shape(size)
+        wanted, repeats = math.prod(shape), flag("replace", replace)
+        chances, possible = (None, count) if p is None else self._chances(p, count)
+        if possible < (min(wanted, 1) if repeats else wanted):
+            raise ArgumentError(f"cannot pick {wanted} of {possible}; lower size, or replace them")
+        if not repeats:
+            # Of waiting times at these rates, the shortest come in the order of picks one by one.
+            keys = self._keys(count) if chances is None else self._waits(count) / chances
+            picks = top_k(keys, wanted, largest=False).indices.reshape(shape)
+        elif chances is None:
+            picks = self.integers(max(count, 1), size=shape)
+        else:
+            # Sums of integers are the same on every device, and stay level where a chance is 0.
+            ends = cumsum(ceil(chances * 2.0**31).astype(UINT32))
+            spots = (self.random(shape) * ends[-1].astype(FLOAT32)).astype(UINT32)
+            picks = searchsorted(ends[:-1], minimum(spots, ends[-1] - 1), "right")
+        return picks if items is None else take(items, picks, axis)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            theirs = name[0] != "_" and hasattr(np.random.Generator, name)
+            hint = "; draw with NumPy's generator, and pass that to vk.asarray" if theirs else ""
+            raise AttributeError(f"'Generator' object has no attribute {name!r}{hint}")
+
+    def _between(
+        self, low: TensorLike, high: TensorLike, size: ShapeLike | None, dtype: DType, closed: bool
+    ) -> Tensor:
+        first, last = self._long(low), self._long(high) - int(not closed)
+        shape = _broadcast(size, first, last)
+        least, most = integer_range(dtype)
+        fits = (first >= least) & (last <= min(most, 2**63 - 1)) & (first <= last)
+        choices = (last - first).astype("uint64") + 1
+        if has_values(fits) and not (fits & (choices - 1 < 2**32)).all():
+            raise ArgumentError(
+                f"each pair of bounds must span from 1 to 2^32 integers, all of which fit {dtype}"
+            )
+        offsets = self.integers(2**64, size=shape, dtype="uint64") % choices
+        return (first + offsets.astype("int64")).astype(dtype)
+
+    def _long(self, bounds: TensorLike) -> Tensor:
+        given = bounds if isinstance(bounds, Tensor) else host_array(bounds, keeps_long=True)
+        if is_float(given.dtype) or getattr(given, "quant", None):
+            raise DTypeError("the bounds must be plain integers; convert them with astype")
+        return asarray(given, "int64", device=device_of(self._state))
+
+    def _draw(self, law: Law, shape: Shape, dtype: DType, *bounds: int) -> Tensor:
+        with assigning:
+            state = target(self._state)
+            values, following = apply_several(_check_draw, (state,), law, shape, dtype, *bounds)
+            if not is_validating():
+                become(state, following)
+        return values
+
+    def _keys(self, count: int) -> Tensor:
+        """Numbers to sort by, of which hardly any two tie."""
+        bits = 32 if count <= _FEW_KEYS else 64
+        return self.integers(2**bits, size=count, dtype=f"uint{bits}")
+
+    def _waits(self, size: ShapeLike) -> Tensor:
+        return unary.abs(log(1 - self.random(size)))
+
+    def _floats(self, x: TensorLike) -> Tensor:
+        return real_values(as_tensor(x, device_of(self._state))).astype(FLOAT32)
+
+    def _parameters(
+        self, a: TensorLike, b: TensorLike, size: ShapeLike | None
+    ) -> tuple[Tensor | float, Tensor | float, Shape]:
+        """Both as float32 tensors or Python floats, and the result's shape."""
+        pair: list[Any] = [
+            real("a parameter", x) if isinstance(x, int | float) else self._floats(x)
+            for x in (a, b)
+        ]
+        return pair[0], pair[1], _broadcast(size, *pair)
+
+    def _population(self, a: int | TensorLike, axis: int) -> tuple[Tensor | None, int]:
+        if not isinstance(a, Tensor) and isinstance(a, int | np.integer):
+            return None, integer("the number of items", a, minimum=0)
+        items = as_tensor(a, device_of(self._state))
+        if not items.ndim:
+            return None, integer("the number of items", items, minimum=0)
+        return items, items.shape[axis_index(axis, items.ndim)]
+
+    def _chances(self, p: TensorLike, count: int) -> tuple[Tensor, int]:
+        """`p`, and how many of the items it allows."""
+        chances = self._floats(p)
+        if chances.shape != (count,):
+            raise ShapeError(f"p has shape {chances.shape}, for {count} items")
+        if not count or not has_values(chances):
+            return unary.abs(chances), count
+        least, total, possible = chances.min(), chances.sum(), count_nonzero(chances)
+        if not (least.item() >= 0 and abs(total.item() - 1) <= _SUM_SLACK):
+            raise ArgumentError("p must sum to 1, with none negative; divide it by its sum")
+        return unary.abs(chances), int(possible)
+
+
+def _check_draw(state: Spec, law: Law, shape: Shape, dtype: DType, *bounds: int) -> Task:
+    return Draw(Spec(shape, dtype), law, *bounds)
+
+
+def _shape(size: ShapeLike | None) -> Shape:
+    return () if size is None else integers("size", size, minimum=0)
+
+
+def _broadcast(size: ShapeLike | None, *parameters: Any) -> Shape:
+    common = broadcast_shapes(*map(np.shape, parameters), _shape(size))
+    if size is not None and common != _shape(size):
+        raise ShapeError(f"the parameters broadcast to {common}, past size={size}")
+    return common
+
+
+def _check_scale(scale: TensorLike) -> None:
+    if not isinstance(scale, Tensor) and (host_array(scale) < 0).any():
+        raise ArgumentError(f"scale must not be negative, and is {scale!r}")
+
+
+def _float(dtype: DTypeLike) -> DType:
+    wanted = as_dtype(dtype)
+    if not is_float(wanted):
+        raise DTypeError(f"these values are floats, not {wanted}; use integers")
+    return wanted

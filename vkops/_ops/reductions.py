@@ -1,0 +1,304 @@
+"""NumPy's reductions: what each accepts, and which fold carries it out."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vkops._arguments import Axes, Shape, axis_indices, flag, integer, is_sequence
+from vkops._dtypes import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    UINT32,
+    DType,
+    as_dtype,
+    is_float,
+    is_long,
+    is_unsigned,
+)
+from vkops._errors import DTypeError, QuantError, ShapeError
+from vkops._kernels.elementwise.codes import Op
+from vkops._kernels.elementwise.expression import operands
+from vkops._kernels.elementwise.plain import plain_step
+from vkops._kernels.reduce.codes import Fold
+from vkops._kernels.reduce.folding import Folding, averaging, extreme, requantizing
+from vkops._kernels.reduce.norm import RowVariance, Spread
+from vkops._kernels.reduce.reduction import Reduction
+from vkops._ops.engine import apply, op
+from vkops._ops.operands import as_tensor
+from vkops._ops.quantization.checks import check_quants, require_plain
+from vkops._quant import Quant, per_tensor, quantized_dtype
+from vkops._spec import Spec
+from vkops._tensor import Tensor, TensorLike
+
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+@op
+def sum(
+    x: TensorLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    out_quant: Quant | None = None,
+) -> Tensor:
+    """The sum of the elements. Floats are summed in float32, as a tree, and integers wrap.
+
+    Args:
+        x: the tensor.
+        axis: the axis or axes to sum over; all of them by default.
+        dtype: the result's. By default floats keep theirs, and integers have at least 32 bits.
+        keepdims: keep those axes, with size 1, so that the result broadcasts against `x`.
+        out_quant: the result's quantization, which a quantized `x` needs.
+
+    >>> vk.sum([[1, 2], [3, 4]], axis=1, keepdims=True).tolist()
+    [[3], [7]]
+    """
+    return apply(check_sum, (as_tensor(x),), axis, dtype, keepdims, out_quant)
+
+
+@op
+def prod(
+    x: TensorLike, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The product over `axis`, or over all axes, in the dtype of `sum` or in `dtype`.
+
+    Integers wrap. Of floats, only the whole product can overflow or vanish.
+
+    >>> vk.prod([[1, 2], [3, 4]], axis=0).tolist()
+    [3, 8]
+    """
+    return apply(check_prod, (as_tensor(x),), axis, dtype, keepdims)
+
+
+@op
+def mean(
+    x: TensorLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    out_quant: Quant | None = None,
+) -> Tensor:
+    """The mean over `axis`, or over all axes. The mean of nothing is NaN.
+
+    Integers give float32 unless `dtype` names another float, and those of up to 32 bits are summed
+    exactly. A quantized mean has x's quantization unless `out_quant` is given. `keepdims` is as in
+    `sum`.
+
+    >>> vk.mean([[1, 2], [3, 4]], axis=1).tolist()
+    [1.5, 3.5]
+    """
+    return apply(check_mean, (as_tensor(x),), axis, dtype, keepdims, out_quant)
+
+
+@op
+def max(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The largest element, or NaN if there is one. `axis` and `keepdims` are as in `sum`.
+
+    >>> vk.max([[1, 4], [3, 2]], axis=1).tolist()
+    [4, 3]
+    """
+    return apply(check_extreme, (as_tensor(x),), axis, keepdims, "max")
+
+
+@op
+def min(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest element, or NaN if there is one. `axis` and `keepdims` are as in `sum`.
+
+    >>> vk.min([[1, 4], [3, 2]], axis=1).tolist()
+    [1, 2]
+    """
+    return apply(check_extreme, (as_tensor(x),), axis, keepdims, "min")
+
+
+@op
+def any(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Whether some element has a real value other than 0. `axis` and `keepdims` are as in `sum`.
+
+    >>> vk.any([[0, 0], [0, 2]], axis=1).tolist()
+    [False, True]
+    """
+    return apply(check_truth, (as_tensor(x),), axis, keepdims, "any")
+
+
+@op
+def all(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """Whether every element has a real value other than 0. `axis` and `keepdims` are as in `sum`.
+
+    >>> vk.all([[1, 2], [0, 2]], axis=1).tolist()
+    [True, False]
+    """
+    return apply(check_truth, (as_tensor(x),), axis, keepdims, "all")
+
+
+@op
+def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """The int32 index of the first largest element, or of the first NaN.
+
+    It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.
+
+    >>> vk.argmax([[1, 4, 4], [3, 2, 0]], axis=1).tolist()
+    [1, 0]
+    """
+    return _extreme_at(as_tensor(x), axis, keepdims, "max")
+
+
+@op
+def argmin(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    """The int32 index of the first smallest element, or of the first NaN.
+
+    It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.
+
+    >>> vk.argmin([[1, 4, 4], [3, 2, 0]], axis=1).tolist()
+    [0, 2]
+    """
+    return _extreme_at(as_tensor(x), axis, keepdims, "min")
+
+
+def _extreme_at(x: Tensor, axis: int | None, keepdims: bool, which: str) -> Tensor:
+    if is_long(x.dtype):  # a state has no room for both 64 bits and a place
+        x, which = x == apply(check_extreme, (x,), axis, True, which), "max"
+    return apply(check_extreme_at, (x,), axis, keepdims, which)
+
+
+@dataclass(frozen=True)
+class _Axes:
+    """The axes of `x` that a call reduces, and the shape that is left."""
+
+    x: Spec
+    reduced: tuple[int, ...]
+    shape: Shape
+
+    @classmethod
+    def of(cls, x: Spec, axis: object, keepdims: object) -> _Axes:
+        check_quants(x)
+        # NumPy lets one integer name the only element of a rank-0 array.
+        ndim = x.ndim if axis is None or is_sequence(axis) else builtins.max(x.ndim, 1)
+        reduced = axis_indices(axis, ndim)[: x.ndim]
+        kept = flag("keepdims", keepdims)
+        sizes = [(1 if i in reduced else size) for i, size in enumerate(x.shape)]
+        return cls(x, reduced, tuple(n for i, n in enumerate(sizes) if kept or i not in reduced))
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.x.shape[axis] for axis in self.reduced)
+
+    def filled(self) -> _Axes:
+        """These axes, for an op that has no answer when they hold nothing."""
+        if not self.count:
+            raise ShapeError(
+                f"shape {self.x.shape} has no elements along axes {self.reduced}, so no extreme"
+            )
+        return self
+
+    def task(self, folding: Folding, dtype: DTypeLike, quant: Quant | None = None) -> Reduction:
+        output = Spec(self.shape, dtype, quant)
+        return Reduction(output, self.x.shape, self.x.dtype, self.reduced, folding)
+
+
+def check_sum(
+    x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object, out_quant: Quant | None
+) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    if x.quant is not None:
+        if out_quant is None:
+            raise QuantError("a quantized sum has a new range; give it as out_quant=vk.Quant(...)")
+        return _quantized(axes, dtype, out_quant, mean=False)
+    check_quants(x, out_quant)
+    return axes.task(*accumulating("sum", x.dtype, dtype))
+
+
+def check_prod(x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object) -> Reduction:
+    require_plain(x)
+    return _Axes.of(x, axis, keepdims).task(*accumulating("prod", x.dtype, dtype))
+
+
+def accumulating(which: str, source: DType, dtype: DTypeLike | None) -> tuple[Folding, DType]:
+    """The arithmetic of a plain "sum" or "prod", and the dtype of its result."""
+    keeps = is_float(source) or is_long(source)
+    usual = source if keeps else UINT32 if is_unsigned(source) else INT32
+    result, adds = usual if dtype is None else as_dtype(dtype), which == "sum"
+    if result == BOOL:
+        return Folding(Fold.TRUTH, flipped=not adds), BOOL
+    if is_float(result):
+        return Folding(Fold.FLOAT_SUM if adds else Fold.FLOAT_PRODUCT), result
+    if is_float(source):
+        verb = "sum" if adds else "multiply"
+        raise DTypeError(f"cannot {verb} {source} as {result}; convert it first with astype")
+    if is_long(result):
+        return Folding(Fold.WIDE_SUM if adds else Fold.WIDE_PRODUCT), result
+    return Folding(Fold.INTEGER_SUM if adds else Fold.INTEGER_PRODUCT), result
+
+
+def check_mean(
+    x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object, out_quant: Quant | None
+) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    if x.quant is not None:
+        return _quantized(axes, dtype, x.quant if out_quant is None else out_quant, mean=True)
+    check_quants(x, out_quant)
+    return axes.task(averaging(x.dtype, axes.count), float_result(x.dtype, dtype))
+
+
+def float_result(source: DType, dtype: DTypeLike | None) -> DType:
+    """The dtype of a mean, and of what is like one."""
+    usual = source if is_float(source) else FLOAT32
+    result = usual if dtype is None else as_dtype(dtype)
+    if not is_float(result):
+        raise DTypeError(f"a mean is a float, not {result}; convert it with astype")
+    return result
+
+
+def is_along_rows(x: Spec, axis: object) -> bool:
+    """Whether the axes hold neighbouring elements, and at least two of them."""
+    axes = _Axes.of(x, axis, False)
+    reduced = [each for each in axes.reduced if x.shape[each] > 1]
+    return bool(reduced and x.size) and math.prod(x.shape[builtins.min(reduced) :]) == axes.count
+
+
+def check_row_variance(
+    x: Spec, axis: object, keepdims: object, ddof: float, dtype: DType, root: bool
+) -> RowVariance:
+    axes = _Axes.of(x, axis, keepdims)
+    divisor = builtins.min(builtins.max(axes.count - ddof, 0.0), _LARGEST_FLOAT)
+    return RowVariance(Spec(axes.shape, dtype), x.dtype, axes.count, divisor, root)
+
+
+def check_spread(x: Spec, centre: Spec, axis: object, keepdims: object) -> Spread:
+    moments = _Axes.of(Spec(x.shape, FLOAT32), axis, keepdims).task(Folding(Fold.MOMENTS), FLOAT32)
+    return Spread(plain_step(Op.SUBTRACT, operands(x, centre), FLOAT32), moments)
+
+
+def _quantized(axes: _Axes, dtype: DTypeLike | None, out_quant: Quant, *, mean: bool) -> Reduction:
+    stored = quantized_dtype(axes.x.dtype)
+    result = stored if dtype is None else quantized_dtype(dtype)
+    check_quants(axes.x, out_quant, result)
+    folding = requantizing(axes.x, out_quant, axes.count, mean=mean)
+    return axes.task(folding, result, out_quant)
+
+
+def check_extreme(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    folding = Folding(extreme(x.dtype), flipped=which == "min")
+    return _Axes.of(x, axis, keepdims).filled().task(folding, x.dtype, x.quant)
+
+
+def check_extreme_at(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    axes = _Axes.of(x, None if axis is None else integer("axis", axis), keepdims)
+    return axes.filled().task(Folding(Fold.EXTREME_AT, flipped=which == "min"), INT32)
+
+
+def check_truth(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+    axes = _Axes.of(x, axis, keepdims)
+    zero = 0 if x.quant is None else per_tensor("x", x.quant)[1]
+    return axes.task(Folding(Fold.TRUTH, flipped=which == "all", zero=zero), BOOL)
+
+
+# Other names, from NumPy and the Array API.
+amax, amin = max, min

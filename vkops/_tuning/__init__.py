@@ -1,1 +1,0 @@
-"""`vkops tune`: times the variants of tasks on a device, and finds those that beat the rules."""

@@ -1,1 +1,0 @@
-"""Recurrent layers. Their state is in variable tensors, and their steps are unrolled."""
