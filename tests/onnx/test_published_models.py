@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 import published
 import pytest
-from onnx_graphs import count, normal, transposes
+from onnx_graphs import count, layers_checked, normal, transposes
 from onnx_oracle import on_runtime
 
 import vkops as vk
 
-pytestmark = [pytest.mark.long, pytest.mark.usefixtures("lavapipe")]
+pytestmark = pytest.mark.usefixtures("lavapipe")
 
 
 def compare(path, all_feeds, slack):
@@ -33,6 +33,7 @@ def sentences(*shape):
 
 
 # Dynamic quantization turns a float's last place into a whole step, which later layers spread.
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "slack"), [("model", 1e-5), ("model_quantized", 3e-2)])
 def test_minilm(name, slack):
     path = published.downloaded("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
@@ -40,6 +41,7 @@ def test_minilm(name, slack):
     assert (count(dispatches, "attention"), count(dispatches, "norm")) == (6, 13)
 
 
+@pytest.mark.long
 def test_piper():
     name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     scales = np.array([0, 1, 0], "float32")  # no noise
@@ -53,35 +55,27 @@ def test_piper():
 IMAGES = [{"x": normal(2, 3, 64, 96)}, {"x": normal(1, 3, 224, 224)}]
 
 
+@pytest.mark.long
 def test_resnet():
     assert transposes(compare(published.resnet(), IMAGES, 1e-5)) == 1
 
 
+@pytest.mark.long
 def test_quantized_resnet():
-    """One rounding that falls the other way spreads through the later layers. So ONNX Runtime's
-    own results move by several steps with its optimizations, and only a mean can be held to one."""
     proto = onnx.load(published.quantized_resnet())
-    *_, last = (node for node in proto.graph.node if node.op_type == "QuantizeLinear")
-    first = next(n for n in proto.graph.node if n.op_type == "MaxPool").input[0]
-    constants = {each.name: each for each in proto.graph.initializer}
-    step = onnx.numpy_helper.to_array(constants[last.input[1]])
-    proto.graph.output.append(
-        onnx.helper.make_tensor_value_info(first, onnx.TensorProto.FLOAT, None)
-    )
-    model = vk.onnx.load(proto)
     for feeds in IMAGES:
-        (scores, stem), (wanted, wanted_stem) = model(feeds), on_runtime(proto, feeds)
-        assert np.mean(stem.numpy() != wanted_stem) < 1e-4
-        assert np.abs(scores.numpy() - wanted).mean() < step
-    products = [each for each in model.explain(feeds) if "products" in each.shader]
+        assert layers_checked(proto, feeds) > 54
+    products = [each for each in vk.onnx.load(proto).explain(feeds) if "products" in each.shader]
     assert ["integer" in each.op for each in products] == [True] * 54
 
 
+@pytest.mark.long
 def test_vit():
     dispatches = compare(published.vit(), [{"x": normal(n, 3, 224, 224)} for n in (2, 1)], 1e-5)
     assert count(dispatches, "attention") == 12
 
 
+@pytest.mark.long
 def test_whisper_encoder():
     feeds = [{"x": normal(n, 80, 3000)} for n in (2, 1)]
     assert count(compare(published.whisper_encoder(), feeds, 1e-3), "attention") == 4

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from onnx_graphs import checked, count, graph, normal, quantize, transposes
+from onnx_graphs import checked, count, graph, layers_checked, normal, quantize, transposes
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic
 
 import vkops as vk
@@ -139,3 +139,13 @@ def test_damaged_contrib_op_is_refused():
     model = graph("(uint8[2] x) => (uint8[2] y)", "y = com.microsoft.QLinearAdd(x)")
     with pytest.raises(vk.ModelError, match="lacks a tensor or a scale"):
         vk.onnx.load(model)
+
+
+def test_each_layer_of_a_residual_block(lavapipe, tmp_path):
+    body = """a = Conv<pads = [1, 1, 1, 1]>(x, w) b = Relu(a) c = Conv<pads = [1, 1, 1, 1]>(b, v)
+    d = Add(c, b) e = MaxPool<kernel_shape = [2, 2]>(d) y = GlobalAveragePool(e)"""
+    weights = {"w": normal(8, 3, 3, 3), "v": normal(8, 8, 3, 3) / 8}
+    source = graph("(float[1, 3, 12, 12] x) => (float[1, 8, 1, 1] y)", body, **weights)
+    feeds = {"x": normal(1, 3, 12, 12)}
+    quantize(source, tmp_path / "int8.onnx", [feeds], per_channel=True)
+    assert layers_checked(onnx.load(tmp_path / "int8.onnx"), feeds) == 6

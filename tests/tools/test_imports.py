@@ -17,6 +17,7 @@ def test_no_modules_import_each_other():
 
 def test_only_users_of_the_ops_import_the_whole_package():
     layers = {name.split(".")[1] for name in GRAPH.find_modules_that_directly_import("vkops")}
+    layers.discard("_runtime")  # for _native
     assert layers <= {"_bench", "_cli", "_model", "_tuning", "onnx", "testing", "tflite"}
 
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-import vkops._native as _native
+from vkops import _native
 from vkops._capabilities import Capabilities
 from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import DeviceError, OutOfMemoryError

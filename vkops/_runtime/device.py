@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn, final
 
-import vkops._native as _native
+from vkops import _native
 from vkops._cache import BoundedCache
 from vkops._capabilities import (
     EXTRAS,

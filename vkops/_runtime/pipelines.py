@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import NamedTuple, TypeAlias
 
-import vkops._native as _native
+from vkops import _native
 from vkops._cache import BoundedCache
 from vkops._errors import DeviceError, OutOfMemoryError
 from vkops._spirv.binary import Shader

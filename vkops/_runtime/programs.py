@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-import vkops._native as _native
+from vkops import _native
 from vkops._capabilities import Capabilities, Trait
 from vkops._errors import LimitError
 from vkops._kernels.dispatch import (
