@@ -20,11 +20,11 @@ import vkops as vk
 from benchmarks import chart, growth, language_model, models, startup, workers
 from benchmarks.comparison import Row, compare_overhead
 from benchmarks.peers import Peer
+from vkops._bench.case import Verdict
 from vkops._bench.runner import Runner, matches
-from vkops._bench.timing import Verdict
 from vkops._cli.bench import HEADER, add_case_options, cells, chosen_runner, duration, figure
 from vkops._cli.devices import describe
-from vkops._cli.output import plain, print_table
+from vkops._cli.options import plain, print_table
 
 _PEERS = (*workers.PEERS, *models.PEERS)
 

@@ -14,9 +14,8 @@ from benchmarks.peers.arrays import ArrayPeer
 from benchmarks.peers.torch_peer import TorchPeer
 from benchmarks.series import Series, series_of
 from vkops._bench import overheads
-from vkops._bench.case import BenchCase
+from vkops._bench.case import BenchCase, Timing, Verdict, measure
 from vkops._bench.runner import Measurement, Prepared, Runner
-from vkops._bench.timing import Timing, Verdict, measure
 from vkops._dtypes import Array, is_float
 from vkops.testing import Quantized
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
+from vkops._bench.case import measure
 from vkops._bench.overheads import small_operands
 from vkops._bench.runner import Runner
-from vkops._bench.timing import measure
 from vkops.testing import assert_matches, reference
 
 _ROW = 1024

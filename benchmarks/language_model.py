@@ -12,8 +12,8 @@ from benchmarks.peers import Peer
 from benchmarks.peers.ggml import GgmlPeer
 from benchmarks.smollm2 import CONFIG, SLOTS, shapes
 from examples import generate
+from vkops._bench.case import Timing, measure
 from vkops._bench.runner import Measurement, Runner
-from vkops._bench.timing import Timing, measure
 from vkops._dtypes import Array
 from vkops.testing import Quantized
 

@@ -19,8 +19,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from benchmarks import onnx_peer
 from vkops import tflite
-from vkops._bench.case import random_values
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import Timing, measure, random_values
 from vkops._cli.run import load_model
 from vkops._dtypes import Array
 from vkops.testing._values import Quantized

@@ -15,8 +15,8 @@ from benchmarks.comparison import PeerResult, Row
 from benchmarks.model_process import Found, inputs_of, is_onnx, on_litert
 from benchmarks.onnx_peer import WEBGPU_FOLDER, on_provider
 from benchmarks.startup import NO_DISK_CACHE
+from vkops._bench.case import Timing
 from vkops._bench.runner import Measurement, Runner
-from vkops._bench.timing import Timing
 from vkops._dtypes import Array, is_float
 from vkops.testing import assert_matches
 

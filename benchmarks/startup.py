@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 
 import vkops as vk
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops.testing import assert_matches, reference
 from vkops.testing._case import Case, random_array, random_quantized
 from vkops.testing._values import on_device

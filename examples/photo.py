@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import vkops as vk
 from vkops._cli.images import read_image, write_image
-from vkops._cli.output import plain
+from vkops._cli.options import plain
 from vkops.testing import assert_matches, reference
 
 BLOCK = 4

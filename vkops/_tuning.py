@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import vkops as vk
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import Timing, measure
 from vkops._capabilities import Capabilities
 from vkops._compiler.function import Compiled
 from vkops._compiler.graph import Constant, Node, outputs_of

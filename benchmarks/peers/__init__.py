@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from benchmarks.series import Series
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._dtypes import Array
 
 

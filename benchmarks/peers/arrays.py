@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.peers import counterpart, require
 from benchmarks.series import Series, Step, Value, mapped
 from vkops import Spec
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import Timing, measure
 from vkops._dtypes import Array, DType
 
 _SAME_NAME = {

@@ -24,7 +24,7 @@ import numpy as np
 from benchmarks.peers import MissingError, counterpart, require
 from benchmarks.peers.ncnn_layers import Layer, Layers
 from benchmarks.series import Series
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._dtypes import Array, is_float
 
 _SAMPLES = 3

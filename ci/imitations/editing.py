@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from vkops._dtypes import Array
-from vkops._spirv.binary import decorated, text_of
+from vkops._spirv.binary import Decoration, Opcode, Storage, decorated, text_of
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
 _ALIGNED = 2  # a memory operand

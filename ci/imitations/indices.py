@@ -8,9 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ci.imitations.editing import Words
-from vkops._spirv.binary import decorated
+from vkops._spirv.binary import Decoration, Opcode, Storage, decorated
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _SHARED = 31  # its bit, beside one for each binding
 _MOST_SHADERS = 4096

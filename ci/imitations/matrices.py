@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ci.imitations.editing import Words
+from vkops._spirv.binary import Opcode
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Opcode
 
 _CAPABILITIES = range(5116, 5119)  # of bfloat16
 _DONT_UNROLL = 2

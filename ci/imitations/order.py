@@ -1,8 +1,8 @@
 """Runs a dispatch backwards. lavapipe's order is fixed, and so hides a missing barrier."""
 
 from ci.imitations.editing import Given, Words
+from vkops._spirv.binary import Opcode
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Opcode
 
 
 def reverse_order(module: ModuleEditor) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ci.imitations.editing import Given, Words
+from vkops._spirv.binary import Opcode
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Opcode
 
 _GROUP_OPERATIONS = range(333, 367)
 _BALLOT, _BALLOT_BIT_COUNT, _SHUFFLE_XOR, _ADD = 339, 342, 346, 349

@@ -17,7 +17,7 @@ from ci.kernels import drivers
 from ci.kernels.budget import Cost
 from ci.kernels.filling import Filling
 from ci.kernels.survey import Finding
-from vkops._cli.output import print_table
+from vkops._cli.options import print_table
 
 # Per byte moved. An H200 can issue about this many for each byte of its bandwidth.
 BUDGET, BUDGETED_CHIP = 8.0, "ampere"

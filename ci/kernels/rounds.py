@@ -13,8 +13,8 @@ import numpy as np
 from ci.imitations.editing import Given, Words
 from ci.kernels import nvidia_listings
 from vkops._kernels.codes import Grid
+from vkops._spirv.binary import Opcode, Storage
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Opcode, Storage
 
 _MARK = 0x7E500000  # plus the loop's id
 _MARKING = re.compile(r"(r\d+) += mov 0x7e5([0-9a-f]{5})\b|atom\.exch\S+ \[.*?\] (r\d+)")

@@ -8,8 +8,8 @@ import pytest
 from cli_harness import assert_fails_in_one_line, vkops
 
 import vkops as vk
-from vkops._bench import cases_by_family, overheads, runner, timing
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench import cases_by_family, overheads, runner
+from vkops._bench.case import BenchCase, Timing, Workload, measure
 
 QUICK = ("--size", "16K", "--seconds", "0.001")
 
@@ -46,8 +46,8 @@ def test_timing_leaves_out_the_warm_up_and_spreads_the_wait(monkeypatch, cost, s
         spend(100 if count == 1 else cost)
         return count
 
-    monkeypatch.setattr(timing, "perf_counter", lambda: clock[0])
-    measured, last = timing.measure(call, 1.0, lambda: spend(1e-3))
+    monkeypatch.setattr(case, "perf_counter", lambda: clock[0])
+    measured, last = measure(call, 1.0, lambda: spend(1e-3))
     assert cost < measured.seconds < cost * 1.02
     assert (measured.samples, last) == (samples, next(calls) - 1)
 
@@ -60,7 +60,7 @@ def test_operands_keep_the_dtypes_of_their_specs(lavapipe, name):
 
 
 def test_an_outlier_moves_neither_median_nor_spread():
-    assert timing.Timing.of([4, 900, 3, 5, 1]) == timing.Timing(4, 0.5, 5)
+    assert Timing.of([4, 900, 3, 5, 1]) == Timing(4, 0.5, 5)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_an_outlier_moves_neither_median_nor_spread():
     [(1.09, 0, {"level"}), (1.11, 0, {"ahead", "behind"}), (1.3, 0.2, {"level"})],
 )
 def test_one_rule_gives_wins_and_losses(seconds, spread, verdicts):
-    quick, slow = timing.Timing(1, spread, 9), timing.Timing(seconds, spread, 9)
+    quick, slow = Timing(1, spread, 9), Timing(seconds, spread, 9)
     assert {quick.beside(slow), slow.beside(quick)} == verdicts
     assert quick.beside(slow) != "behind"
 

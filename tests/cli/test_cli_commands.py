@@ -11,8 +11,7 @@ from cli_harness import ROOT, assert_fails_in_one_line, python, vkops
 
 import vkops as vk
 from vkops._cli import COMMANDS
-from vkops._cli.options import byte_size
-from vkops._cli.output import plain
+from vkops._cli.options import byte_size, plain
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -8,7 +8,7 @@ import pytest
 from cli_harness import assert_fails_in_one_line, python, vkops
 
 import vkops as vk
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._runtime import tuned
 from vkops._tuning import Trial, Tuner, Workload
 from vkops._variants import Variant

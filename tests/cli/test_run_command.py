@@ -16,7 +16,7 @@ import vkops as vk
 from vkops._bench.case import random_values
 from vkops._bench.models import CASES
 from vkops._cli import run_inputs
-from vkops._cli.output import waiting
+from vkops._cli.options import waiting
 from vkops.testing import Quantized, assert_matches
 
 cases = pytest.mark.parametrize

@@ -9,7 +9,7 @@ import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops._kernels.products import tiles
 from vkops._variants import Kernel, Variant
-from vkops.testing._cases.tiles import THIN_TILES
+from vkops.testing._cases.products import THIN_TILES
 
 QUANT, WIDE = vk.Quant(0.07, -3), vk.Quant(2.0, 5)
 MATRIX_TILES = [tiles.COOPERATIVE_TILES[-1], tiles.SHARED_TILES[-1], *THIN_TILES]

@@ -9,7 +9,7 @@ import vkops as vk
 from ci.as_gpu import as_gpu
 from ci.imitations import MODELS
 from vkops._variants import Kernel, Tile, Variant
-from vkops.testing._products import random_weights
+from vkops.testing._case import random_weights
 from vkops.testing._values import on_device
 
 

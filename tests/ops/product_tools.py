@@ -12,7 +12,7 @@ from ci.as_gpu import as_gpu
 from vkops._kernels.products import tiles
 from vkops._variants import Kernel, Tile, Variant
 from vkops.testing import Quantized
-from vkops.testing._products import accumulators
+from vkops.testing._case import accumulators
 
 
 @dataclass(frozen=True)

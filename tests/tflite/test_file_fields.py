@@ -12,8 +12,7 @@ from model_files import Builder, Const, agree, one_op
 import vkops as vk
 from vkops.testing import Quantized, assert_matches
 from vkops.tflite._builtins import BUILTINS
-from vkops.tflite._file import enum_names
-from vkops.tflite._options import read_options
+from vkops.tflite._file import enum_names, read_options
 from vkops.tflite._reader import Reader
 
 pytestmark = pytest.mark.usefixtures("lavapipe")

@@ -14,9 +14,8 @@ from benchmarks.comparison import PeerResult, Row, compare_case
 from benchmarks.peers.numpy_peer import NumpyPeer
 from benchmarks.series import Value, series_of
 from vkops._bench import indexing
-from vkops._bench.case import BenchCase, Workload
+from vkops._bench.case import BenchCase, Timing, Workload
 from vkops._bench.runner import Measurement, Prepared, Runner
-from vkops._bench.timing import Timing
 
 A, B = np.random.default_rng(0).standard_normal((2, 4, 6), np.float32)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import Timing, measure
 from vkops._dtypes import Array
 from vkops._runtime.device import Device
 from vkops.testing import assert_matches

@@ -14,8 +14,7 @@ from vkops._dtypes import is_float
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops.testing import reference
-from vkops.testing._case import Case
-from vkops.testing._products import KINDS, SIXTEEN_BY_EIGHT, Kind, channel_axis, float_tolerance
+from vkops.testing._case import KINDS, SIXTEEN_BY_EIGHT, Case, Kind, channel_axis, float_tolerance
 
 _FULL_SIZE = 2**28  # the `nbytes` at which products are 4096 cubed, and a batch is 32 images
 _SCALE = 0.02

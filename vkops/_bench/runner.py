@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkops._bench import cases_by_family, overheads
-from vkops._bench.case import BenchCase, Workload, random_values
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import BenchCase, Timing, Workload, measure, random_values
 from vkops._dtypes import is_float
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
 from vkops._runtime.device import Device

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from vkops._cli.output import plain
+from vkops._cli.options import plain
 from vkops._errors import VkopsError
 
 COMMANDS = {

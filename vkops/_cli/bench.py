@@ -10,7 +10,7 @@ from dataclasses import asdict
 from vkops._bench.runner import Measurement, Runner, default_size, select
 from vkops._cli import options
 from vkops._cli.devices import describe
-from vkops._cli.output import plain, print_json, print_table, progress
+from vkops._cli.options import plain, print_json, print_table, progress
 
 HEADER = ("case", "time", "spread", "rate", "of copy", "GPU target")
 

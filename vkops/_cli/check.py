@@ -13,7 +13,7 @@ import numpy as np
 
 from vkops._cli import options
 from vkops._cli.devices import describe
-from vkops._cli.output import plain, print_json, print_table, progress
+from vkops._cli.options import plain, print_json, print_table, progress
 from vkops._dtypes import DTYPES
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
 from vkops._runtime.device import Device, devices

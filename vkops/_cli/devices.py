@@ -6,7 +6,7 @@ import textwrap
 from typing import Any
 
 from vkops._cli import options
-from vkops._cli.output import plain, print_json
+from vkops._cli.options import plain, print_json
 from vkops._runtime.device import Device, default_device, devices
 
 

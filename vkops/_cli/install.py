@@ -7,7 +7,7 @@ for `pytest --vk-validation`."""
 import argparse
 import sys
 
-from vkops._cli.output import plain
+from vkops._cli.options import plain
 from vkops._downloads import DRIVER, GLSLANG, VALIDATION
 from vkops._runtime.device import devices
 

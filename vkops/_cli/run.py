@@ -16,7 +16,7 @@ import vkops as vk
 from vkops._cli import options, run_outputs
 from vkops._cli.devices import describe
 from vkops._cli.labels import Labels, OwnLabels
-from vkops._cli.output import plain, print_json, print_table, progress, waiting
+from vkops._cli.options import plain, print_json, print_table, progress, waiting
 from vkops._cli.run_inputs import (
     ARRAY_SUFFIXES,
     Input,

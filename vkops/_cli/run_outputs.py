@@ -12,7 +12,7 @@ import numpy as np
 
 import vkops as vk
 from vkops._cli.labels import Labels, OwnLabels
-from vkops._cli.output import plain, print_table
+from vkops._cli.options import plain, print_table
 from vkops._cli.run_inputs import ARRAY_SUFFIXES, MOST_CHANNELS, Input, Scaling, image_axes
 from vkops._dtypes import BOOL, INT8, Array, is_integer
 from vkops._errors import ArgumentError

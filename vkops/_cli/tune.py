@@ -15,7 +15,7 @@ from vkops._bench.runner import default_size, select
 from vkops._cli import options
 from vkops._cli.bench import duration
 from vkops._cli.devices import describe
-from vkops._cli.output import plain, print_json, print_table, progress
+from vkops._cli.options import plain, print_json, print_table, progress
 from vkops._cli.run import load_model
 from vkops._errors import ArgumentError, ModelError
 from vkops._model.model import Model

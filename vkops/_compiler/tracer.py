@@ -1,20 +1,22 @@
 """The tracing context of `compile`. It records the tasks of a function's ops as a graph."""
 
+import hashlib
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from vkops._compiler import constants
+import numpy as np
+
 from vkops._compiler.captures import Captures
 from vkops._compiler.graph import Argument, Computed, Constant, Graph, Node, outputs_of
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError
 from vkops._kernels.elementwise.task import Elementwise
-from vkops._kernels.layout.concatenate import Concatenate
 from vkops._kernels.layout.gather import Take
-from vkops._kernels.layout.remap import Remap
+from vkops._kernels.layout.remap import Concatenate, Remap
 from vkops._kernels.task import Alias, Task
 from vkops._ops.engine import mixed_devices, outermost_call, snapshot
+from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device, default_device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
@@ -23,6 +25,43 @@ from vkops._tracing import Context
 
 _LEAST_DEFERRED = 2**16  # bytes
 _CHEAP_TO_REPEAT = Alias, Concatenate, Elementwise, Remap, Take
+
+
+class _Memory(list[Lease]):
+    """That of a call's outputs. It lives as long as a tensor or a trace has one of them."""
+
+
+class _Origin:
+    """A way of making constants. It outlives their memory if other origins build on it."""
+
+    memory: Callable[[], _Memory | None] = staticmethod(lambda: None)
+
+
+_origins: weakref.WeakValueDictionary[Hashable, _Origin] = weakref.WeakValueDictionary()
+
+
+def uploaded(array: Array, spec: Spec, device: Device) -> list[Tensor]:
+    digest = hashlib.sha256(array.ravel().view(np.uint8).data).digest()
+    return _shared((device, spec, digest), [spec], device, lambda: [device._backend.upload(array)])
+
+
+def computed(call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
+    recipe = call, *(derived_from(operand).identity for operand in operands)
+    leases = [operand._storage for operand in operands]
+    return _shared(recipe, launch.task.outputs, operands[0].device, lambda: launch.run(leases))
+
+
+def _shared(
+    recipe: Hashable, specs: Sequence[Spec], device: Device, make: Callable[[], list[Lease]]
+) -> list[Tensor]:
+    """New tensors, on the memory that this recipe last filled if anything still has that."""
+    origin = _origins.setdefault(recipe, _Origin())
+    memory = origin.memory() or _Memory(make())
+    origin.memory = weakref.ref(memory)
+    tensors = [Tensor(spec, device, lease) for spec, lease in zip(specs, memory, strict=True)]
+    for index, derived in enumerate(map(derived_from, tensors)):
+        derived.identity, derived.memory = (origin, index), memory
+    return tensors
 
 
 class _Deferred(NamedTuple):
@@ -54,11 +93,11 @@ class Tracer(Context):
         return self.captures.target(x)
 
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
-        self.captures.note_made(made := constants.uploaded(array, spec, device or default_device()))
+        self.captures.note_made(made := uploaded(array, spec, device or default_device()))
         return made[0]
 
     def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
-        self.captures.note_made(results := constants.computed(call, launch, operands))
+        self.captures.note_made(results := computed(call, launch, operands))
         if operands[0].device is self.device and isinstance(launch.task, _CHEAP_TO_REPEAT):
             self._defer_if_wider(launch.task, operands, results[0])
         return results

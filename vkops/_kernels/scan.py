@@ -15,7 +15,7 @@ from vkops._dtypes import INT32, DType
 from vkops._kernels.common import ceil_div, divisor, team_size, with_subgroups, with_vectors
 from vkops._kernels.dispatch import OUTPUT, Buffer, Dispatch, Input, Scratch, Value, round_up
 from vkops._kernels.reduce.codes import Fold
-from vkops._kernels.reduce.folding import QUAD, Folding
+from vkops._kernels.reduce.teams import QUAD, Folding
 from vkops._kernels.task import Task
 from vkops._spec import Spec
 

@@ -36,8 +36,8 @@ from vkops._kernels.dispatch import (
     round_up,
 )
 from vkops._kernels.reduce.codes import Fold
-from vkops._kernels.reduce.folding import WORD_BYTES, Folding
 from vkops._kernels.reduce.reduction import quad_workgroups
+from vkops._kernels.reduce.teams import WORD_BYTES, Folding
 from vkops._kernels.scan import Lines, Scan
 from vkops._kernels.task import Task
 from vkops._spec import Spec

@@ -16,7 +16,6 @@ from vkops import _registry as ops
 from vkops._arguments import ShapeLike, flag, integers
 from vkops._dtypes import BOOL, DTYPES, DType, as_dtype, is_float, is_integer
 from vkops._errors import ArgumentError, DTypeError, KernelError, LimitError, VkopsError
-from vkops._kernels.custom.body import Body, checked_mapping
 from vkops._kernels.custom.glslang import (
     MAGIC,
     File,
@@ -31,7 +30,7 @@ from vkops._kernels.custom.glslang import (
     words_of,
 )
 from vkops._kernels.custom.interface import Interface
-from vkops._kernels.custom.shader import checked_call
+from vkops._kernels.custom.tasks import Body, checked_call, checked_mapping
 from vkops._kernels.elementwise.codes import Room
 from vkops._kernels.task import Task
 from vkops._ops.engine import apply, apply_several, op, outermost_call

@@ -47,8 +47,7 @@ from vkops._ops.math.cumulative import cumsum
 from vkops._ops.math.rounding import ceil
 from vkops._ops.math.special import log
 from vkops._ops.operands import as_tensor, device_of, has_values, host_array
-from vkops._ops.sorting.searching import count_nonzero, real_values, searchsorted
-from vkops._ops.sorting.sort import argsort, top_k
+from vkops._ops.sorting import argsort, count_nonzero, real_values, searchsorted, top_k
 from vkops._ops.updating import assigning, become, target
 from vkops._runtime.device import Device
 from vkops._spec import Spec

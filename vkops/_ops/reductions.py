@@ -26,9 +26,9 @@ from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import operands
 from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.reduce.codes import Fold
-from vkops._kernels.reduce.folding import Folding, averaging, extreme, requantizing
 from vkops._kernels.reduce.norm import RowVariance, Spread
 from vkops._kernels.reduce.reduction import Reduction
+from vkops._kernels.reduce.teams import Folding, averaging, extreme, requantizing
 from vkops._ops.engine import apply, op
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.checks import check_quants, require_plain

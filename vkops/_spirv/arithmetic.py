@@ -4,8 +4,8 @@ import struct
 from collections.abc import Sequence
 from enum import IntEnum
 
+from vkops._spirv.binary import Builtin, Opcode
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Builtin, Opcode
 
 _CAPABILITY_OF_MODE = 5  # each mode's capability is this far above it
 _FLOAT16_CAPABILITY = 9

@@ -1,19 +1,188 @@
-"""Reads a shader's interface from its SPIR-V, so that Python can go by the shader's own names."""
+"""The SPIR-V format: the numbers that we use, and a shader's interface by its own names."""
 
 import functools
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
-
-from vkops._spirv.opcodes import Decoration, Opcode, Storage
 
 _FOLDER = Path(__file__).parent.parent / "_shaders"
 HEADER_WORDS = 5
 
 Instruction = tuple[int, Sequence[int]]  # opcode, operands
 _ByOpcode = Mapping[int, Sequence[Sequence[int]]]
+
+
+class Opcode:
+    """Not an enum, whose members are slow to look up."""
+
+    UNDEF = 1
+    NAME = 5
+    MEMBER_NAME = 6
+    EXTENSION = 10
+    EXT_INST_IMPORT = 11
+    EXT_INST = 12
+    MEMORY_MODEL = 14
+    ENTRY_POINT = 15
+    EXECUTION_MODE = 16
+    CAPABILITY = 17
+    TYPE_VOID = 19
+    TYPE_BOOL = 20
+    TYPE_INT = 21
+    TYPE_FLOAT = 22
+    TYPE_VECTOR = 23
+    TYPE_MATRIX = 24
+    TYPE_ARRAY = 28
+    TYPE_RUNTIME_ARRAY = 29
+    TYPE_STRUCT = 30
+    TYPE_POINTER = 32
+    TYPE_FUNCTION = 33
+    CONSTANT_TRUE = 41
+    CONSTANT_FALSE = 42
+    CONSTANT = 43
+    CONSTANT_COMPOSITE = 44
+    SPEC_CONSTANT_TRUE = 48
+    SPEC_CONSTANT_FALSE = 49
+    SPEC_CONSTANT = 50
+    SPEC_CONSTANT_COMPOSITE = 51
+    SPEC_CONSTANT_OP = 52
+    FUNCTION = 54
+    FUNCTION_END = 56
+    FUNCTION_CALL = 57
+    VARIABLE = 59
+    LOAD = 61
+    STORE = 62
+    ACCESS_CHAIN = 65
+    ARRAY_LENGTH = 68
+    DECORATE = 71
+    MEMBER_DECORATE = 72
+    GROUP_DECORATE = 74
+    VECTOR_SHUFFLE = 79
+    COMPOSITE_CONSTRUCT = 80
+    COMPOSITE_EXTRACT = 81
+    COMPOSITE_INSERT = 82
+    COPY_OBJECT = 83
+    CONVERT_F_TO_U = 109
+    CONVERT_F_TO_S = 110
+    CONVERT_S_TO_F = 111
+    CONVERT_U_TO_F = 112
+    U_CONVERT = 113
+    F_CONVERT = 115
+    BITCAST = 124
+    S_NEGATE = 126
+    I_ADD = 128
+    F_ADD = 129
+    I_SUB = 130
+    F_SUB = 131
+    I_MUL = 132
+    F_MUL = 133
+    U_DIV = 134
+    S_DIV = 135
+    F_DIV = 136
+    U_MOD = 137
+    S_MOD = 139
+    VECTOR_TIMES_SCALAR = 142
+    MATRIX_TIMES_SCALAR = 143
+    LOGICAL_EQUAL = 164
+    LOGICAL_NOT_EQUAL = 165
+    LOGICAL_OR = 166
+    LOGICAL_AND = 167
+    LOGICAL_NOT = 168
+    SELECT = 169
+    I_EQUAL = 170
+    I_NOT_EQUAL = 171
+    U_GREATER_THAN = 172
+    S_GREATER_THAN = 173
+    U_GREATER_THAN_EQUAL = 174
+    S_GREATER_THAN_EQUAL = 175
+    U_LESS_THAN = 176
+    S_LESS_THAN = 177
+    U_LESS_THAN_EQUAL = 178
+    S_LESS_THAN_EQUAL = 179
+    F_LESS_THAN = 184
+    F_GREATER_THAN = 186
+    SHIFT_RIGHT_LOGICAL = 194
+    SHIFT_RIGHT_ARITHMETIC = 195
+    SHIFT_LEFT_LOGICAL = 196
+    BITWISE_OR = 197
+    BITWISE_XOR = 198
+    BITWISE_AND = 199
+    NOT = 200
+    BIT_COUNT = 205
+    CONTROL_BARRIER = 224
+    ATOMIC_EXCHANGE = 229
+    ATOMIC_OR = 241
+    PHI = 245
+    LOOP_MERGE = 246
+    LABEL = 248
+    BRANCH = 249
+    BRANCH_CONDITIONAL = 250
+    SWITCH = 251
+    RETURN = 253
+    EXECUTION_MODE_ID = 331
+    DECORATE_ID = 332
+    TYPE_COOPERATIVE_MATRIX = 4456
+    COOPERATIVE_LOAD = 4457
+    COOPERATIVE_STORE = 4458
+    COOPERATIVE_MUL_ADD = 4459
+    DECORATE_STRING = 5632
+    MEMBER_DECORATE_STRING = 5633
+
+
+class Builtin(IntEnum):
+    """GLSL's own functions, which EXT_INST calls."""
+
+    S_ABS = 5
+    S_SIGN = 7
+    SIN = 13
+    COS = 14
+    POW = 26
+    EXP = 27
+    LOG = 28
+    EXP2 = 29
+    LOG2 = 30
+    SQRT = 31
+    INVERSE_SQRT = 32
+    U_MIN = 38
+    S_MAX = 42
+    FMA = 50
+    PACK_HALF = 58
+    UNPACK_HALF = 62
+    FIND_U_MSB = 75
+
+
+class Decoration(IntEnum):
+    SPEC_ID = 1
+    BLOCK = 2
+    BUFFER_BLOCK = 3
+    ROW_MAJOR = 4
+    ARRAY_STRIDE = 6
+    MATRIX_STRIDE = 7
+    BUILT_IN = 11
+    NON_WRITABLE = 24
+    NON_READABLE = 25
+    BINDING = 33
+    DESCRIPTOR_SET = 34
+    OFFSET = 35
+    NO_CONTRACTION = 42
+
+
+class Storage(IntEnum):
+    """Where a variable lives."""
+
+    OPAQUE = 0  # images and samplers
+    INPUT = 1
+    UNIFORM = 2
+    WORKGROUP = 4
+    PRIVATE = 6
+    PUSH_CONSTANT = 9
+    BUFFER = 12
+    ADDRESSED = 5349
+
+
+TYPES = range(Opcode.TYPE_VOID, Opcode.TYPE_FUNCTION + 1)
 
 
 @dataclass(frozen=True, eq=False)

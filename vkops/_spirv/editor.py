@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from vkops._spirv.binary import (
+    TYPES,
+    Decoration,
     Instruction,
+    Opcode,
     Shader,
     encoded,
     instruction_starts,
     text_of,
     text_words,
 )
-from vkops._spirv.opcodes import TYPES, Decoration, Opcode
 
 _VERSION, _BOUND = 1, 3  # words of the header; the bound is above every id
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on, an entry point does

@@ -18,9 +18,8 @@ from vkops._spirv.arithmetic import (
     use_exact_halves,
     use_worst_arithmetic,
 )
-from vkops._spirv.binary import Shader, decorated, encoded
+from vkops._spirv.binary import Builtin, Decoration, Opcode, Shader, Storage, decorated, encoded
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Builtin, Decoration, Opcode, Storage
 from vkops._spirv.specialization import ConstantFolder, Pruner
 
 _CAPABILITY, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer

@@ -12,8 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from vkops._dtypes import Array
-from vkops._spirv.binary import Instruction, decorated, encoded, instruction_starts
-from vkops._spirv.opcodes import TYPES, Decoration, Opcode
+from vkops._spirv.binary import (
+    TYPES,
+    Decoration,
+    Instruction,
+    Opcode,
+    decorated,
+    encoded,
+    instruction_starts,
+)
 
 _LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
 _WORKGROUP_SIZE = 25  # a built-in

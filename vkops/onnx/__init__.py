@@ -7,7 +7,6 @@ if _util.find_spec("onnx") is None:
         "reading a model needs the onnx package; run `pip install 'vkops[onnx]'`", name="onnx"
     )
 
-from vkops.onnx._backend import Backend
-from vkops.onnx._model import Model, load
+from vkops.onnx._model import Backend, Model, load
 
 __all__ = ["Backend", "Model", "load"]

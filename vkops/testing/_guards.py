@@ -12,16 +12,15 @@ import numpy as np
 from vkops._cache import BoundedCache
 from vkops._capabilities import Capabilities
 from vkops._dtypes import Array
-from vkops._kernels.custom.shader import Whole
+from vkops._kernels.custom.tasks import Whole
 from vkops._kernels.dispatch import VECTOR_BYTES, Dispatch, Span, round_up
 from vkops._native import Region
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
-from vkops._spirv.binary import Shader, decorated
+from vkops._spirv.binary import Decoration, Opcode, Shader, decorated
 from vkops._spirv.editor import ModuleEditor
-from vkops._spirv.opcodes import Decoration, Opcode
 
 GUARD_BYTES = 1024  # a multiple of every device's offset alignment
 _JUNK = 0xFFA5FD7F  # NaN as float32, and in each half as float16

@@ -27,10 +27,12 @@ from vkops.tflite._file import (
     entries,
     enum_names,
     int32_field,
+    read_branches,
+    read_custom_options,
+    read_options,
     reading,
     schema,
 )
-from vkops.tflite._options import read_branches, read_custom_options, read_options
 from vkops.tflite._tensors import Role, read_quant, read_slot
 
 _SCHEMA_VERSION = 3

@@ -13,7 +13,7 @@ from benchmarks.peers.ggml import llama, ops
 from benchmarks.peers.ggml.library import Backend
 from benchmarks.series import Series
 from ci import debian
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._dtypes import Array
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peers import require
-from vkops._bench.timing import Timing, measure
+from vkops._bench.case import Timing, measure
 from vkops._dtypes import Array
 from vkops._quant import channels
 from vkops.testing import Quantized

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.peers.ggml.library import Backend
 from benchmarks.peers.ggml.ops import hidden_keys
 from benchmarks.smollm2 import CONFIG, SLOTS
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._dtypes import Array
 
 _HALVES = 2  # the rotation that pairs each element with the one half a head away

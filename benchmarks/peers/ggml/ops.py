@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.peers import counterpart, require
 from benchmarks.peers.ggml.library import Backend, Graph
 from benchmarks.series import Series, Value
-from vkops._bench.timing import Timing
+from vkops._bench.case import Timing
 from vkops._dtypes import Array, is_float
 from vkops.testing import Quantized
 

@@ -11,8 +11,7 @@ import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops._variants import Kernel, Tile
 from vkops.testing import assert_matches, reference
-from vkops.testing._case import random_array
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import KINDS, random_array, random_case
 
 PAIRS = [(k, name) for k in KERNELS for name, kind in KINDS.items() if KERNELS[k].takes(kind)]
 # One kind for each arithmetic that a kernel has, where the kind is not what is being tested.

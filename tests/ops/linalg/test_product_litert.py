@@ -10,8 +10,7 @@ from product_tools import with_options
 
 import vkops as vk
 from vkops.testing import Quantized, assert_matches, reference
-from vkops.testing._case import Case
-from vkops.testing._products import KINDS, accumulators, random_case
+from vkops.testing._case import KINDS, Case, accumulators, random_case
 
 RESOLVERS = {"litert": "reference", "xnnpack": "default"}
 ACTIVATIONS = {None: "NONE", "relu": "RELU", "relu1": "RELU_N1_TO_1", "relu6": "RELU6"}

@@ -11,8 +11,7 @@ from test_product_litert import OPS, as_litert_takes_it, litert_result, random_l
 import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops.testing import Quantized, assert_matches
-from vkops.testing._case import Case
-from vkops.testing._products import SIXTEEN_BY_EIGHT, Kind, random_case
+from vkops.testing._case import SIXTEEN_BY_EIGHT, Case, Kind, random_case
 from vkops.testing._values import long_integers
 
 BOTH_LONG = Kind("int16", "int16", quantized=True)

@@ -8,8 +8,7 @@ from onnx_oracle import on_runtime
 
 import vkops as vk
 from vkops.testing import Quantized, assert_matches
-from vkops.testing._case import random_quantized
-from vkops.testing._products import random_weights
+from vkops.testing._case import random_quantized, random_weights
 
 
 @pytest.fixture

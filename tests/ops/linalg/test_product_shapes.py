@@ -10,7 +10,7 @@ from product_tools import check
 
 import vkops as vk
 from vkops.testing import Quantized, reference
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import KINDS, random_case
 
 # Each alignment, layout and kind compiles a pipeline, so these sizes are all odd.
 ODD = st.sampled_from((3, 5, 9))

@@ -11,7 +11,7 @@ from product_tools import check, with_options
 import vkops as vk
 from vkops._kernels.products.weights import Packing
 from vkops.testing import Quantized
-from vkops.testing._products import KINDS, Kind, random_case
+from vkops.testing._case import KINDS, Kind, random_case
 
 
 def test_ones_at_every_subgroup_size(device):

@@ -8,7 +8,7 @@ from product_tools import KERNELS, check, forced
 
 import vkops as vk
 from ci.as_gpu import as_gpu
-from vkops.testing._products import random_weights, weights_case
+from vkops.testing._case import random_weights, weights_case
 from vkops.testing._values import on_device
 
 ONES = np.ones((2, 16), np.float32)

@@ -7,11 +7,11 @@ from layout_inputs import DTYPES, check, noise
 
 import vkops as vk
 from vkops.testing import assert_matches
-from vkops.testing._cases.layout import cases
+from vkops.testing._cases import family_cases
 
 
 def test_every_op_on_every_dtype(driver):
-    every = list(cases(np.random.default_rng(0)))
+    every = family_cases("layout")
     assert every
     for case in every:
         case.check(driver)

@@ -15,8 +15,8 @@ from ci.imitations import MODELS
 from vkops._kernels.attention import COOPERATIVE_TILES, CPU_THIN_TILE, CPU_TILE, SHARED_TILES
 from vkops._ops.nn.attention import _check
 from vkops._variants import Variant
+from vkops.testing._case import attention_case
 from vkops.testing._cases.networks import DIRECT_TILES
-from vkops.testing._products import attention_case
 
 X = np.ones((2, 3, 4), np.float32)
 

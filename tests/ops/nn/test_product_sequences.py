@@ -8,7 +8,7 @@ from product_tools import check
 
 import vkops as vk
 from vkops.testing import reference
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import KINDS, random_case
 
 X, W = np.ones((1, 5, 4), np.float32), np.ones((2, 3, 4), np.float32)
 

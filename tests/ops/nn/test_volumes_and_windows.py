@@ -6,8 +6,7 @@ from harness import check, refused
 
 import vkops as vk
 from vkops.testing import assert_matches, reference
-from vkops.testing._case import random_array, random_quantized
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import KINDS, random_array, random_case, random_quantized
 
 cases = pytest.mark.parametrize
 CLOSE = {"ulp": 4, "atol": 2e-5}

@@ -8,7 +8,7 @@ from harness import check, refused, run
 
 import vkops as vk
 from vkops.testing import Quantized, assert_matches
-from vkops.testing._products import random_weights
+from vkops.testing._case import random_weights
 from vkops.testing._values import on_device
 
 FORMS = [

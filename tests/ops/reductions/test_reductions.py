@@ -15,7 +15,7 @@ from vkops._kernels.reduce.reduction import passes
 from vkops._ops.reductions import check_sum
 from vkops.testing import Quantized, assert_matches, long_integers
 from vkops.testing._case import random_array
-from vkops.testing._cases.reduce import cases
+from vkops.testing._cases.along_axes import reduce_cases
 
 # Around each change of kernel, team size and number of passes.
 LENGTHS = [1, 2, 7, 8, 9, 32, 33, 64, 65, 257, 1024, 1025, 2049, 8192, 8193]
@@ -31,7 +31,7 @@ def rng():
 
 @long_integers()
 def test_every_op_on_every_dtype(driver, rng):
-    for case in cases(rng):
+    for case in reduce_cases(rng):
         check(driver, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
 
 

@@ -9,7 +9,7 @@ import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops._capabilities import Capabilities
 from vkops._dtypes import is_float
-from vkops._ops.sorting.sort import _LONGEST_MERGED, _check_top_k
+from vkops._ops.sorting import _LONGEST_MERGED, _check_top_k
 from vkops.testing import long_integers
 from vkops.testing._case import random_array
 

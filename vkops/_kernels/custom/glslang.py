@@ -19,8 +19,7 @@ from typing import AnyStr, NamedTuple
 
 from vkops._downloads import GLSLANG, cache_folder
 from vkops._errors import KernelError, LimitError, VkopsError
-from vkops._spirv.binary import HEADER_WORDS
-from vkops._spirv.opcodes import Opcode
+from vkops._spirv.binary import HEADER_WORDS, Opcode
 
 _OUTPUT = "output"
 _COMPILE = ("-V", "--quiet", "--target-env", "vulkan1.1", "-o", _OUTPUT)

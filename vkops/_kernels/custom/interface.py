@@ -16,15 +16,18 @@ from vkops._kernels.custom.needs import Matrices, Needs
 from vkops._kernels.dispatch import VECTOR_BYTES, round_up
 from vkops._native import MAX_BINDINGS, PUSH_WORDS
 from vkops._spirv.binary import (
+    TYPES,
+    Decoration,
     Instruction,
+    Opcode,
     Shader,
+    Storage,
     decorated,
     split,
     text_of,
     text_words,
     without_names,
 )
-from vkops._spirv.opcodes import TYPES, Decoration, Opcode, Storage
 from vkops._spirv.specialization import ConstantFolder, workgroup_size, workgroup_size_ids
 
 _SCALARS = (Opcode.TYPE_BOOL, Opcode.TYPE_INT, Opcode.TYPE_FLOAT)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from vkops._capabilities import FLOAT_CONTROLS, Capabilities, Fragment
 from vkops._errors import KernelError, LimitError
-from vkops._spirv.binary import Instruction, instruction_starts, text_of
-from vkops._spirv.opcodes import Opcode
+from vkops._spirv.binary import Instruction, Opcode, instruction_starts, text_of
 
 # SPIR-V's capabilities, by the feature or extra that allows them.
 _CAPABILITIES: dict[str, Sequence[int]] = {

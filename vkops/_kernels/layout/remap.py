@@ -1,9 +1,10 @@
-"""The task of every op that an index map describes, and the choice among its kernels."""
+"""The tasks that move elements by an index map: out of one tensor, or out of several into one."""
 
 import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
@@ -39,6 +40,8 @@ _COLUMN_BYTES = 128  # one cache line of the source
 _USUAL_ROWS = 64
 _WORKGROUP = 128
 _MOST_IN_FLIGHT = 6  # columns of blocks, for each invocation
+
+_BAND_OPERANDS = 3  # with the output, the four buffers that every device can bind
 
 
 @dataclass(frozen=True, eq=False)
@@ -328,3 +331,54 @@ def _tiling(element: int, rows: int, columns: int) -> _Tiling:
 
 def _power_below(value: int) -> int:
     return 1 << (value.bit_length() - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenate(Task):
+    """Each row of the output is a row of each operand in turn, of `widths` bytes."""
+
+    output: Spec
+    widths: tuple[int, ...]
+
+    def variants(self, device: Capabilities) -> list[Variant]:
+        return workgroup_variants(device)
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        operands = [index for index, width in enumerate(self.widths) if width]
+        edges = [0, *accumulate(self.widths[index] for index in operands)]
+        return [
+            self._band(
+                operands[first : first + _BAND_OPERANDS],
+                edges[first : first + _BAND_OPERANDS + 1],
+                edges[-1],
+                device,
+            )
+            for first in range(0, len(operands), _BAND_OPERANDS)
+        ]
+
+    def _band(
+        self, operands: list[int], edges: list[int], row: int, device: Capabilities
+    ) -> Dispatch:
+        unit = widest_unit(row, *edges)
+        width, total = edges[-1] - edges[0], self.output.nbytes
+        if row - width >= VECTOR_BYTES:
+            spans, span = total // row, width
+        else:  # neighbouring rows of the band could share a vector, so visit them as one span
+            spans, span = 1, total - row + width
+        span_vectors = ceil_div(span + VECTOR_BYTES - unit, VECTOR_BYTES)
+        constants = gather_constants(device, unit, width // unit // len(operands))
+        unused = _BAND_OPERANDS - len(operands)
+        return Dispatch(
+            with_vectors("layout/concatenate", device),
+            (OUTPUT, *map(Input, operands + operands[:1] * unused)),
+            workgroups_for(spans * span_vectors, device),
+            constants | {"ONLY_BAND": width == row},
+            {
+                "edges": [edge // unit for edge in edges + edges[-1:] * unused],
+                "columns": divisor(row // unit),
+                "span_vectors": divisor(span_vectors),
+                "spans": spans,
+                "span_units": span // unit,
+                "units": total // unit,
+            },
+        )

@@ -20,8 +20,8 @@ from vkops._kernels.products.geometry import Matrices, X
 from vkops._kernels.products.problem import Problem
 from vkops._kernels.products.product import Product
 from vkops._kernels.products.shaders import FUSED
-from vkops._kernels.reduce.folding import QUAD
 from vkops._kernels.reduce.norm import Norm
+from vkops._kernels.reduce.teams import QUAD
 from vkops._kernels.task import Task, tuned_for
 from vkops._spec import Spec
 from vkops._variants import Kernel, Tile, Variant

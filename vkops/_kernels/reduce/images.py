@@ -18,8 +18,8 @@ from vkops._kernels.common import (
 )
 from vkops._kernels.dispatch import OUTPUT, Buffer, Dispatch, Input, Scratch, Table, Value
 from vkops._kernels.reduce.codes import Blend
-from vkops._kernels.reduce.folding import QUAD, Folding
 from vkops._kernels.reduce.reduction import quad_workgroups
+from vkops._kernels.reduce.teams import QUAD, Folding
 from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant

@@ -11,9 +11,8 @@ from vkops._kernels.dispatch import OUTPUT, Buffer, Dispatch, Input, Scratch, Va
 from vkops._kernels.elementwise.expression import Step
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.reduce.codes import Fold
-from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
 from vkops._kernels.reduce.reduction import Pass, Reduction, Rows
-from vkops._kernels.reduce.teams import Lines, team_variants
+from vkops._kernels.reduce.teams import QUAD, WORD_BYTES, Folding, Lines, team_variants
 from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant

@@ -41,7 +41,7 @@ from vkops._kernels.elementwise.expression import Operand, Step
 from vkops._kernels.elementwise.fusion import is_quick_to_read, through_view
 from vkops._kernels.index_map import SMALL, View
 from vkops._kernels.reduce.codes import Mask
-from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
+from vkops._kernels.reduce.teams import QUAD, WORD_BYTES, Folding
 from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant

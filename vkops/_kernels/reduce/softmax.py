@@ -26,9 +26,8 @@ from vkops._kernels.dispatch import (
 )
 from vkops._kernels.fixed_point import round_away, split_multiplier
 from vkops._kernels.reduce.codes import Finish, Fold, Stage
-from vkops._kernels.reduce.folding import QUAD, WORD_BYTES, Folding
 from vkops._kernels.reduce.reduction import Pass, Reduction, by_columns, quad_workgroups
-from vkops._kernels.reduce.teams import Lines, team_variants
+from vkops._kernels.reduce.teams import QUAD, WORD_BYTES, Folding, Lines, team_variants
 from vkops._kernels.task import Task
 from vkops._quant import per_tensor
 from vkops._spec import Spec

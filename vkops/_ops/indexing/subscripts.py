@@ -1,26 +1,34 @@
-"""`x[index]`, `x[index] = value`, and the ops that assign by an index."""
+"""`x[index]` and `x[index] = value`: reads an index, and picks the task for it."""
 
 from __future__ import annotations
 
+import math
+import operator
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vkops._arguments import Shape, axis_index, broadcast_shapes
-from vkops._dtypes import BOOL, FLOAT32, DType, is_float, is_integer
-from vkops._errors import QuantError, ShapeError
-from vkops._kernels.index_map import IndexMap
-from vkops._kernels.layout.gather import Pick
+from vkops._arguments import Shape, axis_index, broadcast_shapes, integer
+from vkops._dtypes import BOOL, FLOAT32, Array, DType, is_float, is_integer
+from vkops._errors import ArgumentError, DTypeError, IndexRangeError, QuantError, ShapeError
+from vkops._kernels.index_map import Axis, IndexMap
+from vkops._kernels.layout.gather import Indices, Pick, Selection
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.layout.scatter import Scatter
 from vkops._kernels.task import Task
 from vkops._ops.creation.basic import arange
 from vkops._ops.engine import apply, op, refuse_compressed
-from vkops._ops.indexing.parsing import Index, parsed, select
-from vkops._ops.indexing.take import check_not_empty, indices_along
-from vkops._ops.logic.logical import where
+from vkops._ops.indexing.take import (
+    check_index_dtype,
+    check_not_empty,
+    check_range,
+    host_indices,
+    indices_along,
+)
+from vkops._ops.logic import where
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import (
     as_tensor,
@@ -31,12 +39,189 @@ from vkops._ops.operands import (
     scalar,
     upload,
 )
+from vkops._ops.quantization.checks import followed, sliced
 from vkops._ops.quantization.conversions import astype, quantize
+from vkops._ops.sorting import true_places
 from vkops._ops.updating import assigning, become, check_target, target, update
-from vkops._spec import Spec
+from vkops._spec import Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
 _WHOLE = slice(None)
+
+_KEEP_THE_SHAPE = "keep the shape with vk.where(mask, x, y), or index by vk.nonzero(mask, size=n)"
+_PLAIN = frozenset({int, type(None), type(...)})
+_PLAIN_BOUNDS = frozenset({int, type(None)})
+_ARRAYS = (Tensor, np.ndarray, list, tuple, range, bool, np.bool_)
+
+
+class Picker(NamedTuple):
+    """Stands in an index for an array, which picks along so many axes as if they were one."""
+
+    axes: int
+
+
+def with_axes(shape: Shape, items: Sequence[Any]) -> Iterator[tuple[Any, slice]]:
+    """Each item and the axes that it indexes, with a whole slice for each that is left out."""
+    ellipses = [place for place, item in enumerate(items) if item is ...]
+    if len(ellipses) > 1:
+        raise IndexRangeError("an index can have only one ellipsis")
+    named = sum(_axis_count(item) for item in items if item is not ...)
+    if named > len(shape):
+        raise IndexRangeError(f"{named} indices are too many for shape {shape}")
+    place, axis = ellipses[0] if ellipses else len(items), 0
+    for item in (*items[:place], *[_WHOLE] * (len(shape) - named), *items[place + 1 :]):
+        yield item, slice(axis, axis + _axis_count(item))
+        axis += _axis_count(item)
+
+
+def _axis_count(item: Any) -> int:
+    return item.axes if type(item) is Picker else int(item is not None)
+
+
+def select(x: Spec, items: Sequence[Any], arrays: Sequence[Spec] = ()) -> Selection:
+    ranges = [range(size) for size in x.shape]
+    origins: list[int | None] = []
+    picked: list[Indices] = []
+    first_pick = 0
+    for item, axes in with_axes(x.shape, items):
+        if item is None:
+            origins.append(None)
+        elif type(item) is slice:
+            ranges[axes.start] = _sliced_range(item, x.shape[axes.start])
+            origins.append(axes.start)
+        elif type(item) is Picker:
+            size, stride = math.prod(x.shape[axes]), math.prod(x.shape[axes.stop :])
+            picked.append(Indices(arrays[len(picked)], size, stride))
+            first_pick = len(origins) if _picks_adjoin(items) else 0
+        else:
+            ranges[axes.start] = _single_range(item, x.shape[axes.start])
+
+    basic = IndexMap.dense(x.shape).sliced(ranges)
+    axes_kept = [Axis(1, 0) if origin is None else basic.axes[origin] for origin in origins]
+    picks = _pick_axes(picked)
+    axes_kept[first_pick:first_pick], origins[first_pick:first_pick] = picks, [None] * len(picks)
+    index_map = IndexMap(tuple(axes_kept), basic.offset)
+    spec = check_limits(followed(sliced(x, ranges), index_map.shape, origins))
+    return Selection(x, spec, index_map, tuple(picked), range(first_pick, first_pick + len(picks)))
+
+
+def _picks_adjoin(items: Sequence[Any]) -> bool:
+    """If anything stands between the arrays and integers, NumPy puts the arrays' axes first."""
+    picking = [
+        place
+        for place, item in enumerate(items)
+        if not (item is None or item is ... or type(item) is slice)
+    ]
+    return picking[-1] - picking[0] < len(picking)
+
+
+def _pick_axes(picked: Sequence[Indices]) -> list[Axis]:
+    if picked and picked[0].spec.dtype == BOOL:
+        return [Axis(picked[0].size, picked[0].stride)]
+    for each in picked:
+        check_index_dtype(each.spec)
+    try:
+        return [Axis(size, 0) for size in broadcast_shapes(*(a.spec.shape for a in picked), ())]
+    except ShapeError:
+        shapes = " and ".join(str(each.spec.shape) for each in picked)
+        raise IndexRangeError(f"indices of shapes {shapes} do not broadcast") from None
+
+
+def _sliced_range(item: slice, size: int) -> range:
+    start, stop, step = (
+        None if part is None else integer("each part of a slice", part)
+        for part in (item.start, item.stop, item.step)
+    )
+    if step == 0:
+        raise ArgumentError("a slice's step cannot be 0")
+    return range(size)[start:stop:step]
+
+
+def _single_range(item: object, size: int) -> range:
+    try:
+        index = integer("an index", item)
+    except ArgumentError:
+        raise DTypeError(
+            "an index must be an integer, a slice, None, ... or an array of integers or bools, "
+            f"not {item!r}"
+        ) from None
+    check_range(index, size)
+    return range(index % size, index % size + 1)
+
+
+class Index(NamedTuple):
+    """`items` has a `Picker` in place of each array. Masks are flat, and only tensors."""
+
+    items: tuple[Any, ...]
+    arrays: tuple[Tensor, ...] = ()
+
+    @property
+    def is_masked(self) -> bool:
+        return any(map(_is_mask, self.arrays))
+
+    def unmasked(self, count: int | None = None) -> Index:
+        """With each mask's true places instead. Any missing from `count` are out of range."""
+        arrays = (
+            true_places(a, count, a.size, hint=_KEEP_THE_SHAPE) if _is_mask(a) else a
+            for a in self.arrays
+        )
+        return Index(self.items, tuple(arrays))
+
+
+def parsed(x: Tensor, index: Any) -> Index:
+    items: list[Any] = []
+    arrays: list[Tensor | Array] = []
+    for item in index if isinstance(index, tuple) else (index,):
+        if type(item) in _PLAIN:
+            items.append(item)
+        elif type(item) is slice:
+            is_plain = _PLAIN_BOUNDS.issuperset(map(type, (item.start, item.stop, item.step)))
+            items.append(
+                item if is_plain else slice(*map(_read, (item.start, item.stop, item.step)))
+            )
+        elif isinstance(item, np.ndarray) and not item.ndim and item.dtype != BOOL:
+            items.append(item[()])
+        elif isinstance(item, _ARRAYS):
+            arrays.append(array := item if isinstance(item, Tensor) else _array(item))
+            items.append(Picker(array.ndim if _is_mask(array) else 1))
+        else:
+            items.append(item)
+    if not arrays:
+        return Index(tuple(items))
+    shapes = [x.shape[axes] for item, axes in with_axes(x.shape, items) if type(item) is Picker]
+    device = device_of(x)
+    flat = (as_tensor(_checked(*pair), device) for pair in zip(arrays, shapes, strict=True))
+    return Index(tuple(items), tuple(flat))
+
+
+def _read(bound: Any) -> Any:
+    return operator.index(bound) if isinstance(bound, Tensor) else bound
+
+
+def _is_mask(array: Tensor | Array) -> bool:
+    return array.dtype == BOOL
+
+
+def _array(item: Any) -> Tensor | Array:
+    if holds_tensors(item):
+        return as_tensor(item)
+    first = item
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, bool) or getattr(first, "dtype", None) == BOOL:
+        return mask if _is_mask(mask := host_array(item)) else host_indices(mask)
+    return host_indices(item)
+
+
+def _checked(array: Tensor | Array, shape: tuple[int, ...]) -> Tensor | Array:
+    """An array that picks along the axes of this `shape`, as if they were one."""
+    if not _is_mask(array):
+        if not isinstance(array, Tensor):
+            check_range(array, *shape)
+        return array
+    if array.shape != shape:
+        raise IndexRangeError(f"a mask of shape {array.shape} does not fit axes of shape {shape}")
+    return array.ravel() if isinstance(array, Tensor) else np.flatnonzero(array)
 
 
 @op

@@ -16,7 +16,7 @@ from vkops._kernels.layout.gather import Indices, Pick, Selection, Take
 from vkops._ops.engine import apply, op
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import as_tensor, as_tensors, device_of, host_array
-from vkops._ops.quantization.channels import followed, reshaped
+from vkops._ops.quantization.checks import followed, reshaped
 from vkops._ops.quantization.compressed import quant_of_rows, stored_rows
 from vkops._spec import Spec, is_compressed
 from vkops._tensor import Tensor, TensorLike

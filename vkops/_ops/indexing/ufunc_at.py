@@ -13,12 +13,14 @@ from vkops._kernels.layout.gather import Places
 from vkops._kernels.layout.scatter import Accumulation
 from vkops._ops.creation.basic import arange
 from vkops._ops.engine import apply, op
-from vkops._ops.indexing.parsing import Index, parsed, select
 from vkops._ops.indexing.subscripts import (
+    Index,
     check_scatter,
     converted,
     fitted,
+    parsed,
     read,
+    select,
     with_counted_masks,
     write,
 )
@@ -26,7 +28,7 @@ from vkops._ops.indexing.take import take
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.math.arithmetic import add, maximum, minimum
 from vkops._ops.operands import device_of, host_array
-from vkops._ops.sorting.sort import argsort
+from vkops._ops.sorting import argsort
 from vkops._ops.updating import assigning, check_target, target, update
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike

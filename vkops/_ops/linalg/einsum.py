@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, DType, as_dtype, is_float, promote
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops import reductions
-from vkops._ops.creation.matrices import diagonal
+from vkops._ops.creation.grids import diagonal
 from vkops._ops.engine import op
 from vkops._ops.linalg.matmul import linear, matmul
 from vkops._ops.manipulation.joining import check_kind

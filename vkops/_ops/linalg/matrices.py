@@ -11,9 +11,9 @@ from numpy.typing import DTypeLike
 from vkops._arguments import axis_indices, flag, integer, real
 from vkops._dtypes import FLOAT32
 from vkops._errors import ArgumentError, ShapeError
-from vkops._ops.creation import matrices
+from vkops._ops.creation import grids
 from vkops._ops.creation.basic import ones
-from vkops._ops.creation.matrices import diag
+from vkops._ops.creation.grids import diag
 from vkops._ops.engine import op
 from vkops._ops.linalg import products
 from vkops._ops.linalg.einsum import einsum
@@ -28,7 +28,7 @@ Order = float | Literal["fro"] | None
 @op
 def diagonal(x: TensorLike, *, offset: int = 0) -> Tensor:
     """The diagonal of each matrix in the last two axes, or the one `offset` above it."""
-    return matrices.diagonal(x, offset, -2, -1)
+    return grids.diagonal(x, offset, -2, -1)
 
 
 @op

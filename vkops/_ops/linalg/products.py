@@ -10,7 +10,7 @@ from vkops._arguments import axis_index, axis_indices, integer, integers, is_seq
 from vkops._dtypes import promote
 from vkops._errors import ShapeError
 from vkops._ops import reductions
-from vkops._ops.creation.matrices import diagonal
+from vkops._ops.creation.grids import diagonal
 from vkops._ops.engine import op
 from vkops._ops.linalg.einsum import Labelled, contracted, dot_products
 from vkops._ops.manipulation.rearranging import repeat, roll, tile

@@ -16,7 +16,7 @@ from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
 from vkops._ops.engine import apply, op
 from vkops._ops.operands import as_tensor, host_array
-from vkops._ops.quantization.channels import resized
+from vkops._ops.quantization.checks import resized
 from vkops._quant import channels
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike

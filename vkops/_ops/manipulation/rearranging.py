@@ -17,8 +17,8 @@ from vkops._ops.creation.basic import arange, ones, zeros_like
 from vkops._ops.creation.from_data import array
 from vkops._ops.engine import apply, op
 from vkops._ops.indexing.take import check_index_dtype, host_indices, take
-from vkops._ops.logic.logical import where
-from vkops._ops.manipulation.joining import concatenate
+from vkops._ops.logic import where
+from vkops._ops.manipulation.joining import concatenate, split
 from vkops._ops.manipulation.shape import (
     axes_of_rank,
     broadcast_to,
@@ -26,12 +26,10 @@ from vkops._ops.manipulation.shape import (
     moveaxis,
     swapaxes,
 )
-from vkops._ops.manipulation.splitting import split
 from vkops._ops.math.cumulative import cumsum
 from vkops._ops.operands import alias, as_tensor, awaited, device_of
-from vkops._ops.quantization.channels import resized, sliced
-from vkops._ops.sorting.searching import flatnonzero, searchsorted
-from vkops._ops.sorting.sort import argsort
+from vkops._ops.quantization.checks import resized, sliced
+from vkops._ops.sorting import argsort, flatnonzero, searchsorted
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 

@@ -13,7 +13,7 @@ from vkops._kernels.layout.remap import Remap, remap
 from vkops._kernels.task import Alias, Task
 from vkops._ops.engine import apply, op, takes_compressed
 from vkops._ops.operands import as_tensor, as_tensors
-from vkops._ops.quantization.channels import followed, reshaped, resized
+from vkops._ops.quantization.checks import followed, reshaped, resized
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 

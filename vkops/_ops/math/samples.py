@@ -8,14 +8,14 @@ from vkops._arguments import Axes, axis_index, axis_indices, choice, real
 from vkops._dtypes import FLOAT32, promote
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops.engine import op
-from vkops._ops.logic.logical import where
+from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.manipulation.rearranging import flip
 from vkops._ops.math.cumulative import diff
 from vkops._ops.nn.convolution import conv2d
 from vkops._ops.operands import float_dtype, plain_operands
-from vkops._ops.sorting.searching import searchsorted
+from vkops._ops.sorting import searchsorted
 from vkops._tensor import Tensor, TensorLike
 
 

@@ -23,8 +23,7 @@ from vkops._ops.engine import apply, op
 from vkops._ops.manipulation.padding import Widths, fill_bytes, width_pairs
 from vkops._ops.nn.windows import Image, Sizes, check_blendable, planes_of
 from vkops._ops.operands import as_tensor
-from vkops._ops.quantization.channels import followed, resized
-from vkops._ops.quantization.checks import check_quants
+from vkops._ops.quantization.checks import check_quants, followed, resized
 from vkops._ops.quantization.conversions import requantized
 from vkops._quant import Quant
 from vkops._spec import Spec, check_limits

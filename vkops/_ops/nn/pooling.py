@@ -18,14 +18,14 @@ from vkops._arguments import (
 )
 from vkops._dtypes import FLOAT32, INT64, is_float, is_long, value_range
 from vkops._errors import LimitError, ShapeError
-from vkops._kernels.reduce.folding import Folding, averaging, extreme
 from vkops._kernels.reduce.images import LONGEST_WINDOW, Pooling, Slide
 from vkops._kernels.reduce.reduction import Reduction
+from vkops._kernels.reduce.teams import Folding, averaging, extreme
 from vkops._kernels.task import Task
 from vkops._ops.creation.basic import arange, ones, zeros_like
 from vkops._ops.engine import apply, op
 from vkops._ops.indexing.subscripts import put_along_axis
-from vkops._ops.logic.logical import where
+from vkops._ops.logic import where
 from vkops._ops.math.arithmetic import maximum
 from vkops._ops.nn.windows import (
     Image,

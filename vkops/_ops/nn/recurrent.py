@@ -11,9 +11,8 @@ from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.creation.basic import zeros
 from vkops._ops.engine import op
 from vkops._ops.linalg.matmul import linear
-from vkops._ops.logic.logical import where
-from vkops._ops.manipulation.joining import stack
-from vkops._ops.manipulation.splitting import split
+from vkops._ops.logic import where
+from vkops._ops.manipulation.joining import split, stack
 from vkops._ops.nn.activations import sigmoid, tanh
 from vkops._ops.nn.norms import layer_norm
 from vkops._ops.operands import alias, as_tensor, device_of

@@ -9,7 +9,7 @@ import vkops as vk
 from vkops._dtypes import Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import Visit, integers
-from vkops._ops.nn.volumes import over_many_axes, transposed_over_many_axes
+from vkops._ops.nn.convolution import over_many_axes, transposed_over_many_axes
 from vkops._ops.nn.windows import WindowAxis, same_padding, sliding, window_cells
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import Sizes, chosen, row, widened

@@ -1,22 +1,43 @@
-"""One small call of every op on every dtype. Each module here is a family with `cases(rng)`."""
-
-import importlib
-import pkgutil
+"""One small call of every op on every dtype, in the families that `vkops check` reports."""
 
 import numpy as np
 
 from vkops.testing._case import Case
+from vkops.testing._cases import (
+    along_axes,
+    composites,
+    dispatches,
+    elementwise,
+    layout,
+    networks,
+    products,
+    random,
+)
+
+_FAMILIES = {
+    "composites": composites.cases,
+    "dispatches": dispatches.cases,
+    "elementwise": elementwise.cases,
+    "indexing": layout.indexing_cases,
+    "layout": layout.layout_cases,
+    "networks": networks.cases,
+    "products": products.products_cases,
+    "random": random.cases,
+    "reduce": along_axes.reduce_cases,
+    "scan": along_axes.scan_cases,
+    "sort": along_axes.sort_cases,
+    "statistics": along_axes.statistics_cases,
+    "tiles": products.tiles_cases,
+}
 
 
 def families() -> list[str]:
-    modules = pkgutil.iter_modules(__path__)
-    return sorted(module.name for module in modules if not module.name.startswith("_"))
+    return list(_FAMILIES)
 
 
 def family_cases(family: str, seed: int = 0) -> list[Case]:
     """A family's cases. The seed alone decides their data, so that any one can be made again."""
-    module = importlib.import_module(f"{__name__}.{family}")
-    return list(module.cases(np.random.default_rng(seed)))
+    return list(_FAMILIES[family](np.random.default_rng(seed)))
 
 
 def all_cases(seed: int = 0) -> list[Case]:

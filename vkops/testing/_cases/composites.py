@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from vkops._dtypes import Array
-from vkops.testing._case import Case, random_array, random_quantized
-from vkops.testing._products import KINDS, random_case
+from vkops.testing._case import KINDS, Case, random_array, random_case, random_quantized
 
 _CLOSE = {"ulp": 4, "atol": 1e-4}  # sums cancel, and their terms are up to a hundred
 _FEW_STEPS = {"atol": 1e-5}  # of a recurrent layer, whose values are within 1

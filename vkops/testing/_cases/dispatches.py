@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 
 from vkops._capabilities import Capabilities, Trait
-from vkops.testing._case import Case, random_array
-from vkops.testing._products import KINDS, attention_case, random_case, random_weights, weights_case
+from vkops.testing._case import (
+    KINDS,
+    Case,
+    attention_case,
+    random_array,
+    random_case,
+    random_weights,
+    weights_case,
+)
 
 _RANGE = 2**16  # bytes; each call below has a larger tensor
 

@@ -9,8 +9,15 @@ import numpy as np
 from vkops._dtypes import BOOL, DTYPES, QUANTIZED_DTYPES
 from vkops._kernels.attention import COOPERATIVE_TILES, SHARED_TILES
 from vkops._variants import Kernel, Tile, Variant
-from vkops.testing._case import Case, moderate, random_array, random_quantized
-from vkops.testing._products import attention_case, random_weights, weights_case
+from vkops.testing._case import (
+    Case,
+    attention_case,
+    moderate,
+    random_array,
+    random_quantized,
+    random_weights,
+    weights_case,
+)
 
 NORMALIZED = {"ulp": 4, "atol": 1e-5}  # for weights and biases of a few units
 LOGARITHMS = {"ulp": 2, "atol": 1e-6}

@@ -24,7 +24,6 @@ from vkops.testing.reference import (
     _networks,
     _products,
     _random,
-    _recurrent,
     _reductions,
     _sorting,
     _statistics,
@@ -34,7 +33,7 @@ from vkops.testing.reference._rules import is_integer, narrow_dtype, narrowed
 _TOPICS = _creation, _images, _logic, _manipulation, _math, _networks, _products, _random
 _WRITTEN = {
     name: value
-    for topic in (*_TOPICS, _recurrent, _reductions, _sorting, _statistics)
+    for topic in (*_TOPICS, _reductions, _sorting, _statistics)
     for name, value in vars(topic).items()
 }
 _LINALG = [name for name in dir(vkops.linalg) if name in np.linalg.__all__]

@@ -1,1 +1,0 @@
-"""Comparisons, logic and bits."""

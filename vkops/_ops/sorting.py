@@ -1,0 +1,527 @@
+"""Sorting, searching, and the set routines that build on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from vkops._arguments import Axes, axis_index, choice, flag, integer, integers, is_sequence
+from vkops._dtypes import BOOL, INT32, UINT64, is_float, is_integer, is_signed, promote
+from vkops._errors import ArgumentError, ShapeError
+from vkops._kernels.scan import Compaction, Lines, TileStarts
+from vkops._kernels.sort import MergeSort, Order, RadixSort, Search, Selection
+from vkops._kernels.task import Task
+from vkops._ops import reductions
+from vkops._ops.creation.basic import arange, full_like, zeros, zeros_like
+from vkops._ops.engine import apply, apply_several, op
+from vkops._ops.indexing.take import take
+from vkops._ops.logic import isnan, logical_or, where
+from vkops._ops.manipulation.joining import concatenate, stack
+from vkops._ops.manipulation.padding import pad
+from vkops._ops.manipulation.shape import moveaxis
+from vkops._ops.math.cumulative import cumsum, diff
+from vkops._ops.math.rounding import clip
+from vkops._ops.operands import as_tensor, as_tensors, awaited, device_of, operand_pair
+from vkops._ops.quantization.checks import check_quants
+from vkops._ops.quantization.conversions import astype, dequantize
+from vkops._spec import Spec
+from vkops._tensor import Tensor, TensorLike
+
+SortKind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"]
+
+_LONGEST_MERGED = 2**14  # up to here, a radix sort's dozen dispatches cost more than they save
+
+_GIVE_SIZE = "give it with size=, or choose elements with vk.where(condition, x, y)"
+
+
+class TopK(NamedTuple):
+    """What `top_k` returns."""
+
+    values: Tensor
+    indices: Tensor
+
+
+@op
+def sort(
+    x: TensorLike,
+    axis: int | None = -1,
+    kind: SortKind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Tensor:
+    """The elements in order along `axis`; with None, the flattened ones.
+
+    NaN comes last, also when `descending`. Equal elements keep their order, whatever `kind` and
+    `stable` ask for.
+
+    >>> vk.sort([3.0, np.nan, 1.0, 2.0], descending=True).tolist()
+    [3.0, 2.0, 1.0, nan]
+    """
+    return in_order(as_tensor(x), axis, _order(kind, descending), places=False)[0]
+
+
+@op
+def argsort(
+    x: TensorLike,
+    axis: int | None = -1,
+    kind: SortKind | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
+) -> Tensor:
+    """The int32 indices that the elements of `sort` come from. It takes the same arguments.
+
+    >>> vk.argsort([5, 2, 5, 1], descending=True).tolist()
+    [0, 2, 1, 3]
+    """
+    x = as_tensor(x)
+    return in_order(x if x.ndim else x.ravel(), axis, _order(kind, descending), elements=False)[0]
+
+
+def _order(kind: object, descending: object) -> Order:
+    if kind is not None:
+        choice("kind", kind, get_args(SortKind))
+    return Order.DESCENDING if flag("descending", descending) else Order.ASCENDING
+
+
+def in_order(
+    x: Tensor,
+    axis: int | None,
+    order: Order = Order.ASCENDING,
+    *,
+    elements: bool = True,
+    places: bool = True,
+) -> Sequence[Tensor]:
+    """The sorted elements, their indices, or both."""
+    x, index = (x.ravel(), 0) if axis is None else (x, axis_index(axis, x.ndim))
+    _, length, inner = Lines.along(x.shape, index)
+    if length > _LONGEST_MERGED and inner > 1:
+        rows = in_order(moveaxis(x, index, -1), -1, order, elements=elements, places=places)
+        return [moveaxis(each, -1, index) for each in rows]
+    return apply_several(_check_sort, (x,), index, order, elements, places)
+
+
+def _check_sort(x: Spec, axis: int, order: Order, elements: bool, places: bool) -> Task:
+    check_quants(x)
+    way = RadixSort if x.shape[axis] > _LONGEST_MERGED else MergeSort
+    return way(x, axis, x.shape[axis], order, elements, places)
+
+
+@op
+def top_k(x: TensorLike, k: int, axis: int = -1, largest: bool = True) -> TopK:
+    """The `k` largest elements along `axis`, from the largest down, and their int32 indices.
+
+    With `largest=False`, the smallest, from the smallest up. NaN counts as the largest of all,
+    and of equal elements the earlier comes first.
+
+    >>> values, indices = vk.top_k([1, 9, 4, 9], 3)
+    >>> values.tolist(), indices.tolist()
+    ([9, 9, 4], [1, 3, 2])
+    """
+    count = integer("k", k, minimum=0)
+    return TopK(*apply_several(_check_top_k, (as_tensor(x),), count, axis, largest))
+
+
+def _check_top_k(x: Spec, k: int, axis: object, largest: object) -> Task:
+    check_quants(x)
+    index = axis_index(axis, x.ndim)
+    if k > x.shape[index]:
+        raise ShapeError(f"shape {x.shape} has no top {k} along axis {index}; lower k")
+    order = Order.LARGEST_FIRST if flag("largest", largest) else Order.ASCENDING
+    return Selection(x, index, k, order, wants_elements=True, wants_places=True)
+
+
+@op
+def partition(x: TensorLike, kth: int | Sequence[int], axis: int | None = -1) -> Tensor:
+    """`x` with element `kth` along `axis` in its sorted place, after the smaller ones.
+
+    It sorts them all. For the smallest few, `top_k` is quicker.
+
+    >>> vk.partition([7, 9, 8], 1).tolist()
+    [7, 8, 9]
+    """
+    return sort(_with_rank(x, kth, axis), axis)
+
+
+@op
+def argpartition(x: TensorLike, kth: int | Sequence[int], axis: int | None = -1) -> Tensor:
+    """The indices that `partition` takes, with its arguments.
+
+    >>> vk.argpartition([7, 9, 8], 1).tolist()
+    [0, 2, 1]
+    """
+    return argsort(_with_rank(x, kth, axis), axis)
+
+
+def _with_rank(x: TensorLike, kth: object, axis: int | None) -> Tensor:
+    x = as_tensor(x)
+    length = x.size if axis is None else x.shape[axis_index(axis, x.ndim)]
+    if x.size and not all(-length <= rank < length for rank in integers("kth", kth)):
+        raise ShapeError(f"kth must be from {-length} to {length - 1}, not {kth}")
+    return x
+
+
+@op
+def nonzero(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> tuple[Tensor, ...]:
+    """The int32 coordinates of the elements that are not zero, as a vector for each axis.
+
+    It waits for their number, unless `size` gives it. They are then cut to that many, or filled
+    up with `fill_value`: 0, an integer, or one for each axis.
+
+    >>> [each.tolist() for each in vk.nonzero([[0, 7], [7, 7]])]
+    [[0, 1, 1], [1, 0, 1]]
+    >>> vk.nonzero([0, 7, 0], size=2, fill_value=-1)[0].tolist()
+    [1, -1]
+    """
+    x = as_tensor(x)
+    if not x.ndim:
+        raise ShapeError("a rank-0 tensor has no coordinates; ravel it first")
+    fills = _fills(fill_value, x.ndim)
+    if x.ndim == 1 and type(fills[0]) is int:
+        return (true_places(x, size, fills[0]),)
+    filled = size is not None and any(type(fill) is not int or fill for fill in fills)
+    places = rest = true_places(x, size, -filled)
+    coordinates: list[Tensor] = []
+    for length in x.shape[:0:-1]:
+        rest, last = divmod(rest, max(length, 1))
+        coordinates.insert(0, last)
+    pairs = zip([rest, *coordinates], fills, strict=True)
+    return tuple(where(places < 0, fill, each) if filled else each for each, fill in pairs)
+
+
+@op
+def flatnonzero(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> Tensor:
+    """The int32 indices of the flattened elements that are not zero. See `nonzero` for the rest.
+
+    >>> vk.flatnonzero([[0, 7], [7, 0]]).tolist()
+    [1, 2]
+    """
+    return nonzero(as_tensor(x).ravel(), size=size, fill_value=fill_value)[0]
+
+
+@op
+def argwhere(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> Tensor:
+    """A row of int32 coordinates for each element that is not zero. See `nonzero` for the rest.
+
+    >>> vk.argwhere([[0, 7], [7, 0]]).tolist()
+    [[0, 1], [1, 0]]
+    """
+    x = as_tensor(x)
+    if not x.ndim:
+        return zeros((true_places(x, size).size, 0), INT32, device=device_of(x))
+    return stack(nonzero(x, size=size, fill_value=fill_value), axis=1)
+
+
+@op
+def count_nonzero(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """How many elements over `axis`, or over all axes, are not zero, as int32.
+
+    >>> vk.count_nonzero([[0, 7], [7, 7]], axis=1).tolist()
+    [1, 2]
+    """
+    return reductions.sum(_truth(as_tensor(x)), axis, keepdims=keepdims)
+
+
+def true_places(
+    x: Tensor, size: int | None = None, fill: int = 0, *, hint: str = _GIVE_SIZE
+) -> Tensor:
+    """The flat indices of what is not zero. `hint` is for a caller whose tensor has no values."""
+    mask = _truth(x)
+    starts = apply(_check_starts, (mask,))
+    count = awaited(starts[-1], hint) if size is None else integer("size", size, minimum=0)
+    return apply(_check_compaction, (mask, starts), count, fill)
+
+
+def _check_starts(mask: Spec) -> Task:
+    return TileStarts(mask.size)
+
+
+def _check_compaction(mask: Spec, starts: Spec, size: int, fill: int) -> Task:
+    return Compaction(Spec(size, INT32), mask.size, fill)
+
+
+def _truth(x: Tensor) -> Tensor:
+    return x if x.dtype == BOOL else logical_or(x, False)
+
+
+def _fills(fill_value: Any, ndim: int) -> Sequence[int | Tensor]:
+    each = list(fill_value) if is_sequence(fill_value) else [fill_value] * ndim
+    if len(each) != ndim:
+        raise ArgumentError(f"fill_value must be one integer or {ndim}, not {len(each)}")
+    return [_fill(0 if fill is None else fill) for fill in each]
+
+
+def _fill(value: Any) -> int | Tensor:
+    if isinstance(value, Tensor) and not value.ndim:
+        return astype(value, INT32)
+    number = integer("fill_value", value)
+    if not -(2**31) <= number < 2**31:
+        raise ArgumentError(f"fill_value {number} does not fit the int32 of an index")
+    return number
+
+
+@op
+def searchsorted(
+    x: TensorLike,
+    values: TensorLike,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike | None = None,
+) -> Tensor:
+    """The int32 index at which each of `values` would go into the sorted vector `x`.
+
+    It goes before equal elements, or after them if `side` is "right". If `x` is not sorted,
+    `sorter` gives the indices that would sort it.
+
+    >>> vk.searchsorted([1, 3, 3, 7], [0, 3, 9], side="right").tolist()
+    [0, 3, 4]
+    """
+    x, values = comparable(x, values)
+    if sorter is not None:
+        ordered = take(x, sorter)
+        if ordered.shape != x.shape:
+            raise ShapeError(f"sorter has shape {ordered.shape}, and x has {x.shape}")
+        x = ordered
+    return apply(_check_searchsorted, (x, values), side)
+
+
+def _check_searchsorted(x: Spec, values: Spec, side: object) -> Task:
+    if x.ndim != 1:
+        raise ShapeError(f"x must be a vector, not of shape {x.shape}")
+    right = choice("side", side, ("left", "right")) == "right"
+    return Search(Spec(values.shape, INT32), x, right)
+
+
+def comparable(a: TensorLike, b: TensorLike) -> tuple[Tensor, Tensor]:
+    """Both in one dtype, where an element of `a` compares with one of `b` as it did."""
+    a, b = (real_values(x) if isinstance(x, Tensor) else x for x in (a, b))
+    a, b = operand_pair(a, b, widens=True)
+    common = promote(a.dtype, b.dtype)
+    if is_float(common) and is_integer(a.dtype) and is_integer(b.dtype):
+        return _as_uint64(a), _as_uint64(b)
+    return astype(a, common), astype(b, common)
+
+
+def _as_uint64(x: Tensor) -> Tensor:
+    """No dtype holds both uint64 and signed values, but those that only one side has can merge."""
+    if is_signed(x.dtype):
+        return astype(clip(x, -1), UINT64) + 1
+    return clip(x, None, 2**63) + 1
+
+
+def real_values(x: Tensor) -> Tensor:
+    return x if x.quant is None else dequantize(x)
+
+
+class UniqueAll(NamedTuple):
+    """What `unique_all` returns."""
+
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
+class UniqueCounts(NamedTuple):
+    """What `unique_counts` returns."""
+
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverse(NamedTuple):
+    """What `unique_inverse` returns."""
+
+    values: Tensor
+    inverse_indices: Tensor
+
+
+@op
+def unique(
+    x: TensorLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    size: int | None = None,
+    fill_value: TensorLike | None = None,
+) -> Any:
+    """The distinct elements, sorted; or a tuple of those and of what else is asked for, as int32.
+
+    Args:
+        x: the elements.
+        return_index: whether to give where each first occurs.
+        return_inverse: whether to give, for each element of `x`, its place among them.
+        return_counts: whether to give how often each occurs.
+        axis: take the slices along it for the elements, at one sort for each number in a slice.
+        equal_nan: whether all NaNs count as one. In slices they never do.
+        size: how many to give. Without it the op waits for their number.
+        fill_value: what fills the result up to `size`; by default the least element. Its count
+            is 0, and its index that of the least element.
+
+    >>> values, counts = vk.unique([7, 2, 7], return_counts=True)
+    >>> values.tolist(), counts.tolist()
+    ([2, 7], [1, 2])
+    """
+    x = as_tensor(x)
+    check_quants(x.spec)
+    indexed, inverted = flag("return_index", return_index), flag("return_inverse", return_inverse)
+    counted, joins_nan = flag("return_counts", return_counts), flag("equal_nan", equal_nan)
+    index = 0 if axis is None else axis_index(axis, x.ndim)
+    items = x.ravel() if axis is None else moveaxis(x, index, 0)
+    ordered, order = _sorted(items, wants_order=indexed or inverted)
+    is_new = _differs_from_last(ordered, joins_nan)
+    count = len(items)
+    if size is None:
+        starts = true_places(is_new)
+        bounds = pad(starts, (0, 1), constant_values=count) if counted else starts
+    else:
+        bounds = true_places(is_new, integer("size", size, minimum=0) + 1, count)
+        starts = where(bounds[:-1] < count, bounds[:-1], 0)
+    values = _taken(ordered, starts)
+    if size is not None and fill_value is not None:
+        found = (bounds[:-1] < count).reshape(len(starts), *[1] * (values.ndim - 1))
+        values = where(found, values, full_like(values, fill_value))
+
+    results = [moveaxis(values, 0, index)]
+    if order is not None and indexed:
+        results.append(_taken(order, starts))
+    if order is not None and inverted:
+        inverse = zeros_like(order)
+        inverse[order] = cumsum(is_new, dtype=INT32) - 1
+        results.append(inverse.reshape(x.shape) if axis is None else inverse)
+    if counted:
+        results.append(diff(bounds))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _sorted(items: Tensor, *, wants_order: bool) -> tuple[Tensor, Tensor | None]:
+    """The items along the first axis in order, and where they came from."""
+    if items.ndim == 1:
+        ordered, *places = in_order(items, 0, places=wants_order)
+        return ordered, places[0] if places else None
+    order = arange(len(items), device=device_of(items))
+    for column in _as_rows(items).T[::-1]:
+        order = take(order, argsort(take(column, order)))
+    return take(items, order, 0), order
+
+
+def _as_rows(items: Tensor) -> Tensor:
+    return items.reshape(len(items), math.prod(items.shape[1:]))
+
+
+def _differs_from_last(ordered: Tensor, joins_nan: bool) -> Tensor:
+    earlier = ordered[:-1]
+    differs = ordered[1:] != earlier
+    if ordered.ndim > 1:
+        differs = _as_rows(differs).any(1)
+    elif joins_nan and is_float(ordered.dtype):
+        differs &= ~isnan(earlier)
+    return pad(differs, (min(len(ordered), 1), 0), constant_values=True)
+
+
+def _taken(items: Tensor, places: Tensor) -> Tensor:
+    """Zeros stand in where there is no item to take."""
+    if len(items):
+        return take(items, places, 0)
+    return zeros_like(items, shape=(len(places), *items.shape[1:]))
+
+
+@op
+def unique_values(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> Tensor:
+    """The distinct elements, sorted, with each NaN on its own. See `unique` for the rest.
+
+    >>> vk.unique_values([7, 2, 7]).tolist()
+    [2, 7]
+    """
+    values: Tensor = unique(x, equal_nan=False, size=size, fill_value=fill_value)
+    return values
+
+
+@op
+def unique_counts(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> UniqueCounts:
+    """`unique_values`, and how often each occurs.
+
+    >>> vk.unique_counts([7, 2, 7]).counts.tolist()
+    [1, 2]
+    """
+    found = unique(x, return_counts=True, equal_nan=False, size=size, fill_value=fill_value)
+    return UniqueCounts(*found)
+
+
+@op
+def unique_inverse(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> UniqueInverse:
+    """`unique_values`, and the place among them of each element of `x`.
+
+    >>> vk.unique_inverse([7, 2, 7]).inverse_indices.tolist()
+    [1, 0, 1]
+    """
+    found = unique(x, return_inverse=True, equal_nan=False, size=size, fill_value=fill_value)
+    return UniqueInverse(*found)
+
+
+@op
+def unique_all(
+    x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
+) -> UniqueAll:
+    """`unique_values`, where each first occurs, and what `unique_inverse` and `unique_counts` add.
+
+    >>> vk.unique_all([7, 2, 7]).indices.tolist()
+    [1, 0]
+    """
+    found = unique(x, True, True, True, equal_nan=False, size=size, fill_value=fill_value)
+    return UniqueAll(*found)
+
+
+@op
+def isin(x: TensorLike, values: TensorLike, *, invert: bool = False) -> Tensor:
+    """Whether each element of `x` equals one of `values`; with `invert`, whether it equals none.
+
+    >>> vk.isin([1, 2, 3], [3, 1]).tolist()
+    [True, False, True]
+    """
+    x, values = comparable(x, values)
+    inverts = flag("invert", invert)
+    if not values.size:
+        return full_like(x, inverts, BOOL)
+    known = sort(values, None)
+    nearest = take(known, searchsorted(known[:-1], x))
+    return nearest != x if inverts else nearest == x
+
+
+@op
+def union1d(a: TensorLike, b: TensorLike) -> Tensor:
+    """The distinct elements that are in either, sorted. It waits, as `unique` does.
+
+    >>> vk.union1d([3, 1], [1, 2]).tolist()
+    [1, 2, 3]
+    """
+    distinct: Tensor = unique(concatenate([a, b], None))
+    return distinct
+
+
+@op
+def setdiff1d(a: TensorLike, b: TensorLike) -> Tensor:
+    """The distinct elements of `a` that are not in `b`, sorted. It waits, as `unique` does.
+
+    >>> vk.setdiff1d([3, 1, 4], [1, 2]).tolist()
+    [3, 4]
+    """
+    a, b = as_tensors(a, b)
+    distinct: Tensor = unique(a)
+    return distinct[isin(distinct, b, invert=True)]

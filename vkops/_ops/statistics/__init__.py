@@ -1,1 +1,0 @@
-"""Averages, quantiles and histograms."""
