@@ -16,7 +16,7 @@ from ci.public_api import exports, is_ours, modules
 project = "vkops"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 root_doc = "README"
-include_patterns = ["README.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
 exclude_patterns = [".*", "build", "dist"]
 default_role = "code"
 myst_heading_anchors = 4
@@ -36,10 +36,9 @@ _REFERENCE = _DOCS / "reference"
 _TITLES = {
     "core": "Tensors, devices and errors",
     "custom": "Your own kernels",
-    "namespace": "The Array API",
-    "reduce": "Reductions, pooling and resizing",
-    "scan": "Scans",
-    "sort": "Sorting and searching",
+    "linalg": "Products and matrices",
+    "nn": "Layers of networks",
+    "sorting": "Sorting, searching and sets",
 }
 _MADE_BY_VKOPS = {"Compiled", "Device", "ElementwiseKernel", "Kernel", "Tensor"}  # never by users
 
@@ -56,11 +55,11 @@ def setup(app: Any) -> None:
 
 
 def _pages(path: str, module: ModuleType) -> dict[str, list[str]]:
-    """The names on each page: one page for a submodule, and one for each family of ops."""
+    """The names on each page: one page for a submodule, and one for each topic of ops."""
     pages = defaultdict(list)
     for name, value in exports(module).items():
-        family = re.match(r"vkops\._ops\.(\w+)\.", value.__module__) if is_ours(value) else None
-        pages[path if path != "vkops" else family[1] if family else "core"].append(name)
+        topic = re.match(r"vkops\._ops\.(\w+)", value.__module__) if is_ours(value) else None
+        pages[path if path != "vkops" else topic[1] if topic else "core"].append(name)
     return pages
 
 
@@ -69,7 +68,8 @@ def _page(page: str, path: str, module: ModuleType, names: list[str]) -> str:
     opening = "automodule" if page in (path, "core") else "currentmodule"
     lines = [title, "=" * len(title), "", f".. {opening}:: {path}"]
     lines += ["   :no-members:"] if opening == "automodule" else []
-    ours = {name: value for name in names if is_ours(value := getattr(module, name))}
+    values = {name: getattr(module, name) for name in names}
+    ours = {name: x for name, x in values.items() if is_ours(x) and x.__name__ == name}
     lines += ["", ".. autosummary::", "   :nosignatures:", "", *(f"   {name}" for name in ours)]
     for name, value in ours.items():
         if inspect.isclass(value):
@@ -77,8 +77,10 @@ def _page(page: str, path: str, module: ModuleType, names: list[str]) -> str:
             lines += [] if issubclass(value, Exception) else ["   :inherited-members: object,tuple"]
         else:
             lines += ["", f".. autofunction:: {name}"]
-    for name in names:
-        lines += [] if name in ours else ["", f".. data:: {name}"]
+    for name, value in values.items():
+        if name not in ours:
+            lines += ["", f".. data:: {name}"]
+            lines += ["", f"   Another name for ``{value.__name__}``."] if is_ours(value) else []
     return "\n".join(lines) + "\n"
 
 
@@ -91,7 +93,7 @@ def _add_contents(app: Any, name: str, source: list[str]) -> None:
     pages = dict.fromkeys([*linked, *sorted(map(str, written))])
     internals = [page for page in pages if page.startswith("docs/internals/")]
     for caption, entries in {
-        "Guides": [page for page in pages if page not in internals],
+        "Guides": [*(page for page in pages if page not in internals), "CHANGELOG"],
         "Reference": [f"docs/reference/{page.stem}" for page in sorted(_REFERENCE.iterdir())],
         "Internals": internals,
     }.items():

@@ -50,7 +50,7 @@ class Trait(StrEnum):
     FULL_SUBGROUPS = auto()
     ADDRESSES = auto()
     STATISTICS = auto()
-    WORST_CASE = auto()  # set by tests: see _runtime/worst_case.py
+    WORST_CASE = auto()  # set by tests: see _spirv/arithmetic.py
 
 
 class Vendor(IntEnum):

@@ -115,7 +115,7 @@ ivec4 compare(Step step, ivec4 a, ivec4 b) {
     return ivec4(verdict(own(step, 0), order(less, both(differs, not(less)))));
 }
 
-// See fitting.py. The parameters after the bounds are the shift, the offset and the weights.
+// See quantized.py. The parameters after the bounds are the shift, the offset and the weights.
 ivec4 fitted(Step step, ivec4 a, ivec4 b) {
     return (a * parameter(step, 4) + parameter(step, 3) + b * parameter(step, 5)) >> parameter(step, 2);
 }

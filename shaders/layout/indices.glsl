@@ -1,4 +1,4 @@
-// Reads a tensor of indices, or a mask. The host's half is selection.py.
+// Reads a tensor of indices, or a mask. The host's half is gather.py.
 #ifndef INDICES_GLSL
 #define INDICES_GLSL
 

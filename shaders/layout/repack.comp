@@ -1,5 +1,5 @@
 #version 450
-// Gathers lines of 4-bit or 8-bit elements, and stores them in either width. See repack.py.
+// Gathers lines of 4-bit or 8-bit elements, and stores them in either width. See gather.py.
 #extension GL_EXT_control_flow_attributes : require
 #include "divide.glsl"
 #include "grid.glsl"

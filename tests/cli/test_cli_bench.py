@@ -46,7 +46,7 @@ def test_timing_leaves_out_the_warm_up_and_spreads_the_wait(monkeypatch, cost, s
         spend(100 if count == 1 else cost)
         return count
 
-    monkeypatch.setattr(case, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr("vkops._bench.case.perf_counter", lambda: clock[0])
     measured, last = measure(call, 1.0, lambda: spend(1e-3))
     assert cost < measured.seconds < cost * 1.02
     assert (measured.samples, last) == (samples, next(calls) - 1)

@@ -227,7 +227,7 @@ def test_loading_needs_the_extra_but_no_device_and_no_litert(small):
 
 
 def test_every_builtin_is_in_the_manual_and_in_a_test():
-    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "tflite.md").read_text()
     table = manual.split("## Builtin ops")[1].split("\n#")[0]
     rows = "".join(line for line in table.splitlines() if line.startswith("|"))
     assert set(re.findall(r"\b[A-Z][A-Z0-9_]+\b", rows)) == set(BUILTINS)

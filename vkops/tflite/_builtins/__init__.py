@@ -1,4 +1,4 @@
-"""The table of builtin ops. docs/models.md lists them, and a test keeps that list true."""
+"""The table of builtin ops. docs/tflite.md lists them, and a test keeps that list true."""
 
 import functools
 
