@@ -24,6 +24,8 @@ SITE = ROOT / "build" / "gpu-site"
 _CARRIED = (
     "ai-edge-litert",
     "flatbuffers",
+    "lazy-loader",
+    "ml_dtypes",
     "onnx",
     "onnxruntime",
     "platformdirs",

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vkops-tests" / "onnx"
 
 
 def downloaded(repository, name):
+    from huggingface_hub import hf_hub_download  # a machine with no network lacks it
+
     return Path(hf_hub_download(repository, name))
 
 
