@@ -157,15 +157,18 @@ def like(value):
     return value.dtype, getattr(value, "quant", None)
 
 
-def agree(builtin, operands, *results, tolerance=None, **options):
-    """Compare one op with LiteRT: on the device and, where it can be, as shape arithmetic."""
+def agree(builtin, operands, *results, tolerance=None, waits=False, **options):
+    """Compare one op with LiteRT: on the device and, where it can be, as shape arithmetic.
+
+    With `waits`, NumPy refuses these values, so shape arithmetic waits for the device.
+    """
     builder = one_op(builtin, operands, *results, **options)
     found = builder.agree(**(tolerance or {}))
     tensors = builder.graph.tensors
     plain = not any(tensor.quantization for tensor in tensors)
     sizes = [np.prod(tensor.shape) for tensor in tensors] + [result.size for result in found]
     if BUILTINS[builtin].on_host and plain and found[0].size and max(sizes) <= 1024:
-        as_shape_arithmetic(builder).agree(**(tolerance or {}))
+        as_shape_arithmetic(builder).agree(fixed_shapes=not waits, **(tolerance or {}))
     return found
 
 

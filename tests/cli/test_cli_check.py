@@ -91,7 +91,7 @@ def are_zeros_the_point(case):
     never_special = case.op in ("isnan", "isinf") and "float" not in case.kind
     return (
         never_special
-        or case.op.startswith("zeros")
+        or case.op.startswith(("zeros", "empty", "imag"))
         or (case.op, case.kind) == ("remainder", "bool")
     )
 

@@ -100,7 +100,8 @@ def test_shape_arithmetic_imports_no_format_and_no_references():
 
 
 @pytest.mark.parametrize("op", vars(HOST_OPS))
-def test_the_host_gives_the_references_result_or_leaves_the_op_to_the_device(op):
+def test_the_host_gives_the_references_result_or_leaves_the_op_to_the_device(op, monkeypatch):
+    monkeypatch.setattr("vkops._model.shape_arithmetic.MAX_HOST_ELEMENTS", 2**16)
     plain, answered = {dtype.name for dtype in DTYPES} - {"bfloat16"}, set()
     for case in (case for case in CASES if case.op == op and case.kind in plain):
         places = [at for at, each in enumerate(case.args) if isinstance(each, np.ndarray)]

@@ -75,9 +75,11 @@ def test_a_driver_for_vulkan_1_1_gives_addresses_too(lavapipe, tmp_path):
 
 
 def run_family_by_address(family):
+    usual = programs.link
+
     def link(dispatch, locate, device):
         tiny = replace(device, limits=replace(device.limits, max_buffer_range=0))
-        linked = programs.link(dispatch, locate, tiny)
+        linked = usual(dispatch, locate, tiny)
         assert linked.recipe.edits.addressed
         return linked
 

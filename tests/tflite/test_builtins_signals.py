@@ -57,7 +57,7 @@ def test_random_values_follow_literts_law(builtin, operands, dtype):
     model, (expected,) = vk.tflite.load(b.bytes()), litert.invoke(litert.load(b.bytes()), b.feeds)
     first, second = (model(*b.feeds)[0].numpy() for _ in range(2))
     assert first.shape == expected.shape
-    assert first.dtype == ("int32" if builtin == "MULTINOMIAL" else expected.dtype)  # indices
+    assert first.dtype == expected.dtype
     for mark in (-1, 0.3, 0.8, 1.5, 2.5):  # 0.04 is four standard errors or more
         np.testing.assert_allclose((first < mark).mean(1), (expected < mark).mean(1), atol=0.04)
     assert not np.array_equal(first, second)

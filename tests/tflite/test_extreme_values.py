@@ -27,7 +27,7 @@ def test_an_integer_mean_whose_sum_leaves_32_bits():
 
 def test_an_integer_power_does_not_wrap():
     bases = np.int32([46340, 46341, -2, -2, 2, 3, HIGHEST, HIGHEST, -1])
-    agree("POW", [bases, np.int32([2, 2, 31, 33, 31, 99, 1, 2, HIGHEST])])
+    agree("POW", [bases, np.int32([2, 2, 31, 33, 31, 99, 1, 2, HIGHEST])], waits=True)
 
 
 @cases("dtype", ["int8", "uint8", "int16", "int32", "uint32"])
@@ -70,17 +70,17 @@ def test_an_int64_input_takes_int32_and_lists():
     model = vk.tflite.load(one_op("NEG", [np.int64([1])]).bytes())
     for x in (np.int32([7]), vk.asarray([7]), [2**40]):
         assert model(x)[0].tolist() == [-int(x[0])]
-    assert [spec.dtype for spec in model.inputs.values()] == ["int32"]
+    assert [spec.dtype for spec in model.inputs.values()] == ["int64"]
 
 
-@cases(("other", "dtype"), [(7, "int32"), (2**40, "int64")])
-def test_an_int64_output_is_int32_where_it_can_hold_no_more(other, dtype):
+@cases("other", [7, 2**40])
+def test_an_int64_output_has_the_files_dtype(other):
     b = Builder()
     x = b.input(np.float32([[1, 5, 2]]))
     best = b.op("ARG_MAX", [x, b.constant(1)], "int64", output_type="INT64")
     both = b.op("CONCATENATION", [best, b.constant(np.int64([other]))], "int64")
     b.graph.outputs = [best, both]
-    assert [each.dtype for each in b.agree()] == ["int32", dtype]
+    assert [each.dtype for each in b.agree()] == ["int64", "int64"]
 
 
 @cases("dtype", ["float32", "int32", "int8"])
@@ -97,7 +97,7 @@ def test_no_elements(dtype):
 def test_rows_of_no_elements():
     x = np.zeros((2, 0), np.float32)
     agree("LOG_SOFTMAX", [x])
-    agree("MEAN", [x.astype(np.int32), [1]])
+    agree("MEAN", [x.astype(np.int32), [1]], waits=True)
     agree("FULLY_CONNECTED", [x, Const(np.zeros((3, 0), np.float32))], keep_num_dims=True)
 
 

@@ -11,6 +11,8 @@ GRAPH = grimp.build_graph("vkops", cache_dir=None)
 
 def test_no_modules_import_each_other():
     imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
+    for module in GRAPH.find_descendants("vkops._runtime"):
+        imports[module].discard("vkops")  # for _native
     order = list(graphlib.TopologicalSorter(imports).static_order())
     assert order.index("vkops._tensor") < order.index("vkops._ops.engine")
 

@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import vkops as vk
-from vkops._dtypes import Array, integer_range, is_float, is_integer
+from vkops._arguments import activation_bounds
+from vkops._dtypes import FLOAT32, Array, integer_range, is_float, is_integer
 from vkops._errors import LimitError
+from vkops._kernels.fixed_point import stored_bounds
 from vkops._model.graph import Graph
 from vkops._model.operators import Operator, Visit
 from vkops._spec import MAX_RANK, Spec
@@ -22,7 +24,7 @@ from vkops._spec import MAX_RANK, Spec
 MAX_HOST_ELEMENTS = 2**10  # of a shape, a list of axes, or anything that they are computed from
 
 _SAME_IN_NUMPY = """add subtract multiply divide floor_divide remainder maximum minimum power abs
-negative sign square sqrt floor ceil round clip bitwise_xor right_shift equal not_equal less
+negative sign square floor ceil round clip bitwise_xor right_shift equal not_equal less
 less_equal greater greater_equal logical_and logical_or logical_not where reshape squeeze
 expand_dims transpose moveaxis flip tile broadcast_to concatenate stack split pad take arange zeros
 full max min any all argmax argmin sum prod cumulative_sum""".split()
@@ -30,9 +32,12 @@ full max min any all argmax argmin sum prod cumulative_sum""".split()
 
 def _in_numpy(name: str) -> Callable[..., Array]:
     def function(*args: Any, activation: Any = None, out_quant: None = None, **kwargs: Any) -> Any:
-        if activation is not None:
-            raise TypeError("NumPy has no activations")
-        return getattr(np, name)(*args, **kwargs)
+        result = getattr(np, name)(*args, **kwargs)
+        if activation is None:
+            return result
+        bounds = activation_bounds(activation)
+        is_real = is_float(result.dtype)
+        return np.clip(result, *(bounds if is_real else stored_bounds(bounds, None, result.dtype)))
 
     return function
 
@@ -47,9 +52,18 @@ def _astype(x: Array, dtype: DTypeLike) -> Array:
     return np.where(x <= lowest, lowest, np.where(x >= highest, highest, inside))
 
 
+def _mean(x: Array, axis: Any = None, keepdims: bool = False, out_quant: None = None) -> Any:
+    """Of no elements it divides by 0, where np.mean would warn."""
+    total, count = (np.sum(each, axis, float, keepdims=keepdims) for each in (x, np.ones_like(x)))
+    return total / count
+
+
 HOST_OPS = SimpleNamespace(
     **{name: _in_numpy(name) for name in _SAME_IN_NUMPY},
     astype=_astype,
+    sqrt=lambda x: np.sqrt(x.astype(FLOAT32)),
+    squared_difference=lambda a, b, **_: np.square(a - b),
+    mean=_mean,
     gather_nd=lambda x, indices: x[tuple(np.moveaxis(indices, -1, 0))],
 )
 
@@ -101,12 +115,17 @@ def on_host(operator: Operator, visit: Visit) -> list[Array] | None:
         return None
     try:
         with np.errstate(all="raise", under="ignore"):
-            results = operator.results(replace(visit, ops=HOST_OPS), arrays)
+            results = operator.results(replace(visit, ops=HOST_OPS), [*map(_widened, arrays)])
             return [
                 np.asarray(x).astype(spec.dtype) for x, spec in zip(results, specs, strict=True)
             ]
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         return None
+
+
+def _widened(x: Array | None) -> Array | None:
+    """The device works on 16-bit floats in float32."""
+    return x.astype(FLOAT32) if x is not None and is_float(x.dtype) else x
 
 
 def small(value: Any) -> Any:

@@ -44,7 +44,7 @@ REFUSALS = [
     *(
         (
             ShapeError,
-            r"from \(11, 11\) to \(12, 12\)",
+            "1 images and 6 channels" if len(shape) == 4 else r"from \(11, 11\) to \(12, 12\)",
             "conv2d_transpose",
             (IMAGE, FILTER),
             {"stride": 2, "output_shape": shape},

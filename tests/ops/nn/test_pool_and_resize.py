@@ -133,7 +133,7 @@ def test_empty(lavapipe, op):
         (vk.ArgumentError, "at least 1", "max_pool2d", IMAGE, {"size": 0}),
         (vk.ArgumentError, "at least 1", "max_pool2d", IMAGE, {"stride": 0}),
         (vk.ArgumentError, "'valid', 'same'", "max_pool2d", IMAGE, {"padding": "full"}),
-        (vk.ArgumentError, "top, bottom", "max_pool2d", IMAGE, {"padding": (1, 1, 1)}),
+        (vk.ArgumentError, "before, after", "max_pool2d", IMAGE, {"padding": (1, 1, 1)}),
         (vk.ArgumentError, "at least 0", "max_pool2d", IMAGE, {"padding": -1}),
         (vk.ShapeError, "more than the padded", "average_pool2d", IMAGE, {"size": 5}),
         (vk.ShapeError, "none of them", "average_pool2d", IMAGE, {"padding": 2}),

@@ -1,7 +1,7 @@
 """Rewrites of a graph, which run after it is read and before it is walked.
 
-By then each op is an `OnnxNode` in the newest opset's form, with its attributes' defaults filled in. The
-file's functions are in line, and constants are slots with data.
+By then each op is an `OnnxNode` in the newest opset's form, with its attributes' defaults filled
+in. The file's functions are in line, and constants are slots with data.
 See docs/internals/onnx-rewrites.md.
 """
 

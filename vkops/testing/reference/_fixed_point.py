@@ -48,7 +48,7 @@ def rescale(x: Array, mantissa: ArrayLike, exponent: ArrayLike) -> Array:
     return rounding_shift(high_product(shifted, mantissa), np.maximum(-exponent, 0))
 
 
-def reciprocal(value: Array) -> Array:
+def fixed_reciprocal(value: Array) -> Array:
     """2^(30 + bit_length(value)) / value, by LiteRT's three Newton steps."""
     d = value << (31 - bit_length(value))
     x = 1515870810 + high_product(d, -1010580540)

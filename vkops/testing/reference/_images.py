@@ -79,9 +79,9 @@ def reduce_window(x: Array, reduction: str, size: Any, *, stride: Any = 1, **sli
     fill = {"sum": 0, "prod": 1, "min": np.inf, "max": -np.inf}[reduction]
     exact = x.astype(np.float64 if is_float(x.dtype) else object)
     windows = _windows(exact, range(x.ndim), size, fill, stride=stride, **sliding)
-    found = np.asarray(getattr(np, reduction)(windows, -1))
+    found = np.asarray(getattr(np, reduction)(windows, -1), exact.dtype)
     wraps = not is_float(x.dtype) and x.dtype != bool
-    return (np.asarray(found % 2**64).astype(np.uint64) if wraps else found).astype(x.dtype)
+    return (np.asarray(found % 2**64, np.uint64) if wraps else found).astype(x.dtype)
 
 
 def resize(
@@ -158,7 +158,8 @@ def _windows(
     span = (taps - 1) * gaps + 1
     pads = np.zeros((x.ndim, 2), int)
     pads[axes] = window_padding(padding, np.take(x.shape, axes), span, strides)
-    windows = sliding_window_view(np.pad(x, pads, constant_values=fill), tuple(span), tuple(axes))
+    padded = np.pad(x, pads, constant_values=np.array(fill, x.dtype))
+    windows = sliding_window_view(padded, tuple(span), tuple(axes))
     steps = np.ones(windows.ndim, int)
     steps[axes], steps[x.ndim :] = strides, gaps
     windows = windows[tuple(slice(None, None, step) for step in steps)]

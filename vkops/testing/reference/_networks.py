@@ -15,8 +15,8 @@ from vkops.testing.reference._fixed_point import (
     away,
     bit_length,
     centred,
+    fixed_reciprocal,
     high_product,
-    reciprocal,
     rescale,
     rounding_shift,
     split_ratio,
@@ -164,7 +164,7 @@ def _from_bytes(gaps: Array, axis: int, rate: float, dtype: DType) -> Quantized:
     table = _exp(high_product(-np.minimum(distances, reach) << exponent, mantissa))
     weights = np.where(distances > reach, 0, table)[-gaps]
     total = np.maximum(rounding_shift(weights, 12).sum(axis, keepdims=True), 1)
-    product = high_product(reciprocal(total >> excess_bits(total)), weights)
+    product = high_product(fixed_reciprocal(total >> excess_bits(total)), weights)
     bits = 8 * dtype.itemsize
     steps = rounding_shift(product, bit_length(total) + 11 - bits)
     return to_stored(steps, Quant(2.0**-bits, int(np.iinfo(dtype).min)), dtype)

@@ -18,8 +18,8 @@ from vkops.testing.reference._fixed_point import (
     away,
     bit_length,
     centred,
+    fixed_reciprocal,
     high_product,
-    reciprocal,
     rescale,
     rounding_shift,
     split_ratio,
@@ -71,7 +71,7 @@ def _quotient(a: Array, b: Array, ratio: float) -> Array:
     top, bottom = np.where(b < 0, -a, a), np.maximum(np.abs(b), 1)
     headroom = 31 - bit_length(np.where(top < 0, -top - 1, top))
     mantissa, exponent = split_ratio(ratio)
-    scaled = high_product(high_product(top << headroom, reciprocal(bottom)), mantissa)
+    scaled = high_product(high_product(top << headroom, fixed_reciprocal(bottom)), mantissa)
     shift = headroom + bit_length(bottom) - 1 - exponent
     steps = np.where(shift > 31, 0, rounding_shift(scaled, np.clip(shift, 0, 31)))
     return np.where(b == 0, np.sign(a) * 2**30, steps)
