@@ -10,7 +10,7 @@ from cli_harness import assert_fails_in_one_line, vkops
 import vkops as vk
 from vkops.testing import Quantized, assert_matches
 from vkops.testing._case import Case
-from vkops.testing._cases import all_cases, families, family_cases
+from vkops.testing._cases import _FAMILIES, all_cases, families, family_cases
 
 
 def two_cases(rng):
@@ -22,7 +22,7 @@ def two_cases(rng):
 def few_cases(monkeypatch):
     for family in families():
         cases = two_cases if family == "elementwise" else lambda rng: ()
-        monkeypatch.setattr(f"vkops.testing._cases.{family}.cases", cases)
+        monkeypatch.setitem(_FAMILIES, family, cases)
 
 
 def test_real_cases_pass(capsys, driver):
