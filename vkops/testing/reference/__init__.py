@@ -7,6 +7,7 @@ NumPy's own, with the dtypes that a tensor would have.
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -48,6 +49,10 @@ def __getattr__(name: str) -> Callable[..., Any]:
     found: Callable[..., Any] = _WRITTEN.get(own) or _narrowing(getattr(np, own))
     globals()[name] = found
     return found
+
+
+def __dir__() -> list[str]:
+    return [name for name in (*dir(vkops), *_STATEMENTS) if hasattr(sys.modules[__name__], name)]
 
 
 def _narrowing(function: Callable[..., Any]) -> Callable[..., Any]:
