@@ -56,7 +56,7 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mappin
         name, found = f"{name}.{method}", getattr(found, method, None)
     if found is None:
         raise _missing(name)
-    keywords = _keywords(name, found, kwargs, {})
+    keywords = _keywords(name, found, kwargs) if kwargs else {}
     if keywords.get("dtype") is not None:
         args = _cast_operands(name, args, keywords["dtype"])
     return found(*args, **keywords)
@@ -75,10 +75,9 @@ def call_function(
         return function(*map(_hollow, args), **{k: _hollow(v) for k, v in kwargs.items()})
     if (found := _op_for(function)) is None:
         raise _missing(function.__name__)
-    theirs, ours = _parameters(function), _parameters(found)
-    if theirs and not any(each.kind is each.VAR_POSITIONAL for each in theirs.values()):
-        args, kwargs = (), {**dict(zip(theirs, args, strict=False)), **kwargs}
-    keywords = _keywords(function.__name__, found, kwargs, theirs)
+    if names := _positional(function):
+        args, kwargs = (), {**dict(zip(names, args, strict=False)), **kwargs}
+    keywords, ours = _keywords(function.__name__, found, kwargs, function), _parameters(found)
     if "device" in ours and "x" not in ours and keywords.get("device") is None:
         keywords["device"] = device_of(tensor)  # as in np.zeros(3, like=tensor)
     return found(*args, **keywords)
@@ -103,13 +102,30 @@ def _parameters(function: _Function) -> Mapping[str, inspect.Parameter]:
         return {}
 
 
+@functools.cache
+def _positional(function: _Function) -> tuple[str, ...]:
+    """The names of its arguments by place; none if it takes any number."""
+    parameters = _parameters(function).values()
+    if any(each.kind is each.VAR_POSITIONAL for each in parameters):
+        return ()
+    return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
+
+
+@functools.cache
+def _by_place(function: _Function, found: _Function) -> Mapping[str, str]:
+    """The op's name for the argument in each place of NumPy's function."""
+    ours = _parameters(found).values()
+    names = (each.name for each in ours if each.kind is each.POSITIONAL_OR_KEYWORD)
+    return dict(zip(_parameters(function), names, strict=False))
+
+
 def _keywords(
-    name: str, found: _Function, given: Mapping[str, Any], theirs: Mapping[str, inspect.Parameter]
+    name: str, found: _Function, given: Mapping[str, Any], function: _Function | None = None
 ) -> dict[str, Any]:
     """NumPy's arguments as the op's, by name or else by place. Any other must change nothing."""
     ours, keywords = _parameters(found), {}
-    positional = (key for key, each in ours.items() if each.kind is each.POSITIONAL_OR_KEYWORD)
-    by_place = dict(zip(theirs, positional, strict=False))
+    theirs = _parameters(function) if function else {}
+    by_place = _by_place(function, found) if function else {}
     for key, value in given.items():
         own = key if key in ours or key in _HARMLESS else by_place.get(key, key)
         is_default = key in theirs and value is theirs[key].default

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vkops._arguments import Shape
 from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, DType, as_dtype, is_float, promote
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops import reductions
@@ -108,7 +110,7 @@ def einsum(
             Without "->", the result has the letters that occur once, in alphabetical order.
         operands: the tensors.
         dtype: what they are converted to, in place of their common dtype.
-        optimize: has no effect. The pair with the smallest product is always multiplied first.
+        optimize: has no effect. The order is always that of NumPy's greedy search.
 
     >>> vk.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 10]).tolist()
     [21, 43]
@@ -124,7 +126,7 @@ def einsum(
     ]
     sizes = _sizes(terms)
     terms = [_without_broadcasts(term, sizes) for term in terms]
-    for pair in _order(terms, output):
+    for pair in _order(tuple((term.labels, term.tensor.shape) for term in terms), output):
         terms = _one_fewer(terms, pair, output, working)
     return _only(terms[0], output, working).ordered(output).astype(dtype)
 
@@ -192,23 +194,26 @@ def _without_broadcasts(term: Labelled, sizes: dict[Hashable, int]) -> Labelled:
     return Labelled(term.tensor.reshape(term.sizes(labels)), labels)
 
 
-def _order(terms: Sequence[Labelled], output: _Labels) -> Iterator[Sequence[int]]:
+@functools.lru_cache(256)
+def _order(
+    terms: tuple[tuple[_Labels, Shape], ...], output: _Labels
+) -> tuple[tuple[int, int], ...]:
     """The places of the pairs to multiply. Each product goes to the end of the terms."""
-    labels = list(dict.fromkeys(label for term in terms for label in term.labels))
+    labels = list(dict.fromkeys(label for own, _ in terms for label in own))
     steps: Sequence[Sequence[int]] = [range(len(terms))]
     if len(terms) > 2 and len(labels) <= _MOST_LABELS:
         operands: list[Any] = []
-        for term in terms:
-            operands += [np.broadcast_to(0, term.tensor.shape), [*map(labels.index, term.labels)]]
+        for own, shape in terms:
+            operands += [np.broadcast_to(0, shape), [*map(labels.index, own)]]
         greedy: Any = "greedy", MAX_ELEMENTS
         steps = np.einsum_path(*operands, [*map(labels.index, output)], optimize=greedy)[0][1:]
-    count = len(terms)
+    pairs: list[tuple[int, int]] = []
     for step in steps:  # one of more than two terms is taken pair by pair
         *others, last = sorted(step)
         for other in reversed(others):
-            yield other, last
-            count -= 1
-            last = count - 1
+            pairs.append((other, last))
+            last = len(terms) - len(pairs) - 1
+    return tuple(pairs)
 
 
 def _one_fewer(

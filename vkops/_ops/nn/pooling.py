@@ -270,12 +270,13 @@ def _paths(
 
 
 def _pooled(which: str, x: Tensor, rank: int, *arguments: Any) -> Tensor:
-    *window, layout, activation, out_quant = arguments
+    dilation, _, activation, out_quant = arguments[3:]
     clamps = activation is None or not is_long(x.dtype)  # the kernel's clamp has 32 bits
-    if rank < 3 and clamps and {*integers("dilation", window[-1])} == {1}:
+    gaps = {dilation} if type(dilation) is int else set(integers("dilation", dilation))
+    if rank < 3 and clamps and gaps == {1}:
         return requantized(apply(_check_pool, (x,), which, rank, *arguments), out_quant)
     check_quants(x.spec, out_quant)
-    paths, first = _paths(x, rank, *window, layout)  # type: ignore[call-arg]
+    paths, first = _paths(x, rank, *arguments[:5])
     if which == "max":
         return _finished(_reduced(x.stored, "max", paths, first), x, activation, out_quant)
     check_blendable(x.spec)
