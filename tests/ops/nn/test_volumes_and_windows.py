@@ -1,5 +1,7 @@
 """Convolutions of volumes, and pools over one to three axes."""
 
+import itertools
+
 import numpy as np
 import pytest
 from harness import check, refused
@@ -111,3 +113,15 @@ def test_bad_arguments(lavapipe):
     refused(vk.DTypeError, "averaging", "average_pool3d", x.astype(np.int32), 2)
     refused(vk.ArgumentError, "reduction", "reduce_window", x, "mean", 1)
     refused(vk.ShapeError, "one shape", "max_unpool", x, np.zeros(3, np.int32), (4, 4, 4))
+
+
+@cases("op", [vk.max_pool1d, vk.average_pool1d])
+def test_a_pool_is_refused_just_where_a_window_holds_only_padding(op):
+    for cells, taps, stride, gap, *pads in itertools.product(
+        (1, 2, 3), (2, 3), (1, 2), (1, 2, 3, 4), range(6), (0, 2, 5)
+    ):
+        starts = range(-pads[0], cells + pads[1] - (taps - 1) * gap, stride)
+        hits = [any(0 <= start + tap * gap < cells for tap in range(taps)) for start in starts]
+        x = vk.Spec((1, cells, 1), "float32")
+        status = vk.validate(op, x, taps, stride=stride, dilation=gap, padding=pads)
+        assert bool(status) == (bool(hits) and all(hits)), (cells, taps, stride, gap, pads)

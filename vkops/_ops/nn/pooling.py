@@ -260,13 +260,24 @@ def _paths(
     stride = window if stride is None else stride
     paths = window_axes(x.shape[first:][:rank], window, stride, padding, dilation)
     for path in paths:
-        last_start = (path.positions - 1) * path.stride - path.before
-        if path.positions and (path.before >= path.span or max(last_start, 0) >= path.extent):
+        if path.positions and _misses_the_axis(path):
+            hint = ", or lower the dilation" if path.dilation > 1 else ""
             raise ShapeError(
                 f"padding {path.before, path.after} around {path.extent} cells leaves a window of "
-                f"{path.span} with none of them; pad by less than the window's size"
+                f"{path.span} with none of them; pad by less than the window's size{hint}"
             )
     return paths, first
+
+
+def _misses_the_axis(path: WindowAxis) -> bool:
+    """Whether some window holds only padding."""
+    last_start = (path.positions - 1) * path.stride - path.before
+    if path.before >= path.span or max(last_start, 0) >= path.extent:
+        return True
+    # A window that starts in the padding may step over a short axis. The cells that such windows
+    # reach first go round in a cycle, so one more of them than there are cells shows them all.
+    starts = range(-path.before, min(last_start + 1, 0), path.stride)[: path.extent + 1]
+    return path.dilation > path.extent and any(at % path.dilation >= path.extent for at in starts)
 
 
 def _pooled(which: str, x: Tensor, rank: int, *arguments: Any) -> Tensor:
