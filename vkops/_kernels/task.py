@@ -1,5 +1,7 @@
 """What an op hands to the runtime once its checks have passed."""
 
+from __future__ import annotations
+
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
@@ -8,10 +10,12 @@ from typing import TYPE_CHECKING
 
 from vkops._capabilities import Capabilities
 from vkops._kernels.dispatch import Dispatch
-from vkops._kernels.elementwise.chain import Chain
-from vkops._kernels.index_map import View
 from vkops._spec import Spec
 from vkops._variants import Variant
+
+if TYPE_CHECKING:  # they would slow `import vkops`
+    from vkops._kernels.elementwise.chain import Chain
+    from vkops._kernels.index_map import View
 
 
 class Task(ABC):
@@ -48,7 +52,7 @@ class Task(ABC):
         return (self.output.size,)
 
     @property
-    def unfused(self) -> "Task":
+    def unfused(self) -> Task:
         """The task before it absorbed anything, if its variant can change a float's last place."""
         return self
 
@@ -62,21 +66,21 @@ class Task(ABC):
         """The inputs that the output may share memory with."""
         return ()
 
-    def with_view(self, index: int, view: View, device: Capabilities) -> "Task | None":
+    def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
         """This task reading input `index` through `view`, if it can and that is no slower.
 
         It is asked for each input once, before any steps are offered.
         """
         return None
 
-    def with_steps_before(self, index: int, chain: Chain, device: Capabilities) -> "Task | None":
+    def with_steps_before(self, index: int, chain: Chain, device: Capabilities) -> Task | None:
         """This task computing input `index` itself, from the inputs that `chain` names.
 
         The first of those takes the place of `index`, and the others follow the task's own.
         """
         return None
 
-    def with_steps_after(self, chain: Chain, output: Spec, device: Capabilities) -> "Task | None":
+    def with_steps_after(self, chain: Chain, output: Spec, device: Capabilities) -> Task | None:
         """This task supplying its results to `chain`, whose inputs follow the task's own."""
         return None
 
