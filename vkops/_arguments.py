@@ -71,14 +71,6 @@ def integers(name: str, value: Any, *, minimum: int | None = None) -> tuple[int,
     return tuple(integer(name, item, minimum=minimum) for item in items)
 
 
-def integer_pair(name: str, value: Any, *, minimum: int | None = None) -> tuple[int, int]:
-    """A (height, width) pair; one integer stands for both."""
-    items = integers(name, value, minimum=minimum)
-    if len(items) not in (1, 2):
-        raise ArgumentError(f"{name} must be one integer or (height, width), not {value!r}")
-    return items[0], items[-1]
-
-
 def real(name: str, value: Any) -> float:
     """`value` as a float."""
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:

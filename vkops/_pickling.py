@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from vkops import _registry as ops
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError, VkopsError
 from vkops._kernels.task import Task
@@ -39,9 +40,7 @@ def load(version: int, *record: Any) -> Any:
             bits = np.frombuffer(data, f"<u{spec.dtype.itemsize}").reshape(spec.shape)
             return _uploaded(np.asarray(bits, bits.dtype.name).view(spec.dtype), spec)
         case ("kernel" | "elementwise") as kind, *parts:
-            from vkops._ops.custom import ElementwiseKernel, Kernel  # slow to import
-
-            return (Kernel if kind == "kernel" else ElementwiseKernel)(*parts)
+            return (ops.Kernel if kind == "kernel" else ops.ElementwiseKernel)(*parts)
     raise ArgumentError("the pickle is not a whole vkops tensor, Spec or Quant; save it again")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from vkops._cache import BoundedCache
 from vkops._capabilities import Capabilities
 from vkops._dtypes import Array
+from vkops._kernels.common import ceil_div
 from vkops._kernels.custom.tasks import Whole
 from vkops._kernels.dispatch import VECTOR_BYTES, Dispatch, Span, round_up
 from vkops._native import Region
@@ -78,7 +79,7 @@ class _Guards:
         return Lease(free_list)
 
     def filling(self, nbytes: int) -> Array:
-        return np.full(-(-nbytes // 4), self.junk, np.uint32).view(np.uint8)[:nbytes]
+        return np.full(ceil_div(nbytes, 4), self.junk, np.uint32).view(np.uint8)[:nbytes]
 
     def read(self, lease: Lease, start: int, stop: int) -> Array:
         found = np.empty(stop - start, np.uint8)

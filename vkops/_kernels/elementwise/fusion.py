@@ -22,10 +22,8 @@ from vkops._kernels.elementwise.expression import (
 from vkops._kernels.index_map import SMALL, Axis, IndexMap, View, reshaped
 
 _Supply = enum.Enum("_Supply", {"SUPPLY": Slot.SUPPLIED, "SIBLING": Slot.SIBLING})
-SUPPLY, SIBLING = (
-    _Supply.SUPPLY,
-    _Supply.SIBLING,
-)  # the kernel that runs the chain computes this input
+# The kernel that runs the chain computes these inputs.
+SUPPLY, SIBLING = _Supply.SUPPLY, _Supply.SIBLING
 
 
 class Graft(NamedTuple):

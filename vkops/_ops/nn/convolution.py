@@ -19,7 +19,6 @@ from vkops._arguments import (
     RoundingMode,
     choice,
     integer,
-    integer_pair,
     integers,
 )
 from vkops._errors import ArgumentError, ShapeError
@@ -204,9 +203,7 @@ def check_transpose(x: Spec, w: Spec, bias: Spec | None, groups: Any, *attribute
     stride, padding, dilation, layout, output_shape, output_padding, *options = attributes
     image, window = Image.of(x.shape, layout), _window(w, _GROUPED_WEIGHTS)
     groups = check_groups(x, w, image.channels, groups, layout)
-    down, across = integer_pair("output_padding", output_padding, minimum=0)
-    if output_shape is not None and (down or across):
-        raise ArgumentError("output_shape and output_padding both set the size; give one of them")
+    down, across = _extra_cells(output_padding, output_shape, 2)
     sizes = None if output_shape is None else integers("output_shape", output_shape, minimum=0)
     if sizes is not None and len(sizes) == 4:
         whole = Image.of(sizes, layout)
@@ -232,6 +229,13 @@ def _window(w: Spec, form: str) -> Pair:
     if w.ndim != 4:
         raise ShapeError(f"w must be {form}, not of shape {w.shape}")
     return w.shape[1], w.shape[2]
+
+
+def _extra_cells(output_padding: Any, output_shape: Any, rank: int) -> tuple[int, ...]:
+    extras = per_axis("output_padding", output_padding, rank, minimum=0)
+    if output_shape is not None and any(extras):
+        raise ArgumentError("output_shape and output_padding both set the size; give one of them")
+    return extras
 
 
 def _geometry(image: Image, outputs: int, axes: Sequence[WindowAxis]) -> Windows:
@@ -474,9 +478,7 @@ def transposed_over_many_axes(
     **options: Any,
 ) -> Tensor:
     """`conv3d_transpose` with channels last, for any number of axes from 3 on."""
-    extra, *extras = per_axis("output_padding", output_padding, x.ndim - 2, minimum=0)
-    if output_shape is not None and (extra or any(extras)):
-        raise ArgumentError("output_shape and output_padding both set the size; give one of them")
+    extra, *extras = _extra_cells(output_padding, output_shape, x.ndim - 2)
     first, *rest = transposed_axes(
         x.shape[1:-1], w.shape[1:-1], stride, padding, dilation, output_shape
     )

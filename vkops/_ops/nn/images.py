@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from vkops._arguments import Layout, choice, flag, integer, integer_pair
+from vkops._arguments import Layout, choice, flag, integer
 from vkops._dtypes import is_signed
 from vkops._errors import ArgumentError, LimitError, ShapeError
 from vkops._kernels.index_map import IndexMap
@@ -21,7 +21,7 @@ from vkops._kernels.reduce.images import LONGEST_SIDE, Resizing
 from vkops._kernels.task import Task
 from vkops._ops.engine import apply, op
 from vkops._ops.manipulation.padding import Widths, fill_bytes, width_pairs
-from vkops._ops.nn.windows import Image, Sizes, check_blendable, planes_of
+from vkops._ops.nn.windows import Image, Sizes, check_blendable, per_axis, planes_of
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.checks import check_quants, followed, resized
 from vkops._ops.quantization.conversions import requantized
@@ -75,7 +75,7 @@ def _check_resize(
 ) -> Resizing:
     image = Image.of(x.shape, layout)
     check_quants(x, out_quant)
-    height, width = integer_pair("size", size, minimum=0)
+    height, width = per_axis("size", size, 2, minimum=0)
     if max(height, width, image.height, image.width) > LONGEST_SIDE:
         raise LimitError(
             f"resizing {image.height, image.width} to {height, width} is past the limit of "
@@ -176,7 +176,7 @@ def space_to_batch(
 
 def _check_space_to_batch(x: Spec, block_shape: object, paddings: object, layout: object) -> Task:
     order, sizes = _image(x, layout)
-    height, width = integer_pair("block_shape", block_shape, minimum=1)
+    height, width = per_axis("block_shape", block_shape, 2, minimum=1)
     padding = IndexMap.dense(x.shape).padded(_margins("paddings", paddings, order), Border.CONSTANT)
     padded = dict(zip(order, padding.shape, strict=True))
     sizes |= {"y": height, "h": _quotient("padded height", padded["h"], height)}
@@ -211,7 +211,7 @@ def batch_to_space(
 
 def _check_batch_to_space(x: Spec, block_shape: object, crops: object, layout: object) -> Task:
     order, sizes = _image(x, layout)
-    height, width = integer_pair("block_shape", block_shape, minimum=1)
+    height, width = per_axis("block_shape", block_shape, 2, minimum=1)
     sizes |= {"y": height, "x": width, "n": _quotient("batch size", sizes["n"], height * width)}
     shape, index_map = _move_blocks(order, sizes, _BLOCKS_IN_BATCH, _BLOCKS_IN_SPACE)
     check_limits(Spec(shape, x.dtype))

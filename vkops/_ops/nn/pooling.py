@@ -107,9 +107,7 @@ def max_pool2d(
     [6, 1]
     """
     window = 2, size, stride, padding, dilation, layout
-    if flag("return_indices", return_indices):
-        return _maxima_and_indices(as_tensor(x), *window, activation, out_quant)
-    return _pooled("max", as_tensor(x), *window, activation, out_quant)
+    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -161,9 +159,7 @@ def max_pool1d(
 ) -> Any:
     """`max_pool2d` for sequences, with the `layout` and `padding` of `conv1d`."""
     window = 1, size, stride, padding, dilation, layout
-    if flag("return_indices", return_indices):
-        return _maxima_and_indices(as_tensor(x), *window, activation, out_quant)
-    return _pooled("max", as_tensor(x), *window, activation, out_quant)
+    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -181,9 +177,7 @@ def max_pool3d(
 ) -> Any:
     """`max_pool2d` for volumes, with the depth before the height and the width."""
     window = 3, size, stride, padding, dilation, layout
-    if flag("return_indices", return_indices):
-        return _maxima_and_indices(as_tensor(x), *window, activation, out_quant)
-    return _pooled("max", as_tensor(x), *window, activation, out_quant)
+    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -298,6 +292,12 @@ def _pooled(which: str, x: Tensor, rank: int, *arguments: Any) -> Tensor:
     means = sums / counts if wide == FLOAT32 else (abs(sums) * 2 + counts) // (counts * 2)
     means = means if wide == FLOAT32 else where(sums < 0, -means, means)
     return _finished(means.astype(x.dtype), x, activation, out_quant)
+
+
+def _max_pooled(x: Tensor, return_indices: object, *arguments: Any) -> Any:
+    if flag("return_indices", return_indices):
+        return _maxima_and_indices(x, *arguments)
+    return _pooled("max", x, *arguments)
 
 
 def _maxima_and_indices(x: Tensor, rank: int, *arguments: Any) -> tuple[Tensor, Tensor]:

@@ -116,9 +116,8 @@ class GraphEditor:
         return slot in self._known and self._writers[slot].op != "DequantizeLinear"
 
 
-Rule = Callable[
-    [GraphEditor, Node], int | None
-]  # gives the slot that replaces the op's result, if any
+# It gives the slot that replaces the op's result, if any.
+Rule = Callable[[GraphEditor, Node], int | None]
 
 
 def fused_row(name: str) -> Callable[[Fused], Fused]:
