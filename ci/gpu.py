@@ -67,7 +67,7 @@ def unpack() -> dict[str, str]:
     """Put the kit in reach of the checkout, and return the variables that the parts run with."""
     (own,) = KIT.glob("vkops-*.whl")
     with zipfile.ZipFile(own) as wheel:
-        built = [name for name in wheel.namelist() if re.search(r"/_(spirv|glsl)/|\.so$", name)]
+        built = [name for name in wheel.namelist() if re.search(r"/_(shaders|glsl)/|\.so$", name)]
         wheel.extractall(ROOT, built)
     if not SITE.exists():
         install = ["install", "--no-index", "--no-deps", "--no-compile", "--target", str(SITE)]
