@@ -51,6 +51,7 @@ VARIANTS: dict[str, Variant] = {
         for name, steps, operands in (("single", 1, 3), ("chain", 16, 3), ("wide_chain", 16, 10))
         for suffix, macros in (("", {}), ("-64", {"HIGH_WORDS": 1}))
     },
+    "elementwise/several": Variant("elementwise/map", {"STEPS": 24, "OPERANDS": 7, "SEVERAL": 1}),
     "layout/scatter": Variant("layout/scatter"),
     "layout/scatter-bytes": Variant("layout/scatter", {"BYTE_STORES": 1}),
     "layout/scatter_steps": Variant("layout/scatter_steps", longs=False),

@@ -1,16 +1,16 @@
 """Finds out which ops a benchmark case calls, so that a peer can do the same work."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import vkops as vk
 from vkops._dtypes import Array
-from vkops._kernels.task import Task
-from vkops._ops.engine import OpCall, outermost_call
 from vkops._ops.validation import Validator
 from vkops.testing._values import Quantized, long_integers, on_device
 
+_NO_WORK = {"asarray", "default_rng"}
 _ASSIGNING = {"setitem", "add_at"}  # they change their first argument
 
 
@@ -44,16 +44,18 @@ class Series:
 
 
 class _Listener(Validator):
-    """Notes the calls of public ops. The last task of each gives its result."""
+    """Notes the calls of public ops that give one tensor, or that assign to one."""
 
     def __init__(self) -> None:
-        self.calls: dict[int, tuple[OpCall, vk.Tensor]] = {}
+        self.calls: list[tuple[str, Any, Any, Any]] = []
 
-    def record(self, task: Task, operands: Sequence[vk.Tensor]) -> list[vk.Tensor]:
-        call, results = outermost_call(), super().record(task, operands)
-        assert call is not None
-        self.calls[id(call.kwargs)] = call, results[0]
-        return results
+    def call_op(
+        self, name: str, op: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        result = super().call_op(name, op, args, kwargs)
+        if name not in _NO_WORK:
+            self.calls.append((name, args, kwargs, args[0] if name in _ASSIGNING else result))
+        return result
 
 
 def series_of(function: Callable[..., Any], values: Sequence[Any]) -> Series | None:
@@ -62,13 +64,18 @@ def series_of(function: Callable[..., Any], values: Sequence[Any]) -> Series | N
     with listener.active():
         with long_integers():
             operands = on_device(tuple(values), None)
+        listener.calls.clear()
         result = function(*operands)
-    calls = [(*call, returned) for call, returned in listener.calls.values()]
-    if not calls:
+    calls = listener.calls
+    if not calls or any(type(each) is not vk.Tensor for *_, each in calls):
         return None
-    op, args, _, last = calls[-1]
-    if result is not (args[0] if op in _ASSIGNING else last):
+    if result is not calls[-1][-1]:
         return None
+    if calls[1:] and calls[-1][0] == "copy":  # of a view, which the peers copy unasked
+        calls.pop()
+    calls = [
+        (op, args, kwargs, copy.copy(x) if op in _ASSIGNING else x) for op, args, kwargs, x in calls
+    ]
     stored = (each.stored if isinstance(each, Quantized) else each for each in values)
     return _numbered(calls, dict(zip(map(id, operands), stored, strict=True)))
 

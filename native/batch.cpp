@@ -37,13 +37,13 @@ vk::DescriptorSet Batch::take_set(uint32_t bindings) {
 void Batch::clear() {
     sequence_->clear();
     for (Sets& sets : sets_) sets.used = 0;
-    size_ = 0;
+    size_ = 0, reports = false;
 }
 
 void Batch::submit() {
     context_->device->resetFences(fence_);
     if (sequence_->isRecording()) {
-        if (context_->maps_tensors) record(std::make_shared<OpBarrier>(true));
+        if (context_->maps_tensors || reports) record(std::make_shared<OpBarrier>(true));
         sequence_->end();
     }
     lend_fence(fence_);

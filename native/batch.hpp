@@ -23,6 +23,7 @@ class Batch {
     bool is_idle() const { return !sequence_->isRunning() && waiters == 0; }
 
     uint64_t ticket = 0;  // its place in the order of submission
+    bool reports = false;  // whether a kernel may write to host memory
     int waiters = 0;      // threads inside wait(), which the fence must not be reset under
 
   private:

@@ -3,34 +3,52 @@
 #include <list>
 
 namespace vkops {
+namespace {
 
-Eager::Eager(nb::type_object tensor, nb::type_object device, nb::type_object launch,
+nb::object blank(nb::handle type) {
+    return owned(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0));
+}
+
+}  // namespace
+
+Eager::Eager(nb::type_object tensor, nb::type_object storage, nb::type_object device, nb::type_object launch,
              nb::frozenset own_keys, nb::callable value_key)
     : tensor_(tensor),
+      storage_type_(storage),
       device_(device),
+      launch_(launch),
       own_keys_(own_keys),
       value_key_(value_key),
       spec_(tensor, "_spec"),
-      owner_(tensor, "_owner"),
       storage_(tensor, "_storage"),
+      layout_(tensor, "_layout"),
       derived_(tensor, "_derived"),
+      owner_(storage, "owner"),
+      memory_(storage, "memory"),
+      version_(storage, "version"),
+      watches_(storage, "watches"),
+      is_new_(storage, "is_new"),
       output_(launch, "output"),
       shortcut_(launch, "shortcut"),
+      is_alias_(launch, "is_alias"),
       launches_(owned(PyUnicode_InternFromString("_launches"))) {}
 
 nb::object Eager::key(nb::handle check, nb::tuple operands, nb::tuple attributes) const {
-    const nb::object device = owner_.of(operands[0]);
+    const nb::object device = owner_.of(storage_.of(operands[0]));
     if (!device.type().is(device_)) return nb::none();
-    // None parts the specs from the attributes.
-    nb::object key = owned(PyTuple_New(operands.size() + attributes.size() + 2));
+    // None parts the specs and the views' layouts from the attributes.
+    size_t views = 0;
+    for (nb::handle operand : operands) views += !layout_.of(operand).is_none();
+    nb::object key = owned(PyTuple_New(operands.size() + views + attributes.size() + 2));
     Py_ssize_t filled = 0;
     auto append = [&](nb::object part) {
         PyTuple_SET_ITEM(key.ptr(), filled++, part.release().ptr());
     };
     append(nb::borrow(check));
     for (nb::handle operand : operands) {
-        if (!owner_.of(operand).is(device)) return nb::none();
+        if (!owner_.of(storage_.of(operand)).is(device)) return nb::none();
         append(spec_.of(operand));
+        if (nb::object layout = layout_.of(operand); !layout.is_none()) append(layout);
     }
     append(nb::none());
     for (nb::handle attribute : attributes) append(keyed(attribute));
@@ -46,7 +64,8 @@ nb::object Eager::keyed(nb::handle attribute) const {
 nb::object Eager::repeat(nb::handle check, nb::tuple operands, nb::tuple attributes) const {
     const nb::object wanted = key(check, operands, attributes);
     if (wanted.is_none()) return wanted;
-    const nb::object device = owner_.of(operands[0]), launches = nb::getattr(device, launches_);
+    const nb::object first = storage_.of(operands[0]), device = owner_.of(first);
+    const nb::object launches = nb::getattr(device, launches_);
     // Held from here on, as another thread may empty the cache while the stream waits.
     const nb::object launch = nb::borrow(
         parked_at_exit([&] { return PyDict_GetItemWithError(launches.ptr(), wanted.ptr()); }));
@@ -54,18 +73,24 @@ nb::object Eager::repeat(nb::handle check, nb::tuple operands, nb::tuple attribu
         if (PyErr_Occurred()) throw nb::python_error();
         return nb::none();
     }
-    // Without a shortcut, the op only gives its first operand's bytes another spec.
+    if (!launch.type().is(launch_)) return nb::none();
+    // An alias has no shortcut, and only gives its first operand's bytes another spec.
     const nb::object shortcut = shortcut_.of(launch);
+    if (shortcut.is_none() && !is_alias_.of(launch).is(Py_True)) return shortcut;
     const nb::object lease = shortcut.is_none()
-                                 ? storage_.of(operands[0])
+                                 ? memory_.of(first)
                                  : record(nb::cast<const Shortcut&>(shortcut), operands);
     if (lease.is_none()) return lease;
 
-    nb::object result =
-        owned(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(tensor_.ptr()), 0));
+    const nb::object storage = blank(storage_type_), result = blank(tensor_);
+    owner_.set(storage, device);
+    memory_.set(storage, lease);
+    version_.set(storage, nb::none());
+    watches_.set(storage, nb::none());
+    is_new_.set(storage, Py_True);
     spec_.set(result, output_.of(launch));
-    owner_.set(result, device);
-    storage_.set(result, lease);
+    storage_.set(result, storage);
+    layout_.set(result, nb::none());
     derived_.set(result, nb::none());
     return result;
 }
@@ -74,7 +99,12 @@ nb::object Eager::repeat(nb::handle check, nb::tuple operands, nb::tuple attribu
 nb::object Eager::record(const Shortcut& shortcut, nb::tuple operands) const {
     std::vector<Region> regions;
     regions.reserve(operands.size() + 1 + shortcut.tables.size() + shortcut.scratch.size());
-    for (nb::handle operand : operands) regions.push_back(region_of(storage_.of(operand)));
+    // Held, as another thread may give an operand other memory while the stream waits.
+    std::vector<nb::object> leases;
+    leases.reserve(operands.size());
+    for (nb::handle operand : operands) {
+        regions.push_back(region_of(leases.emplace_back(memory_.of(storage_.of(operand)))));
+    }
     const nb::object output = nb::inst_alloc(nb::type<Lease>());
     if (shortcut.output.size() == 0) return nb::none();
     regions.push_back(*(new (nb::inst_ptr<Lease>(output)) Lease(shortcut.output))->region);

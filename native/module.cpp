@@ -198,6 +198,7 @@ void bind_work(nb::module_& module) {
         .def_rw("reclaim", &Stream::reclaim)
         .def_rw("omit_barriers", &Stream::omit_barriers)
         .def_ro("submissions", &Stream::submissions)
+        .def_ro("dispatches", &Stream::dispatches)
         .def_ro("barriers", &Stream::barriers)
         .def_ro("replays_reused", &Stream::replays_reused);
 }
@@ -207,7 +208,7 @@ void bind_eager(nb::module_& module) {
         .def(nb::init<std::shared_ptr<Stream>, std::shared_ptr<const Program>, nb::list,
                       std::vector<nb::object>, std::vector<nb::list>>());
     nb::class_<Eager>(module, "Eager")
-        .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::frozenset,
+        .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::type_object, nb::frozenset,
                       nb::callable>())
         .def("key", &Eager::key)
         .def("repeat", &Eager::repeat);

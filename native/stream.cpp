@@ -51,12 +51,12 @@ void Stream::fatal_on_failure(const auto& calls) {
 }
 
 void Stream::run(const Program& program, const std::vector<Region>& regions) {
-    refuse_if_unusable();
+    catch_up();
     for (const auto& dispatch : program.dispatches) {
         // Other threads may add work while flush() waits.
         while (open_work_ && open_work_ + dispatch->work > program.most_work) flush();
         with_room([&] { record(open_batch(), dispatch, regions); });
-        open_work_ += dispatch->work;
+        open_work_ += dispatch->work, dispatches++;
         uint64_t bound = 0;
         for (auto [slot, offset, bytes, write] : dispatch->bindings) bound += bytes;
         open_bytes_ += std::min(bound, dispatch->work);  // it may touch little of what it binds
@@ -65,6 +65,7 @@ void Stream::run(const Program& program, const std::vector<Region>& regions) {
 }
 
 uint64_t Stream::copy(const Region& source, const Region& target, bool to_host) {
+    catch_up();
     with_room([&] {
         Batch& batch = open_batch();
         if (hazards_.conflicts(source, false) || hazards_.conflicts(target, true)) barrier(batch);
@@ -92,6 +93,7 @@ std::shared_ptr<OpTimestamp> Stream::timestamp() {
 void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Region>& regions) {
     const bool one_submission = !program->dispatches.empty() && program->work <= program->most_work;
     if (!one_submission) return run(*program, regions);
+    catch_up();
     with_room([&] {
         refuse_if_unusable();
         submit_open();
@@ -102,8 +104,8 @@ void Stream::replay(std::shared_ptr<const Program> program, const std::vector<Re
         replays_.push_back({program, regions, recorded(program, regions)});
         for (const Region& region : regions) note_use(region);
         submit(replays_.back().batch);
+        dispatches += program->dispatches.size();
     });
-    flush();
 }
 
 // An idle batch that holds this very call, taken from the replays or else recorded now.
@@ -147,6 +149,12 @@ bool Stream::read(const Region& source, void* target) {
 void Stream::flush() {
     refuse_if_unusable();
     submit_open();
+    catch_up();
+}
+
+// Work waits for room before it is recorded, and not after, so Ctrl-C then means that none was.
+void Stream::catch_up() {
+    refuse_if_unusable();
     while (running_.size() > kMostRunning) wait(running_.front()->ticket);
 }
 
@@ -203,6 +211,7 @@ void Stream::record(Batch& batch, const std::shared_ptr<const Dispatch>& dispatc
     for (size_t i = 0; auto [slot, offset, bytes, write] : dispatch->bindings) {
         Region& region = operation->regions[i];
         hazards_.add(region, write), note_use(region);
+        batch.reports |= write && region.block->staging;
         if (dispatch->addressed >> i++ & 1) {
             operation->addressed.push_back(std::exchange(region, region.with_address()));
         }
@@ -219,7 +228,7 @@ void Stream::barrier(Batch& batch) {
 
 void Stream::pace(uint64_t bytes) {
     open_bytes_ += bytes;
-    if (open_ && (open_->size() >= kBatchOperations || open_bytes_ >= kBatchBytes)) flush();
+    if (open_ && (open_->size() >= kBatchOperations || open_bytes_ >= kBatchBytes)) submit_open();
 }
 
 void Stream::submit_open() {

@@ -48,7 +48,7 @@ class Stream {
 
     std::function<void()> reclaim;  // frees what memory it can, and may wait to do so
     bool omit_barriers = false;     // for the test that proves the validation layer would notice
-    uint64_t submissions = 0, barriers = 0, replays_reused = 0;
+    uint64_t submissions = 0, barriers = 0, dispatches = 0, replays_reused = 0;
 
   private:
     struct Replay {
@@ -69,6 +69,7 @@ class Stream {
     void barrier(Batch& batch);
     void submit(std::shared_ptr<Batch> batch);
     void submit_open();
+    void catch_up();
     void pace(uint64_t bytes);
     void retire_finished();
 

@@ -14,6 +14,7 @@ from ci.as_gpu import as_gpu
 from ci.imitations import MODELS, imitating
 from ci.imitations.indices import stray_indices
 from vkops._capabilities import Trait
+from vkops._compiler.recording import Recording
 
 settings.register_profile(
     "seeded",
@@ -100,6 +101,13 @@ def _no_index_strays():
     assert stray_indices() == []
 
 
+@pytest.fixture(autouse=True)
+def _no_fault_is_left():
+    """An error that the device found belongs to this test, and not to the next that waits."""
+    yield
+    vk.synchronize()
+
+
 @pytest.fixture(params=device_names())
 def device(request):
     with named_device(request.param) as device:
@@ -119,6 +127,14 @@ def planned(request):
     own = request.param == "cpu rules"
     with named_device(device_names()[0]) if own else as_gpu(named_device(request.param)) as device:
         yield device
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """Grows by one for each trace. A function cannot count its own: that would be a change."""
+    made, trace = [], Recording.trace
+    monkeypatch.setattr(Recording, "trace", lambda *given: made.append(0) or trace(*given))
+    return made
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import pytest
 
 import vkops as vk
 from vkops._dtypes import BFLOAT16, DTYPES
+from vkops._ops.engine import dense
 from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._guards import guarded
 from vkops.testing._values import keeps_long, on_device
@@ -33,10 +34,11 @@ def _validate(op, args, kwargs):
 
 
 def run(device, op, *args, **kwargs):
-    """The op's result on guarded memory. Arrays and Quantized among the arguments are uploaded."""
+    """The op's result on guarded memory, to which a view is copied. Arrays are uploaded."""
     with device, guarded(device):
         keywords = {name: on_device(value, device) for name, value in kwargs.items()}
         result = getattr(vk, op)(*on_device(args, device), **keywords)
+        result = dense(result) if type(result) is vk.Tensor else result
     status = _validate(op, args, kwargs)
     assert status, status.reason
     assert status.output == (specs(result) if type(result) is vk.Tensor else specs(tuple(result)))

@@ -30,11 +30,11 @@ _ACTIVATIONS = {
 
 # What to do without these arguments of NumPy's, where an op lacks them.
 ARGUMENT_HINTS = {
-    "out": "use the result, as in `a = a + t` for `a += t`",
-    "where": "choose with vk.where",
     "dtype": "convert with astype",
     "order": "tensors are row-major, so use vk.transpose",
 }
+
+Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
 OVERFLOWS = ("wrap", "saturate")
 

@@ -5,13 +5,18 @@ class VkopsError(Exception):
     """The base of all vkops errors."""
 
     _op: str | None = None  # set by the outermost op that the error passes through
+    _origin: str | None = None  # the op that it is about, if a later one raises it
 
     def __str__(self) -> str:
-        message = super().__str__()
-        return f"{self._op}: {message}" if self._op else message
+        message, op = super().__str__(), self._origin or self._op
+        return f"{op}: {message}" if op else message
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({str(self)!r})" if self._op else super().__repr__()
+        return (
+            f"{type(self).__name__}({str(self)!r})"
+            if self._origin or self._op
+            else super().__repr__()
+        )
 
 
 class ShapeError(VkopsError, ValueError):
@@ -66,8 +71,8 @@ class IndexRangeError(ArgumentError, IndexError):
     """An index is out of range. Also an IndexError, as in NumPy."""
 
 
-class LostAssignmentWarning(UserWarning):
-    """An assignment changes only a copy that nothing keeps, as in `x[i][j] = v`."""
+class PerformanceWarning(UserWarning):
+    """The results are right, but a small change to the program would make them much quicker."""
 
     __module__ = "vkops"
 

@@ -6,34 +6,33 @@ It also hands `Tensor` the ops that only its methods offer.
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
-from vkops._arguments import ARGUMENT_HINTS, axis_index
+from vkops._arguments import ARGUMENT_HINTS
 from vkops._dtypes import BOOL, INT8, DType, as_dtype, is_float
 from vkops._errors import DTypeError
 from vkops._ops.creation.from_data import view as view
 from vkops._ops.creation.from_data import with_quant as with_quant
-from vkops._ops.engine import op
-from vkops._ops.indexing.subscripts import getitem as getitem
-from vkops._ops.indexing.subscripts import setitem as setitem
-from vkops._ops.indexing.take import check_range, host_indices
-from vkops._ops.operands import alias as alias
-from vkops._ops.operands import as_tensor, device_of, has_values, host_array
-from vkops._tensor import Tensor, TensorLike
+from vkops._ops.decorators import OUTPUT_KEYWORDS, MaskedOutput, ufunc
+from vkops._ops.indexing.assignment import set_flat as set_flat
+from vkops._ops.indexing.assignment import setitem as setitem
+from vkops._ops.indexing.getitem import getitem as getitem
+from vkops._ops.operands import device_of, host_array
+from vkops._ops.views import copy_on_write as copy_on_write
+from vkops._ops.views import in_one_run as in_one_run
+from vkops._tensor import Tensor
 
 _Function = Callable[..., Any]
 
 # Values of arguments that an op lacks, which ask for what it does anyway. So does NumPy's default.
 _HARMLESS: dict[str, tuple[object, ...]] = {
-    "casting": ("same_kind",),
-    "copy": (None, True, False),  # tensors are values, so a copy cannot be told from a view
+    "copy": (None, True),
     "order": (None, "C", "K", "A"),
-    "where": (True,),
-    **dict.fromkeys(("device", "dtype", "kind", "out", "weights"), (None,)),
+    **dict.fromkeys(("device", "dtype", "kind", "weights"), (None,)),
     **dict.fromkeys(("assume_unique", "overwrite_input", "sorted", "subok"), (True, False)),
 }
 _READ_NO_VALUES = {
@@ -49,7 +48,7 @@ _NEAREST_OPS = {
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if _has_foreign(map(type, args), "__array_ufunc__"):
+    if _has_foreign(map(type, (*args, *kwargs.get("out", ()))), "__array_ufunc__"):
         return NotImplemented
     name, found = ufunc.__name__, _op_for(ufunc)
     if method != "__call__":
@@ -127,20 +126,30 @@ def _keywords(
     theirs = _parameters(function) if function else {}
     by_place = _by_place(function, found) if function else {}
     for key, value in given.items():
-        own = key if key in ours or key in _HARMLESS else by_place.get(key, key)
+        own = (
+            key
+            if key in ours or key in _HARMLESS or key in OUTPUT_KEYWORDS
+            else by_place.get(key, key)
+        )
         is_default = key in theirs and value is theirs[key].default
         if is_default and (own not in ours or value is _parameters(np.sum)["keepdims"].default):
             continue
         if own in keywords:
             raise DTypeError(f"NumPy's {name} got {key}= under two names; give one")
-        if own in ours:
+        if own in ours or own in OUTPUT_KEYWORDS:
             keywords[own] = value
-        elif not (isinstance(value, str | bool | None) and value in _HARMLESS.get(key, ())):
+        elif not _is_harmless(name, key, value):
             hint = ARGUMENT_HINTS.get(key, "leave it out")
             raise DTypeError(
                 f"NumPy's {name} cannot take {key}= on tensors: {hint}; or {_ON_THE_HOST}"
             )
     return keywords
+
+
+def _is_harmless(name: str, key: str, value: Any) -> bool:
+    if key == "order" and name in ("ravel", "reshape"):  # there it is the order of the elements
+        return value in (None, "C")
+    return isinstance(value, str | bool | None) and value in _HARMLESS.get(key, ())
 
 
 def _has_foreign(types: Iterable[type], protocol: str) -> bool:
@@ -182,36 +191,17 @@ def _cast(name: str, x: Any, dtype: DType) -> Any:
     return x if np.can_cast(own, dtype) else x.astype(dtype)
 
 
-@op
-def reciprocal(x: Tensor) -> Tensor:
+@ufunc
+def reciprocal(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
     if not is_float(x.dtype):
         raise DTypeError("NumPy's reciprocal truncates integers; write 1 / x, or 1 // x")
     return ops.reciprocal(x)
 
 
-@op
-def conj(x: Tensor) -> Tensor:
+@ufunc
+def conj(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
     """NumPy's has no form for bools."""
     return x.astype(INT8 if x.dtype == BOOL else x.dtype) if x.quant is None else +x
-
-
-@op
-def take(
-    x: Tensor, indices: TensorLike, axis: int | None = None, *, mode: str | None = None
-) -> Tensor:
-    if mode not in (None, "raise", "clip"):
-        raise DTypeError(f"mode={mode!r} does not run on tensors; pass `indices % size`")
-    if mode == "clip":  # NumPy then counts no index from the end, and the op clamps the rest
-        if not isinstance(indices, Tensor):
-            indices = as_tensor(host_indices(indices), device_of(x))
-        indices = indices.clip(0)
-    result = ops.take(x, indices, axis)
-    if mode == "raise" and isinstance(indices, Tensor) and indices.size:
-        if not has_values(indices):
-            raise DTypeError("mode='raise' needs the indices' values; leave it out to clamp them")
-        size = x.size if axis is None else x.shape[axis_index(axis, x.ndim)]
-        check_range(np.array([indices.min().item(), indices.max().item()]), size)
-    return result
 
 
 # Where NumPy's function means something other than the op of its name.
@@ -219,5 +209,4 @@ _NUMPYS_MEANING: dict[_Function, _Function | None] = {
     np.conj: conj,
     np.reciprocal: reciprocal,
     np.resize: None,
-    np.take: take,
 }

@@ -76,6 +76,7 @@ class Stream:
     reclaim: Callable[[], None]
     omit_barriers: bool
     submissions: int
+    dispatches: int
     barriers: int
     replays_reused: int
     def __init__(self, context: Context, /) -> None: ...
@@ -106,6 +107,7 @@ class Eager(Generic[_Tensor]):
     def __init__(
         self,
         tensor: type[_Tensor],
+        storage: type,
         device: type,
         launch: type,
         own_keys: frozenset[type],

@@ -6,6 +6,7 @@ a record, raise VERSION and go on reading the older ones.
 
 import copy
 import copyreg
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from vkops._ops.creation.from_data import asarray
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import Spec
+from vkops._storage import Storage
 from vkops._tensor import Tensor
 from vkops._tracing import Recorder
 
@@ -53,7 +55,7 @@ def _uploaded(values: Array, spec: Spec) -> Tensor:
         if multiprocessing.parent_process() is None:
             raise
         # A pool's worker dies of an error in unpickling its task, and the caller waits for ever.
-        return Tensor(spec, _FailedUpload(error), None)
+        return Tensor(spec, Storage(_FailedUpload(error), None))
 
 
 class _FailedUpload(Recorder):
@@ -78,6 +80,8 @@ def record(*parts: Any) -> tuple[Any, ...]:
 
 
 def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
+    if tensor._is_scalar:
+        return operator.getitem, (asarray(tensor), ())
     unsigned = f"u{tensor.dtype.itemsize}"
     bits = np.asarray(tensor.numpy().view(unsigned), f"<{unsigned}")
     return record("tensor", tensor.spec, bits.tobytes())

@@ -16,10 +16,10 @@ from ._errors import DeviceLostError as DeviceLostError
 from ._errors import DTypeError as DTypeError
 from ._errors import KernelError as KernelError
 from ._errors import LimitError as LimitError
-from ._errors import LostAssignmentWarning as LostAssignmentWarning
 from ._errors import ModelError as ModelError
 from ._errors import NoDeviceError as NoDeviceError
 from ._errors import OutOfMemoryError as OutOfMemoryError
+from ._errors import PerformanceWarning as PerformanceWarning
 from ._errors import QuantError as QuantError
 from ._errors import ShapeError as ShapeError
 from ._errors import VkopsError as VkopsError
@@ -106,8 +106,8 @@ from ._ops.dtypes import finfo as finfo
 from ._ops.dtypes import iinfo as iinfo
 from ._ops.dtypes import isdtype as isdtype
 from ._ops.dtypes import result_type as result_type
-from ._ops.indexing.subscripts import fill_diagonal as fill_diagonal
-from ._ops.indexing.subscripts import put_along_axis as put_along_axis
+from ._ops.indexing.assignment import fill_diagonal as fill_diagonal
+from ._ops.indexing.assignment import put_along_axis as put_along_axis
 from ._ops.indexing.take import gather_nd as gather_nd
 from ._ops.indexing.take import take as take
 from ._ops.indexing.take import take_along_axis as take_along_axis
@@ -186,10 +186,12 @@ from ._ops.manipulation.shape import broadcast_to as broadcast_to
 from ._ops.manipulation.shape import copy as copy
 from ._ops.manipulation.shape import expand_dims as expand_dims
 from ._ops.manipulation.shape import matrix_transpose as matrix_transpose
+from ._ops.manipulation.shape import may_share_memory as may_share_memory
 from ._ops.manipulation.shape import moveaxis as moveaxis
 from ._ops.manipulation.shape import permute_dims as permute_dims
 from ._ops.manipulation.shape import ravel as ravel
 from ._ops.manipulation.shape import reshape as reshape
+from ._ops.manipulation.shape import shares_memory as shares_memory
 from ._ops.manipulation.shape import squeeze as squeeze
 from ._ops.manipulation.shape import swapaxes as swapaxes
 from ._ops.manipulation.shape import transpose as transpose
@@ -311,6 +313,10 @@ from ._ops.nn.pooling import reduce_window as reduce_window
 from ._ops.nn.recurrent import gru as gru
 from ._ops.nn.recurrent import lstm as lstm
 from ._ops.nn.recurrent import rnn as rnn
+from ._ops.outputs import _call_with_output as _call_with_output
+from ._ops.outputs import _in_place as _in_place
+from ._ops.outputs import _with_output as _with_output
+from ._ops.outputs import copyto as copyto
 from ._ops.quantization.conversions import astype as astype
 from ._ops.quantization.conversions import dequantize as dequantize
 from ._ops.quantization.conversions import quantize as quantize

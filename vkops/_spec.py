@@ -20,7 +20,7 @@ MAX_ELEMENTS = 2**31 - 1  # shaders index with 32-bit integers
 MAX_BYTES = 2**32 - 2**16  # Kompute holds a buffer's size in 32 bits
 
 _interned: WeakValueDictionary[tuple[Shape, DType, Quant | None], Spec] = WeakValueDictionary()
-_interning = threading.RLock()
+interning = threading.RLock()
 
 
 @final
@@ -55,7 +55,7 @@ class Spec:
         fields = {"shape": shape, "dtype": dtype, "quant": quant, "ndim": len(shape), "size": size}
         for name, value in {**fields, "nbytes": byte_count(dtype, size)}.items():
             object.__setattr__(spec, name, value)
-        with _interning:
+        with interning:
             return _interned.setdefault((shape, dtype, quant), spec)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:

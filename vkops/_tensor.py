@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -25,62 +24,20 @@ from vkops._arguments import (
 )
 from vkops._dtypes import BFLOAT16, Array, DType, is_integer
 from vkops._errors import ArgumentError, DTypeError, ShapeError
-from vkops._lost_assignments import (
-    TEMPORARY_IN_CALL,
-    TEMPORARY_IN_FUNCTION,
-    TEMPORARY_IN_SETITEM,
-    TEMPORARY_IN_UFUNC,
-    warn_if_lost,
-)
+from vkops._flat import Flat
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import Spec
-from vkops._tracing import Recorder, tracing
+from vkops._storage import Layout, Storage, Version
+from vkops._tracing import tracing
 
 _REPR_ELEMENTS = 2**20  # printing a larger tensor would read it all back for six values a row
-_ASSIGNING = (np.fill_diagonal, np.put_along_axis)
 DLPACK_HOST = (1, 0)  # where an exported copy is
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
-
-class Derived:
-    """What has been worked out from a tensor's present values. An assignment drops it."""
-
-    literal: Array | None = None  # the value of a rank-0 tensor from the host, for fusion
-    exported_at: Hashable = None  # where NumPy last read a quantized scalar
-    memory: object = None  # kept alive for the traces that share it
-
-    @functools.cached_property
-    def identity(self) -> Hashable:
-        """Equal for constants that traces made in the same way."""
-        return object()
-
-    @functools.cached_property
-    def operands(self) -> dict[Hashable, Any]:
-        """Other forms of the values that kernels read, such as packed weights."""
-        return {}
-
-    @functools.cached_property
-    def watches(self) -> weakref.WeakSet[Watch]:
-        return weakref.WeakSet()
-
-
-def derived_from(x: Tensor) -> Derived:
-    if x._derived is None:
-        x._derived = Derived()
-    return x._derived
-
-
-class Watch:
-    """Tells whether any of some tensors has been assigned to."""
-
-    has_fired = False
-
-    def add(self, x: Tensor) -> None:
-        derived_from(x).watches.add(self)
-
-    def __contains__(self, x: Tensor) -> bool:
-        return x._derived is not None and self in x._derived.watches
+# Of a quantized number in a list, NumPy takes the dtype from `__array__`, and then, while it still
+# holds that array, the value from `__int__`. These are such arrays, by their tensors' ids.
+_exported: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
 def readable(x: Tensor) -> Tensor:
@@ -91,11 +48,31 @@ def readable(x: Tensor) -> Tensor:
 
 def _operator(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
     def method(self: Tensor, other: TensorLike) -> Any:
-        if getattr(other, "__array_ufunc__", True) is None:  # NumPy's sign for "let me answer"
+        if type(other) is not Tensor and _answers(other):
             return NotImplemented
         return getattr(ops, op)(self, other)
 
     return method
+
+
+def _in_place(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
+    def method(self: Tensor, other: TensorLike) -> Any:
+        if self._is_scalar or _answers(other):
+            return NotImplemented  # Python then makes a new one
+        return ops._in_place(self, op, other)
+
+    return method
+
+
+def _answers(other: object) -> bool:
+    """Whether it has NumPy's sign for "leave operators to me"."""
+    return getattr(other, "__array_ufunc__", True) is None
+
+
+def _repeats(count: Tensor, other: object) -> bool:
+    """Whether `other * count` is for Python to do, as in `[0] * n`."""
+    is_count = count._is_scalar and is_integer(count.dtype) and count.quant is None
+    return type(other) is str or (is_count and isinstance(other, list | tuple))
 
 
 def _reflected(op: str) -> Callable[[Tensor, TensorLike], Tensor]:
@@ -124,18 +101,12 @@ def _not_row_major(order: object) -> DTypeError:
     return DTypeError(f"order must be 'C', not {order!r}; {ARGUMENT_HINTS['order']}")
 
 
-def _call_site() -> Hashable:
-    """The instruction that the caller of a special method is at."""
-    frame = sys._getframe(1).f_back
-    return frame and (frame.f_code, frame.f_lasti)
-
-
 @final
 class Tensor:
-    """A dense, row-major array on a device. Make one with `vk.asarray`.
+    """An array on a device. Make one with `vk.asarray`.
 
-    Tensors are values: `x[index] = value` changes `x` alone, and no slice, reshape or result of it.
-    Ops return at once, and `numpy`, `item` and `tolist` wait for them.
+    As in NumPy, slices and transposes are views, and `+=` works in place. Ops return at once, and
+    `numpy`, `item` and `tolist` wait for them.
 
     >>> x = vk.asarray([[1, 2], [3, 4]])
     >>> (x[0] + x.sum(axis=1)).tolist()
@@ -143,14 +114,19 @@ class Tensor:
     """
 
     # None may be named _data or _mask, which numpy.ma reads from any object.
-    __slots__ = ("__weakref__", "_derived", "_owner", "_spec", "_storage")
+    __slots__ = ("__weakref__", "_derived", "_layout", "_spec", "_storage")
 
-    def __init__(self, spec: Spec, owner: Device | Recorder, storage: Any) -> None:
+    def __init__(self, spec: Spec, storage: Storage, layout: Layout | None = None) -> None:
         # native/eager.cpp fills the same slots.
         self._spec = spec
-        self._owner = owner
-        self._storage = storage  # a device's lease of memory, or whatever a recorder keeps
-        self._derived: Derived | None = None
+        self._storage = storage
+        self._layout = layout
+        # Other forms of the values that kernels read, such as packed weights.
+        self._derived: tuple[Version, dict[Hashable, Any]] | None = None
+
+    @property
+    def _is_scalar(self) -> bool:
+        return self._layout is None and not self._spec.ndim
 
     @property
     def spec(self) -> Spec:
@@ -195,7 +171,8 @@ class Tensor:
     @property
     def device(self) -> Device:
         """The device that holds the elements, and runs the ops on them."""
-        device = self._owner if isinstance(self._owner, Device) else self._owner.device
+        owner = self._storage.owner
+        device = owner if isinstance(owner, Device) else owner.device
         if device is None:
             raise ArgumentError("a tensor has no device inside vk.validate")
         return device
@@ -211,14 +188,22 @@ class Tensor:
         return ops.matrix_transpose(self)
 
     @property
-    def flat(self) -> Tensor:
-        """The elements as a vector, to read; it is `ravel()`."""
-        return self.ravel()
+    def flat(self) -> Flat:
+        """The elements as a vector, row by row, to index, to loop over or to assign to."""
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, value: TensorLike) -> None:
+        self.flat[:] = value
 
     @property
     def real(self) -> Tensor:
-        """The real parts, which are the values."""
+        """The real parts, which are the tensor itself."""
         return ops.real(self)
+
+    @real.setter
+    def real(self, value: TensorLike) -> None:
+        self[...] = value
 
     @property
     def imag(self) -> Tensor:
@@ -227,11 +212,11 @@ class Tensor:
 
     @property
     def stored(self) -> Tensor:
-        """The stored integers as a plain tensor, with no copy."""
+        """A view of the stored integers, as a plain tensor."""
         return self.with_quant(None)
 
     def with_quant(self, quant: Quant | None) -> Tensor:
-        """The same integers, declared to have the quantization `quant`, with no copy.
+        """A view of the same integers, declared to have the quantization `quant`.
 
         >>> vk.dequantize(vk.asarray([2, 4], "int8").with_quant(vk.Quant(0.5))).tolist()
         [1.0, 2.0]
@@ -241,9 +226,12 @@ class Tensor:
     def numpy(self) -> Array:
         """Wait for the values and return them in a new array; if quantized, the stored integers."""
         x = readable(self)
-        if not isinstance(x._owner, Device):
-            raise x._owner.no_values()
-        return x._owner._backend.download(x._storage, x._spec)
+        if not isinstance(owner := x._storage.owner, Device):
+            raise owner.no_values()
+        offset = 0
+        if x._layout is not None:
+            x, offset = ops._interop.in_one_run(x)
+        return owner._backend.download(readable(x)._storage.memory, x._spec, offset)
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -267,27 +255,31 @@ class Tensor:
         return ops.astype(self, dtype, overflow=overflow, copy=copy)
 
     def view(self, dtype: DTypeLike) -> Tensor:
-        """The same bits read as `dtype`, with no copy. Another width changes the last axis.
+        """A view of the same bits as `dtype`. Another width changes the last axis.
 
         >>> vk.asarray([1.0]).view("uint8").tolist()
         [0, 0, 128, 63]
         """
         return ops._interop.view(self, dtype)
 
-    def reshape(self, *shape: ShapeLike, order: Literal["C"] = "C") -> Tensor:
-        """The same elements in another shape, with no copy; see `vk.reshape`."""
+    def reshape(
+        self, *shape: ShapeLike, order: Literal["C"] = "C", copy: bool | None = None
+    ) -> Tensor:
+        """The same elements in another shape; see `vk.reshape`."""
         if order != "C":
             raise _not_row_major(order)
         sizes: Any = shape[0] if len(shape) == 1 else shape
-        return ops.reshape(self, sizes)
+        return ops.reshape(self, sizes) if copy is None else ops.reshape(self, sizes, copy=copy)
 
     def ravel(self, order: Literal["C"] = "C") -> Tensor:
-        """The elements as a vector, with no copy."""
+        """The elements as a vector; see `vk.ravel`."""
         if order != "C":
             raise _not_row_major(order)
-        return ops.reshape(self, -1)
+        return ops.ravel(self)
 
-    flatten = ravel
+    def flatten(self, order: Literal["C"] = "C") -> Tensor:
+        """A copy of the elements, as a vector."""
+        return self.ravel(order).__copy__()
 
     def squeeze(self, axis: Axes = None) -> Tensor:
         """Without its axes of size 1; see `vk.squeeze`."""
@@ -302,9 +294,11 @@ class Tensor:
         """With two axes exchanged; see `vk.swapaxes`."""
         return ops.swapaxes(self, axis1, axis2)
 
-    def take(self, indices: TensorLike, axis: int | None = None) -> Tensor:
+    def take(
+        self, indices: TensorLike, axis: int | None = None, *more: Any, **options: Any
+    ) -> Tensor:
         """The slices at `indices`; see `vk.take`."""
-        return ops.take(self, indices, axis)
+        return ops.take(self, indices, axis, *more, **options)
 
     def repeat(self, repeats: TensorLike, axis: int | None = None) -> Tensor:
         """Each slice several times in a row; see `vk.repeat`."""
@@ -315,80 +309,84 @@ class Tensor:
         return ops.diagonal(self, offset, axis1, axis2)
 
     def trace(
-        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+        self,
+        offset: int = 0,
+        axis1: int = 0,
+        axis2: int = 1,
+        dtype: DTypeLike | None = None,
+        *more: Any,
+        **options: Any,
     ) -> Tensor:
         """The sum of a diagonal; see `vk.trace`."""
-        return ops.trace(self, offset, axis1, axis2, dtype)
+        return ops.trace(self, offset, axis1, axis2, dtype, *more, **options)
 
-    def dot(self, other: TensorLike) -> Tensor:
+    def dot(self, other: TensorLike, *more: Any, **options: Any) -> Tensor:
         """The dot product; see `vk.dot`."""
-        return ops.dot(self, other)
+        return ops.dot(self, other, *more, **options)
 
     def fill(self, value: TensorLike) -> None:
         """Assign `value` to every element."""
-        if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
-            warn_if_lost(self, 1)
         ops._interop.setitem(self, ..., value)
 
     def copy(self) -> Tensor:
         """The same values in memory of their own; see `vk.copy`."""
-        return ops.copy(self)
+        return self.__copy__() if self._is_scalar else ops.copy(self)
 
-    def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
+    def clip(
+        self,
+        min: TensorLike | None = None,
+        max: TensorLike | None = None,
+        *more: Any,
+        **options: Any,
+    ) -> Tensor:
         """The values kept between two bounds; see `vk.clip`."""
-        return ops.clip(self, min, max)
+        return ops.clip(self, min, max, *more, **options)
 
-    def round(self, decimals: int = 0) -> Tensor:
+    def round(self, decimals: int = 0, *more: Any, **options: Any) -> Tensor:
         """The values rounded, ties to even; see `vk.round`."""
-        return ops.round(self, decimals)
+        return ops.round(self, decimals, *more, **options)
 
     def sum(
-        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
     ) -> Tensor:
         """The sum over some axes, or over all; see `vk.sum`."""
-        return ops.sum(self, axis, dtype, keepdims=keepdims)
+        return ops.sum(self, axis, dtype, *more, **options)
 
     def mean(
-        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
     ) -> Tensor:
         """The mean over some axes, or over all; see `vk.mean`."""
-        return ops.mean(self, axis, dtype, keepdims=keepdims)
+        return ops.mean(self, axis, dtype, *more, **options)
 
     def prod(
-        self, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
     ) -> Tensor:
         """The product over some axes, or over all; see `vk.prod`."""
-        return ops.prod(self, axis, dtype, keepdims=keepdims)
+        return ops.prod(self, axis, dtype, *more, **options)
 
     def var(
-        self,
-        axis: Axes = None,
-        dtype: DTypeLike | None = None,
-        *,
-        ddof: float = 0,
-        keepdims: bool = False,
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
     ) -> Tensor:
         """The variance over some axes, or over all; see `vk.var`."""
-        return ops.var(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+        return ops.var(self, axis, dtype, *more, **options)
 
     def std(
-        self,
-        axis: Axes = None,
-        dtype: DTypeLike | None = None,
-        *,
-        ddof: float = 0,
-        keepdims: bool = False,
+        self, axis: Axes = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
     ) -> Tensor:
         """The standard deviation over some axes, or over all; see `vk.std`."""
-        return ops.std(self, axis, dtype, ddof=ddof, keepdims=keepdims)
+        return ops.std(self, axis, dtype, *more, **options)
 
-    def cumsum(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    def cumsum(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
+    ) -> Tensor:
         """The running sum; see `vk.cumsum`."""
-        return ops.cumsum(self, axis, dtype)
+        return ops.cumsum(self, axis, dtype, *more, **options)
 
-    def cumprod(self, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    def cumprod(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, *more: Any, **options: Any
+    ) -> Tensor:
         """The running product; see `vk.cumprod`."""
-        return ops.cumprod(self, axis, dtype)
+        return ops.cumprod(self, axis, dtype, *more, **options)
 
     def nonzero(self) -> tuple[Tensor, ...]:
         """The coordinates of the elements that are not zero; see `vk.nonzero`."""
@@ -396,8 +394,6 @@ class Tensor:
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: bool | None = True) -> None:
         """Assign to it its elements in order along `axis`; see `vk.sort`."""
-        if sys.getrefcount(self) <= TEMPORARY_IN_CALL:
-            warn_if_lost(self, 1)
         self[...] = ops.sort(self, integer("axis", axis), kind, stable=stable)
 
     def argsort(
@@ -415,29 +411,29 @@ class Tensor:
         """Where `values` would go into this sorted vector; see `vk.searchsorted`."""
         return ops.searchsorted(self, values, side, sorter)
 
-    def max(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def max(self, axis: Axes = None, *more: Any, **options: Any) -> Tensor:
         """The largest values; see `vk.max`."""
-        return ops.max(self, axis, keepdims=keepdims)
+        return ops.max(self, axis, *more, **options)
 
-    def min(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def min(self, axis: Axes = None, *more: Any, **options: Any) -> Tensor:
         """The smallest values; see `vk.min`."""
-        return ops.min(self, axis, keepdims=keepdims)
+        return ops.min(self, axis, *more, **options)
 
-    def any(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def any(self, axis: Axes = None, *more: Any, **options: Any) -> Tensor:
         """Whether any value is nonzero; see `vk.any`."""
-        return ops.any(self, axis, keepdims=keepdims)
+        return ops.any(self, axis, *more, **options)
 
-    def all(self, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    def all(self, axis: Axes = None, *more: Any, **options: Any) -> Tensor:
         """Whether every value is nonzero; see `vk.all`."""
-        return ops.all(self, axis, keepdims=keepdims)
+        return ops.all(self, axis, *more, **options)
 
-    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    def argmax(self, axis: int | None = None, *more: Any, **options: Any) -> Tensor:
         """The index of the first largest value; see `vk.argmax`."""
-        return ops.argmax(self, axis, keepdims=keepdims)
+        return ops.argmax(self, axis, *more, **options)
 
-    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+    def argmin(self, axis: int | None = None, *more: Any, **options: Any) -> Tensor:
         """The index of the first smallest value; see `vk.argmin`."""
-        return ops.argmin(self, axis, keepdims=keepdims)
+        return ops.argmin(self, axis, *more, **options)
 
     def to_device(self, device: Device, *, stream: None = None) -> Tensor:
         """This tensor on `device`. Between two devices, the bytes pass through the host."""
@@ -452,10 +448,10 @@ class Tensor:
         return bool(self._real_item())
 
     def __int__(self) -> int:
-        if self._derived and self._derived.exported_at == _call_site():
+        if self.quant is not None and id(self) in _exported:
             raise DTypeError(
                 "NumPy would mix up the stored and the real values of quantized tensors in a list; "
-                "join them with vk.stack, or pass each one's .stored"
+                "join them with vk.stack, or pass each one's .stored or its float()"
             )
         return int(self._real_item())
 
@@ -474,7 +470,18 @@ class Tensor:
         return int(self.item())
 
     def __format__(self, format_spec: str) -> str:
-        return format(self._real_item(), format_spec) if format_spec else repr(self)
+        return format(self._real_item(), format_spec) if format_spec else str(self)
+
+    def __str__(self) -> str:
+        if self.ndim or not isinstance(readable(self)._storage.owner, Device):
+            return repr(self)
+        return str((self if self.quant is None else ops.dequantize(self)).numpy()[()])
+
+    def __hash__(self) -> int:
+        if not self._is_scalar:
+            raise DTypeError("a tensor can change, so it is unhashable; use tobytes(), or its id()")
+        value = self._real_item()
+        return hash(value) if value == value else 0  # each NaN has a hash of its own
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -491,8 +498,6 @@ class Tensor:
         return ops._interop.getitem(self, index)
 
     def __setitem__(self, index: Any, value: TensorLike) -> None:
-        if sys.getrefcount(self) <= TEMPORARY_IN_SETITEM:
-            warn_if_lost(self, 1, only_in_statement=True)
         ops._interop.setitem(self, index, value)
 
     def __delitem__(self, index: object) -> NoReturn:
@@ -502,7 +507,7 @@ class Tensor:
         fields = [f"shape={self.shape}", f"dtype={self.dtype}"]
         if self.quant is not None:
             fields.append(f"quant={self.quant}")
-        if isinstance(owner := readable(self)._owner, Device):
+        if isinstance(owner := readable(self)._storage.owner, Device):
             fields.append(f"device={owner.name!r}")
             if self.size <= _REPR_ELEMENTS:
                 fields.insert(0, np.array2string(self.numpy(), separator=", ", prefix="Tensor("))
@@ -511,10 +516,11 @@ class Tensor:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ArgumentError("a tensor is on a device, so an array of it is always a copy")
+        array = np.asarray(self.numpy(), dtype)
         if self.quant is not None and not self.ndim:
-            # In a list, NumPy takes only the dtype from here, and then the value from `__int__`.
-            derived_from(self).exported_at = _call_site()
-        return np.asarray(self.numpy(), dtype)
+            _exported[id(self)] = array
+            weakref.finalize(self, _exported.pop, id(self), None)  # as the id will be reused
+        return array
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:
         choice("api_version", api_version or _API_VERSIONS[-1], _API_VERSIONS)
@@ -540,30 +546,21 @@ class Tensor:
         return DLPACK_HOST
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
-        if method == "at" and self is args[0] and sys.getrefcount(self) <= TEMPORARY_IN_UFUNC:
-            warn_if_lost(self, 1)
         return ops._interop.call_ufunc(ufunc, method, args, kwargs)
 
     def __array_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        if (
-            func in _ASSIGNING
-            and args
-            and self is args[0]
-            and sys.getrefcount(self) <= TEMPORARY_IN_FUNCTION
-        ):
-            warn_if_lost(self, 1)
         return ops._interop.call_function(self, func, types, args, kwargs)
 
     def __copy__(self) -> Tensor:
-        return ops._interop.alias(self)
+        return ops._interop.copy_on_write(self)
 
     def __deepcopy__(self, memo: object) -> Tensor:
         return self.__copy__()
 
     def __pos__(self) -> Tensor:
-        return self.__copy__()
+        return ops.positive(self)
 
     def __neg__(self) -> Tensor:
         return ops.negative(self)
@@ -580,17 +577,19 @@ class Tensor:
     def __rdivmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
         return ops.floor_divide(other, self), ops.remainder(other, self)
 
+    def __mul__(self, other: TensorLike) -> Tensor:
+        if type(other) is not Tensor and (_repeats(self, other) or _answers(other)):
+            return NotImplemented
+        return ops.multiply(self, other)
+
     def __rmul__(self, other: TensorLike) -> Tensor:
-        if type(other) is str:
-            return NotImplemented  # Python then repeats the text, as in `"#" * count`
-        return ops.multiply(other, self)
+        return NotImplemented if _repeats(self, other) else ops.multiply(other, self)
 
     def __invert__(self) -> Tensor:
         return ops.invert(self)
 
     __add__, __radd__ = _operator("add"), _reflected("add")
     __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")
-    __mul__ = _operator("multiply")
     __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
     __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
     __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
@@ -604,7 +603,13 @@ class Tensor:
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _equality("equal"), _equality("not_equal")  # type: ignore[assignment]
-    __hash__ = None  # type: ignore[assignment]
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __ifloordiv__, __imod__ = _in_place("floor_divide"), _in_place("remainder")
+    __ipow__, __imatmul__ = _in_place("power"), _in_place("matmul")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
+    __ilshift__, __irshift__ = _in_place("left_shift"), _in_place("right_shift")
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike

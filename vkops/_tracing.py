@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vkops._dtypes import Array
 from vkops._errors import NoValuesError, VkopsError
@@ -17,9 +17,12 @@ from vkops._kernels.task import Task
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
+from vkops._storage import Storage
 
 if TYPE_CHECKING:
     from vkops._registry import Tensor
+
+Sync: TypeAlias = Callable[["Tensor"], None]
 
 
 class Recorder(ABC):
@@ -47,6 +50,18 @@ class Recorder(ABC):
 class Context(Recorder):
     """A recorder that also sees the work on tensors that have values."""
 
+    op: str | None = None  # the public op that is running; the outermost, if one calls another
+    reads_views = False  # if not, it is shown a dense copy of each view that an op reads
+
+    def call_op(
+        self, name: str, op: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> Any:
+        self.op = name
+        try:
+            return op(*args, **kwargs)
+        finally:
+            self.op = None
+
     @abstractmethod
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor: ...
 
@@ -57,6 +72,12 @@ class Context(Recorder):
     @abstractmethod
     def target(self, x: Tensor) -> Tensor:
         """What an assignment to `x` changes."""
+
+    def follow(self, copy: Tensor, x: Tensor, pull: Sync, push: Sync) -> None:
+        """Have `copy` act as a view of `x`. `pull` updates it from `x`; `push` is the reverse."""
+
+    def written(self, storage: Storage) -> None:
+        """Hear of an assignment."""
 
     def operand(self, x: Tensor) -> Tensor:
         """What an op reads for `x`."""

@@ -22,6 +22,7 @@ from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
+from vkops._storage import Storage
 from vkops._tensor import Tensor
 from vkops._variants import Variant
 
@@ -79,7 +80,7 @@ class Trial:
         return replace(timing, seconds=timing.seconds / repeats)
 
     def _result_of(self, launch: Launch) -> Tensor:
-        return Tensor(self.task.output, self.device, launch.run(self.operands)[0])
+        return Tensor(self.task.output, Storage(self.device, launch.run(self.operands)[0]))
 
     def _planning(self, variant: Variant) -> Capabilities:
         return replace(self.device._capabilities, tuned={}, variant=variant)
@@ -96,8 +97,8 @@ class Workload(NamedTuple):
 def trials(workload: Workload, device: Device) -> Iterator[Trial]:
     """A trial of each task of the call, on the values that the call gives it."""
     with device:
-        found, tensors, _ = workload.function._prepare(workload.operands, {})
-    leases = [tensor._storage for tensor in tensors]
+        found, inputs, _ = workload.function._prepare(workload.operands, {})
+    leases = [storage.memory for storage in inputs]
     values: dict[Node | None, Lease] = dict(zip(found.executable.arguments, leases, strict=True))
     values[None] = device._backend.pool.lease(0)
     for node in found.executable.nodes:
@@ -105,7 +106,7 @@ def trials(workload: Workload, device: Device) -> Iterator[Trial]:
             values[node] = values[None]
             continue
         operands = [
-            each.tensor._storage if isinstance(each, Constant) else values[each]
+            each.tensor._storage.memory if isinstance(each, Constant) else values[each]
             for each in node.inputs
         ]
         task = OnCopy(node.task) if isinstance(node.task, Update) else node.task

@@ -17,8 +17,10 @@ from examples import generate, photo
 from vkops._bench import cases_by_family
 from vkops._bench.case import Workload, random_values
 from vkops._capabilities import Capabilities
+from vkops._ops.engine import dense
 from vkops._runtime.backend import Program
 from vkops._runtime.programs import Linked
+from vkops._storage import Storage
 from vkops.testing import Quantized
 from vkops.testing._case import Case
 from vkops.testing._cases import families, family_cases
@@ -106,7 +108,10 @@ def _checked(case: Case, *, streams: bool) -> Call:
             return Quantized(stretched(value.stored), value.quant)
         return np.resize(value, _STREAMED) if isinstance(value, np.ndarray) else value
 
-    function = functools.partial(case.function, **case.kwargs)
+    def function(*operands: Any) -> Any:
+        result = case.function(*operands, **case.kwargs)
+        return dense(result) if isinstance(result, vk.Tensor) else result  # a view has no kernel
+
     values = (lambda: list(map(stretched, args))) if streams else None
     return Call(f"check {case.op} {case.kind}", function, list(map(spec_of, args)), values, case)
 
@@ -119,7 +124,7 @@ def _with_pixels(spec: vk.Spec) -> vk.Spec:
 def unfilled(operand: Any, device: vk.Device) -> Any:
     """The operand, with a tensor of junk in place of each spec."""
     if isinstance(operand, vk.Spec):
-        return vk.Tensor(operand, device, device._backend.pool.lease(operand.nbytes))
+        return vk.Tensor(operand, Storage(device, device._backend.pool.lease(operand.nbytes)))
     return [unfilled(each, device) for each in operand] if isinstance(operand, list) else operand
 
 

@@ -3,8 +3,8 @@
 // Specialization constants spell the chain, and the driver folds it to straight code. Between
 // steps a value is held just as it would be stored, so a fused chain gives the bits of separate ops.
 //
-// The includer defines FIRST_BINDING, and may define STEPS (1 or 16) and OPERANDS (3, 4 or 10). The
-// parameters are in the buffer there, before the operands, unless it defines chain_words itself.
+// The includer defines FIRST_BINDING, and may define STEPS (1, 16 or 24) and OPERANDS (3, 4, 7 or
+// 10). The parameters are in the buffer there, before the operands, unless it defines chain_words.
 // With HIGH_WORDS, steps may read and give 64-bit integers.
 #extension GL_EXT_control_flow_attributes : require
 
@@ -33,11 +33,16 @@ layout(binding = FIRST_BINDING) readonly buffer ChainWords { uint chain_words[];
 
 #if STEPS == 1
 #define EACH_STEP(action) action(0)
+#elif STEPS == 16
+#define EACH_STEP(action) SIXTEEN(action)
 #else
-#define EACH_STEP(action) \
+#define EACH_STEP(action) SIXTEEN(action) \
+    action(16) action(17) action(18) action(19) action(20) action(21) action(22) action(23)
+#endif
+#define SIXTEEN(action) \
     action(0) action(1) action(2) action(3) action(4) action(5) action(6) action(7) \
     action(8) action(9) action(10) action(11) action(12) action(13) action(14) action(15)
-#endif
+#define CHAIN_SLOTS (SLOT_STEP + uint(STEPS))
 
 #define DECLARE_STEP(n) \
     layout(constant_id = 64 + 2 * n) const uint STEP_##n = 0; \
@@ -46,11 +51,11 @@ EACH_STEP(DECLARE_STEP)
 
 #define FIELD(code, name, size) bits_at(code, STEP_FIELD_##name, size)
 
-uvec4 slots[SLOT_WORD];  // the operands' lanes, what the kernel supplies, then each step's result
+uvec4 slots[CHAIN_SLOTS];  // the operands' lanes, what the kernel supplies, then each step's result
 
 uvec4 source_lanes(uint sources, uint position) {
     uint slot = bits_at(sources, 8u * position, 8u);
-    return slot >= SLOT_WORD ? uvec4(chain_words[slot - SLOT_WORD]) : slots[min(slot, SLOT_WORD - 1u)];
+    return slot >= SLOT_WORD ? uvec4(chain_words[slot - SLOT_WORD]) : slots[min(slot, CHAIN_SLOTS - 1u)];
 }
 
 Step decoded(uint code, uint sources) {
@@ -73,11 +78,11 @@ uvec4 lane_step(Step step, uint sources, uvec4 a, uvec4 b, uvec4 c) {
 }
 
 #ifdef HIGH_WORDS
-uvec4 high_slots[SLOT_WORD], last_high;  // beside `slots`, and beside the latest step's result
+uvec4 high_slots[CHAIN_SLOTS], last_high;  // beside `slots`, and beside the latest step's result
 
 Long source_long(uint sources, uint position, uint type) {
     uint slot = bits_at(sources, 8u * position, 8u);
-    uvec4 high = high_slots[min(slot, SLOT_WORD - 1u)];
+    uvec4 high = high_slots[min(slot, CHAIN_SLOTS - 1u)];
     if (slot >= SLOT_WORD && BYTES_OF(type) == 8u) high = uvec4(chain_words[slot - SLOT_WORD + 1u]);
     return long_of(source_lanes(sources, position), high, type);
 }

@@ -21,6 +21,8 @@ layout(constant_id = 52) const bool WHOLE_VECTORS = false;  // an invocation's q
 #define EACH_OPERAND(action) action(0) action(1) action(2)
 #elif OPERANDS == 4
 #define EACH_OPERAND(action) action(0) action(1) action(2) action(3)
+#elif OPERANDS == 7
+#define EACH_OPERAND(action) action(0) action(1) action(2) action(3) action(4) action(5) action(6)
 #else
 #define EACH_OPERAND(action) \
     action(0) action(1) action(2) action(3) action(4) action(5) action(6) action(7) action(8) action(9)

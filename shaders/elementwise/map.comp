@@ -18,28 +18,52 @@ layout(push_constant) uniform Push {
 
 layout(binding = 0) writeonly buffer Output { Vector output_vectors[]; };
 
+#ifdef SEVERAL
+// Each is 0, or the slot of a step whose result is stored too, above that step's type.
+#define DECLARE_OUTPUT(n) \
+    layout(constant_id = 2 + n) const uint STORED_##n = 0; \
+    layout(binding = n) writeonly buffer Output##n { Vector output_vectors##n[]; }; \
+    uvec4 stored##n[4];
+#define EACH_FURTHER(action) action(1) action(2) action(3)
+EACH_FURTHER(DECLARE_OUTPUT)
+#define FIRST_BINDING 4
+#else
+#define EACH_FURTHER(action)
 #define FIRST_BINDING 1
+#endif
 #if OPERANDS == 3  // the four bindings that every device has leave none for the parameters
 #define chain_words words
 #endif
 #include "chain.glsl"
 
-// The invocation's nth output vector, unless it is past the end.
-void store(uint start, uint n, uvec4 vector) {
-    const uint PER_VECTOR = 16u / BYTES_OF(OUTPUT_TYPE);
-    if (n > 0u && start + n * PER_VECTOR >= count) return;
-    output_vectors[start / PER_VECTOR + n] = to_vector(vector);
-}
+// The invocation's nth vector of an output, unless it is past the end.
+#define STORE(vectors, type, n, vector) \
+    if ((n) == 0u || start + (n) * (16u / BYTES_OF(type)) < count) \
+        vectors[start / (16u / BYTES_OF(type)) + (n)] = to_vector(vector);
+
+#define STORE_QUADS(vectors, type, a, b, c, d) \
+    if (BYTES_OF(type) == 1u) { \
+        STORE(vectors, type, 0u, uvec4(pack_bytes(a), pack_bytes(b), pack_bytes(c), pack_bytes(d))) \
+    } else if (BYTES_OF(type) == 2u) { \
+        STORE(vectors, type, 0u, uvec4(pack_shorts(a), pack_shorts(b))) \
+        if (QUADS > 2u) STORE(vectors, type, 1u, uvec4(pack_shorts(c), pack_shorts(d))) \
+    } else if (BYTES_OF(type) == 4u) { \
+        STORE(vectors, type, 0u, a) \
+        if (QUADS > 1u) STORE(vectors, type, 1u, b) \
+        if (QUADS > 2u) { STORE(vectors, type, 2u, c) STORE(vectors, type, 3u, d) } \
+    }
 
 uvec4 compute(uint start, uint quad) {
     uvec4 each = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
     uvec4 lanes = run_chain(Elements(each, first + start, start, count - 1u, quad), uvec4(0));
 #ifdef HIGH_WORDS
     if (BYTES_OF(OUTPUT_TYPE) == 8u) {  // no later quad reads what this one overwrites
-        store(start, 2u * quad, uvec4(lanes.x, last_high.x, lanes.y, last_high.y));
-        store(start, 2u * quad + 1u, uvec4(lanes.z, last_high.z, lanes.w, last_high.w));
+        STORE(output_vectors, OUTPUT_TYPE, 2u * quad, uvec4(lanes.x, last_high.x, lanes.y, last_high.y))
+        STORE(output_vectors, OUTPUT_TYPE, 2u * quad + 1u, uvec4(lanes.z, last_high.z, lanes.w, last_high.w))
     }
 #endif
+#define KEEP(n) if (STORED_##n != 0u) stored##n[quad] = slots[STORED_##n >> 8];
+    EACH_FURTHER(KEEP)
     return lanes;
 }
 
@@ -50,14 +74,8 @@ void main() {
     uvec4 a = compute(start, 0u), b, c, d;
     if (QUADS > 1u) b = compute(start, 1u);
     if (QUADS > 2u) c = compute(start, 2u), d = compute(start, 3u);
-    if (BYTES_OF(OUTPUT_TYPE) == 1u) {
-        store(start, 0u, uvec4(pack_bytes(a), pack_bytes(b), pack_bytes(c), pack_bytes(d)));
-    } else if (BYTES_OF(OUTPUT_TYPE) == 2u) {
-        store(start, 0u, uvec4(pack_shorts(a), pack_shorts(b)));
-        if (QUADS > 2u) store(start, 1u, uvec4(pack_shorts(c), pack_shorts(d)));
-    } else if (BYTES_OF(OUTPUT_TYPE) == 4u) {
-        store(start, 0u, a);
-        if (QUADS > 1u) store(start, 1u, b);
-        if (QUADS > 2u) store(start, 2u, c), store(start, 3u, d);
-    }
+    STORE_QUADS(output_vectors, OUTPUT_TYPE, a, b, c, d)
+#define STORE_FURTHER(n) if (STORED_##n != 0u) { \
+    STORE_QUADS(output_vectors##n, STORED_##n & 0xffu, stored##n[0], stored##n[1], stored##n[2], stored##n[3]) }
+    EACH_FURTHER(STORE_FURTHER)
 }

@@ -3,6 +3,9 @@
 #define INDICES_GLSL
 
 #include "types.glsl"
+// A map that is too long for the push constants takes this binding. Another dispatch then checks.
+#define FAULTS_BINDING 2
+#include "faults.glsl"
 
 layout(constant_id = 3) const uint INDEX_TYPE = 0;
 
@@ -18,7 +21,9 @@ uint index_lane(uint pick) {
 // An index counted from the front of an axis. One out of range gives `size` or more.
 uint index_at(uint pick, uint size) {
     uint index = index_lane(pick);
-    return IS_SIGNED(INDEX_TYPE) && int(index) < 0 ? index + size : index;
+    uint from_front = IS_SIGNED(INDEX_TYPE) && int(index) < 0 ? index + size : index;
+    note_index(index, IS_SIGNED(INDEX_TYPE), size, from_front < size);
+    return from_front;
 }
 
 uint clamped_index_at(uint pick, uint size) {

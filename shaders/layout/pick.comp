@@ -18,7 +18,8 @@ layout(push_constant) uniform Push {
     uint stride;
     uint vectors;
     uint units;
-    uint map[PUSH_MAP_WORDS];
+    uint site;
+    uint map[PUSH_PICK_MAP_WORDS];
 };
 
 #include "index_map.glsl"
@@ -35,4 +36,5 @@ uvec4 background(uint vector) { return uvec4(0u); }
 void main() {
     uint vector = flat_invocation();
     if (vector < vectors) result[vector] = to_vector(gather(vector, units));
+    REPORT_FAULT();
 }

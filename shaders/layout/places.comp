@@ -19,6 +19,7 @@ layout(push_constant) uniform Push {
     uint picks;
     uint size;
     uint stride;
+    uint site;
     uint map[PUSH_MAP_WORDS];
 };
 
@@ -32,4 +33,5 @@ void main() {
     uint place = IS_FIRST ? 0u : places[pick];
     places[pick] = index < size && place != PLACE_DROPPED ? place + index * stride : PLACE_DROPPED;
     if (CLEARS_CLAIMS) claims[pick] = uvec4(0u);
+    REPORT_FAULT();
 }

@@ -3,6 +3,8 @@
 #extension GL_EXT_control_flow_attributes : require
 #include "divide.glsl"
 #include "grid.glsl"
+#define FAULTS_BINDING 3
+#include "faults.glsl"
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 1;
@@ -21,6 +23,7 @@ layout(push_constant) uniform Parameters {
     Divisor pitch, lines;
     uint size;  // of a line, before its padding
     uint source_lines, line_stride, element_stride;
+    uint site;
 };
 
 const uint SOURCES = 32u / SOURCE_BITS, RESULTS = 32u / RESULT_BITS;  // in a word
@@ -29,7 +32,9 @@ uint place_of(uint element) {
     uint matrix = min(element, count - 1u), along = peel(matrix, pitch), line = peel(matrix, lines);
     if (PICKED) {
         int index = indices[line];
-        line = uint(clamp(index + (index >> 31 & int(source_lines)), 0, int(source_lines) - 1));
+        int from_front = index + (index >> 31 & int(source_lines));
+        note_index(uint(index), true, source_lines, uint(from_front) < source_lines);
+        line = uint(clamp(from_front, 0, int(source_lines) - 1));
     }
     return matrix * source_lines * size + line * line_stride + min(along, size - 1u) * element_stride;
 }
@@ -52,4 +57,5 @@ void main() {
     uvec4 words;
     [[unroll]] for (uint i = 0u; i < 4u; i++) words[i] = word_from(first + i * RESULTS);
     result[vector] = words;
+    REPORT_FAULT();
 }

@@ -27,6 +27,7 @@ layout(push_constant) uniform Push {
     Divisor run_vectors;  // the most that a run can touch
     uint run_units;
     uint invocations;
+    uint site;
     uint map[PUSH_SCATTER_MAP_WORDS];
 };
 
@@ -55,7 +56,10 @@ void main() {
         number = peel(position, run_vectors);
         position *= run_units;
     }
-    if (!find(position, address)) return;
+    if (!find(position, address)) {
+        REPORT_FAULT();
+        return;
+    }
     Run value = follow_axes(position, 0u, FRONT_RANK, false);
     if (WALK == WALK_UNITS) {
         uvec4 unit = uvec4(0u);

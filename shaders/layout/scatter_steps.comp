@@ -19,6 +19,7 @@ layout(push_constant) uniform Push {
     uint size;
     uint stride;
     uint vectors;
+    uint site;
     uint map[PUSH_SCATTER_MAP_WORDS];
     uint first, count;  // the range
 };
@@ -38,4 +39,5 @@ void main() {
     if (BYTES_OF(TYPE) == 2u) value = uvec4(pack_shorts(value), pack_shorts(quad_of(vector, 1u)));
     results[vector] = value;
     if (vector - first < count && find(vector - first, address)) target[address] = value;
+    REPORT_FAULT();
 }

@@ -1,6 +1,6 @@
 #version 450
 // Picks slices by indices on the device. The output is [outer, picks, inner] and the source is
-// [outer, sizes..., inner]; each pick has `depth` indices. Indices out of range are clamped.
+// [outer, sizes..., inner]; each pick has `depth` indices. One out of range is clamped.
 #extension GL_EXT_control_flow_attributes : require
 
 layout(local_size_x_id = 0) in;
@@ -12,6 +12,8 @@ layout(constant_id = 3) const uint INDEX_TYPE = 0;
 #include "grid.glsl"
 #include "one_source.glsl"
 #include "types.glsl"
+#define FAULTS_BINDING 3
+#include "faults.glsl"
 
 layout(binding = 2) readonly buffer Indices { uint indices[]; };
 
@@ -21,6 +23,7 @@ layout(push_constant) uniform Push {
     uint vectors;
     uint units;
     uint depth;
+    uint site;
     uint sizes[PUSH_MAP_WORDS];
 };
 
@@ -31,8 +34,9 @@ uint index_at(uint place, uint size) {
     } else {
         index = lane_of(indices[word_of(place, INDEX_TYPE)], place, INDEX_TYPE);
     }
-    if (IS_SIGNED(INDEX_TYPE) && int(index) < 0) return uint(max(int(index + size), 0));
-    return min(index, size - 1u);
+    bool from_end = IS_SIGNED(INDEX_TYPE) && int(index) < 0;
+    note_index(index, IS_SIGNED(INDEX_TYPE), size, index + (from_end ? size : 0u) < size);
+    return from_end ? uint(max(int(index + size), 0)) : min(index, size - 1u);
 }
 
 Run locate(uint position) {
@@ -50,4 +54,5 @@ uvec4 background(uint vector) { return uvec4(0u); }
 void main() {
     uint vector = flat_invocation();
     if (vector < vectors) result[vector] = to_vector(gather(vector, units));
+    REPORT_FAULT();
 }

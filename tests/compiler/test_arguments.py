@@ -56,11 +56,6 @@ class Net:
         return x * self.w
 
 
-def counting(function):
-    calls = []
-    return vk.compile(lambda *args: calls.append(None) or function(*args)), calls
-
-
 @cases(
     ("first", "second", "read"),
     [
@@ -78,34 +73,34 @@ def counting(function):
         (collections.defaultdict(int), collections.defaultdict(float), lambda d: d[0] + 2),
     ],
 )
-def test_equal_values_that_act_differently(first, second, read):
-    x, (compiled, calls) = vk.asarray(np.uint8([200])), counting(lambda x, c: x * read(c))
+def test_equal_values_that_act_differently(first, second, read, traces):
+    x, compiled = vk.asarray(np.uint8([200])), vk.compile(lambda x, c: x * read(c))
     assert first == second
     values = [pickle.loads(pickle.dumps(each)) for each in (first, second, first, second)]
     results = [compiled(x, value).item() for value in values]
     assert results == [(x * read(value)).item() for value in values]
-    assert (results[0] != results[1], len(calls)) == (True, 2)
+    assert (results[0] != results[1], len(traces)) == (True, 2)
 
 
 @cases("kind", [Box, Slotted, Secretive, Options])
 @cases("make", [float, vk.asarray, np.array, lambda n: np.ma.array([n])])
-def test_an_attribute_that_is_replaced(kind, make):
-    (compiled, calls), p = counting(lambda x, p: x * p.value), kind()
+def test_an_attribute_that_is_replaced(kind, make, traces):
+    compiled, p = vk.compile(lambda x, p: x * p.value), kind()
     for n in (2, 3, 4):
         p.value = make(n)
         assert [compiled(np.float32([10]), p).item() for _ in range(2)] == [10 * n] * 2
-    assert len(calls) == 3
+    assert len(traces) == (2 if make is vk.asarray else 3)  # a tensor that changes is an input
 
 
-def test_state_at_any_depth():
+def test_state_at_any_depth(traces):
     inner = Box(value=np.float32([1]), lock=threading.Lock())
     inner.cycle = outer = Box(layers=[{"a": collections.deque([inner])}])
-    compiled, calls = counting(lambda x, get: x * get())
+    compiled = vk.compile(lambda x, get: x * get())
     getters = [inner.read, functools.partial(lambda p: p.layers[0]["a"][0].value, outer)]
     for n in (2, 3):
         inner.value[0] = n
         assert [compiled(np.float32([10]), get).item() for get in getters * 2] == [10 * n] * 4
-    assert len(calls) == 4
+    assert len(traces) == 4
 
 
 def test_an_objects_tensors_have_values_while_tracing():
@@ -115,7 +110,7 @@ def test_an_objects_tensors_have_values_while_tracing():
 
 @cases("kind", [dict, collections.OrderedDict, Options])
 @cases("inlined", [False, True])
-def test_changes_to_lists_and_dicts_reach_the_caller(kind, inlined):
+def test_changes_to_lists_and_dicts_reach_the_caller(kind, inlined, traces):
     def step(state, x):
         state["h"] = state["h"] + x
         state["recent"].append(state["h"])
@@ -123,7 +118,7 @@ def test_changes_to_lists_and_dicts_reach_the_caller(kind, inlined):
         state.pop("once", None)
         return state
 
-    compiled, calls = counting(step)
+    compiled = vk.compile(step)
     if inlined:
         compiled = vk.compile(lambda state, x, inner=compiled: inner(state, np.int32([2])))
     recent, table = [vk.asarray([0])], np.int32([7])
@@ -132,7 +127,7 @@ def test_changes_to_lists_and_dicts_reach_the_caller(kind, inlined):
         assert compiled(state, vk.asarray([2])) is state
         assert (state["h"].item(), [each.item() for each in recent]) == (1 + 2 * n, [1 + 2 * n])
     assert list(state) == ["h", "recent", "table"]
-    assert (state["recent"] is recent, state["table"] is table, len(calls)) == (True, True, 2)
+    assert (state["recent"] is recent, state["table"] is table, len(traces)) == (True, True, 2)
 
 
 def test_explain_changes_no_dict():
@@ -186,19 +181,10 @@ def test_changes_that_cannot_be_repeated_are_refused():
         vk.compile(lambda p, items: items.append(len(p.items)))(p, p.items)
 
 
-def test_results_may_be_objects():
-    compiled, calls = counting(lambda x: Config(types.SimpleNamespace(y=[x + 1])))
+def test_results_may_be_objects(traces):
+    compiled = vk.compile(lambda x: Config(types.SimpleNamespace(y=[x + 1])))
     results = [compiled(np.int32([n])) for n in range(3)]
-    assert ([each.gain.y[0].item() for each in results], len(calls)) == ([1, 2, 3], 1)
-
-
-def test_self_globals_and_closures_stay_as_they_were():
-    net, x = Net([2]), np.int32([1])
-    closure = vk.compile(lambda x: x * net.w)
-    assert [net.forward(x).item(), closure(x).item()] == [2, 2]
-    net.w = vk.asarray([3])
-    assert [net.forward(x).item(), Net.forward(net, x).item(), closure(x).item()] == [2, 2, 2]
-    assert Net([3]).forward(x).item() == 3
+    assert ([each.gain.y[0].item() for each in results], len(traces)) == ([1, 2, 3], 1)
 
 
 def test_a_compiled_method_is_a_bound_method():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from costs import memory_of
 
 import vkops as vk
 
@@ -10,21 +11,18 @@ def ops(compiled, *args):
     return [each.shader.split("/")[1].split("-")[0] for each in compiled.explain(*args)]
 
 
-def test_a_cache_is_updated_in_place_and_traced_once(device):
-    traces = []
-
+def test_a_cache_is_updated_in_place_and_traced_once(device, traces):
     @vk.compile
     def step(cache, keys, position):
-        traces.append(1)
         cache[:, position] = keys
         return cache.sum(axis=(0, 2))
 
     cache, keys = vk.zeros((2, 4, 8)), vk.ones((2, 8))
-    memory = id(cache._storage)
-    sums = [step(cache, keys * n, np.array(n)) for n in range(5)]
+    memory = memory_of(cache)
+    sums = [step(cache, keys * n, np.array(n)) for n in range(4)]
     assert [each.tolist() for each in sums[1::2]] == [[0, 16, 0, 0], [0, 16, 32, 48]]
     assert cache[1, :, 7].tolist() == [0, 1, 2, 3]
-    assert (len(traces), id(cache._storage)) == (1, memory)
+    assert (len(traces), memory_of(cache)) == (1, memory)
     assert ops(step, cache, keys, np.array(0))[0] == "scatter"
 
 
@@ -35,13 +33,13 @@ def test_masks(lavapipe):
         x[x > 8] = 0
 
     x = vk.asarray([-1, 2, -3, 9])
-    fill(x, vk.asarray([5, 6, 7]))
+    fill(x, vk.asarray([5, 6]))
     assert x.tolist() == [5, 2, 6, 0]
     with pytest.raises(vk.ArgumentError, match=r"vk.where\(mask, x, y\)"):
         vk.compile(lambda x: x[x > 0])(x)
 
 
-def test_what_shares_the_argument_keeps_its_values(lavapipe):
+def test_arguments_may_share_memory(lavapipe):
     @vk.compile
     def bump(x, y):
         x[0] += y[0] + 1
@@ -51,8 +49,9 @@ def test_what_shares_the_argument_keeps_its_values(lavapipe):
     first, old = bump(x, x.reshape(3))
     second, new = bump(x, x)
     second[1] = 9
-    assert [t.tolist() for t in (old, first)] == [[1, 1, 1], [3, 1, 1]]
-    assert [t.tolist() for t in (x, new, second)] == [[7, 1, 1], [7, 1, 1], [7, 9, 1]]
+    assert first is second is x
+    assert [t.tolist() for t in (old, new, x)] == [[3, 1, 1], [7, 1, 1], [7, 9, 1]]
+    assert bump(x, +x)[1].tolist() == [7, 9, 1]
 
 
 def test_an_earlier_read_is_not_fused_past_an_assignment(lavapipe):
@@ -65,13 +64,13 @@ def test_an_earlier_read_is_not_fused_past_an_assignment(lavapipe):
     x = vk.arange(8).reshape(2, 4)
     assert swap(x).tolist() == [4, 7, 10, 13]
     assert x.tolist() == [[4, 5, 6, 7]] * 2
-    assert swap._prepare((x,), {})[0].executable.overwritten == [0]
+    assert swap._prepare((x,), {}).trace.executable.overwritten == [0]
 
 
 def test_a_copy_of_an_argument_is_assigned_to_alone(lavapipe):
     @vk.compile
     def both(x):
-        y, z = x.reshape(-1), x.reshape(-1)
+        y, z = +x, +x
         y[0], z[0] = 5, 5
         z[1] = 6
         x[:] = x + 1
@@ -113,20 +112,18 @@ def test_a_tensor_made_inside_starts_afresh_in_each_call(lavapipe):
 
 class Decoder:
     def __init__(self):
-        self.cache, self.traces = vk.zeros((40, 64), "int8"), 0
+        self.cache = vk.zeros((40, 64), "int8")
 
     @vk.compile
     def write(self, position):
-        self.traces += 1
         self.cache[position] = 1
 
     @vk.compile
     def read(self, x):
-        self.traces += 1
         return vk.linear(x, self.cache)[0, :3]
 
 
-def test_a_tensor_of_self_is_updated_and_read_anew(lavapipe):
+def test_a_tensor_of_self_is_updated_and_read_anew(lavapipe, traces):
     decoder, x = Decoder(), vk.ones((40, 64), "int8")
     seen = [decoder.read(x).tolist()]
     for position in range(3):
@@ -134,18 +131,17 @@ def test_a_tensor_of_self_is_updated_and_read_anew(lavapipe):
         seen.append(decoder.read(x).tolist())
     assert seen == [[0, 0, 0], [64, 0, 0], [64, 64, 0], [64, 64, 64]]
     decoder.cache[1] = 0
-    assert (decoder.read(x).tolist(), decoder.traces) == ([64, 0, 64], 3)
+    assert (decoder.read(x).tolist(), len(traces)) == ([64, 0, 64], 3)
     decoder.cache = vk.zeros((40, 64), "int8")
     decoder.write(vk.asarray(1))
     assert decoder.read(x).tolist() == [0, 64, 0]
 
 
-def test_a_closure_that_is_read_before_it_is_assigned_to(lavapipe):
-    h, traces = vk.ones(2), []
+def test_a_closure_that_is_read_before_it_is_assigned_to(lavapipe, traces):
+    h = vk.ones(2)
 
     @vk.compile
     def step(x):
-        traces.append(1)
         h[...] = h * 2 + x
         return h
 
@@ -217,6 +213,4 @@ def test_an_assignment_that_could_not_reach_the_caller_is_refused(lavapipe):
     for call in (fill, lambda array: vk.compile(lambda: fill(array))()):
         with pytest.raises(vk.ArgumentError, match="cannot assign to an array"):
             call(np.zeros(2))
-    with pytest.raises(vk.ArgumentError, match="in one way only"):
-        fill(kept)
-    assert kept.tolist() == [0, 0]
+    assert [fill(vk.zeros(2)).tolist(), fill(kept).tolist()] == [[1, 0], [2, 0]]

@@ -28,16 +28,6 @@ def zigzag(x, turns=6):
     return x
 
 
-def counting(function):
-    calls = []
-
-    def counted(*args, **kwargs):
-        calls.append(None)
-        return function(*args, **kwargs)
-
-    return vk.compile(counted), calls
-
-
 def test_nested_arguments_and_results(device):
     def function(x, options, *, scale):
         total = x * scale + options["terms"][0]
@@ -52,20 +42,21 @@ def test_nested_arguments_and_results(device):
         assert_matches([result["pair"].first, *result["pair"].second], [total, A + offset, total])
 
 
-def test_traces_once_for_each_spec_and_python_value(lavapipe, swiftshader):
-    compiled, calls = counting(lambda x, factor: x * factor)
+def test_traces_once_for_each_spec_and_python_value(lavapipe, swiftshader, traces):
+    compiled = vk.compile(lambda x, factor: x * factor)
     x = vk.asarray([1, 2], "int8", device=lavapipe)
     for _ in range(2):
         dtypes = [compiled(x, factor).dtype for factor in (1, 1.0, True, 0.0, -0.0)]
         compiled(x.reshape(2, 1), 1)
         assert compiled(x.to_device(swiftshader), 1).device is swiftshader
     assert dtypes == ["int8", "float32", "int8", "float32", "float32"]
-    assert len(calls) == 7
+    assert len(traces) == 7
 
 
 def test_keeps_a_bounded_number_of_traces(lavapipe):
     compiled = vk.compile(lambda x, n: x + n)
-    assert [compiled(A, n).numpy()[0, 0] for n in range(100)] == list(range(100))
+    with pytest.warns(vk.PerformanceWarning):
+        assert [compiled(A, n).numpy()[0, 0] for n in range(100)] == list(range(100))
     assert len(compiled._traces) == 64
 
 
@@ -145,21 +136,21 @@ def test_reading_while_tracing_says_so(lavapipe, read):
     assert_matches(doubled(A), A * 2)
 
 
-def test_a_tensor_that_escapes_from_tracing_is_refused(lavapipe):
-    kept = []
-    vk.compile(lambda x: kept.append(x + 1))(A)
-    for use in (
-        lambda: kept[0] + 1,
-        lambda: vk.compile(lambda x: x + kept[0])(A),
-        lambda: doubled(kept[0]),
-    ):
+def test_a_tensor_that_escapes_from_a_call_that_fails_is_refused(lavapipe):
+    def fail(x):
+        raise ValueError(x + 1)
+
+    with pytest.raises(ValueError, match="Tensor") as raised:
+        vk.compile(fail)(A)
+    (kept,) = raised.value.args
+    for use in (lambda: kept + 1, lambda: vk.compile(lambda x: x + kept)(A), lambda: doubled(kept)):
         with pytest.raises(vk.ArgumentError, match="from tracing"):
             use()
 
 
 def test_bad_arguments(lavapipe, swiftshader):
     add = vk.compile(vk.add)
-    with pytest.raises(vk.ArgumentError, match="hashable"):
+    with pytest.raises(vk.DTypeError, match="dtype object"):
         add(A, {1})
     with pytest.raises(vk.ArgumentError, match="to_device"):
         add(vk.asarray(A, device=lavapipe), vk.asarray(A, device=swiftshader))
@@ -172,7 +163,7 @@ def test_bad_arguments(lavapipe, swiftshader):
 def test_profile_times_each_dispatch(driver):
     compiled = vk.compile(zigzag)
     timed = compiled.profile(np.ones((300, 200), np.float32))
-    assert len(timed) == 12
+    assert len(timed) == 11
     assert all(0 <= dispatch.seconds < 5 for dispatch in timed)
     assert sum(dispatch.seconds for dispatch in timed) > 0
 

@@ -29,7 +29,7 @@ def test_a_value_used_twice_in_the_chain_is_not_stored(driver):
 
 
 def test_a_value_needed_outside_the_chain_is_stored(driver):
-    assert dispatches(lambda x: ((y := x + 1) * 2, y), *inputs(101)) == 2
+    assert dispatches(lambda x: ((y := x + 1) * 2, y), *inputs(101)) == 1
 
 
 def test_quantized_chains(driver):
@@ -138,4 +138,4 @@ def test_a_temporary_is_written_over_the_one_it_is_made_of(driver):
 def test_a_dispatch_is_named_for_the_users_ops(lavapipe):
     compiled = vk.compile(lambda a, b: vk.softmax(vk.relu(a @ b.T + 1)))
     names = [each.op for each in compiled.profile(*inputs((4, 8), (4, 8)))]
-    assert names == ["transpose > matmul > add > relu", "softmax"]
+    assert names == ["matmul > add > relu", "softmax"]

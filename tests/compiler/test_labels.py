@@ -19,7 +19,7 @@ def labels_of(function):
     [
         (vk.exp, "exp"),
         (lambda x: x @ x, "matmul"),
-        (lambda x: x[1:, ::2], "getitem"),
+        (lambda x: x[[1], ::2], "getitem"),
         (lambda x: np.maximum(x, x), "maximum"),
         (lambda x: vk.stack([x, x]), "stack"),  # which calls other public ops
     ],
@@ -50,6 +50,7 @@ def test_a_label_ends_with_an_error_and_tracing_stays_in_its_thread():
         return vk.exp(x)
 
     assert labels_of(function) == {"exp"}
+    vk.compile(function)(vk.ones(4))
     assert seen == [None]
 
 

@@ -32,7 +32,7 @@ def stencil(u):
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_a_layout_folds_into_steps_and_reductions(lavapipe, layout, dtype):
     (x,) = inputs((12, 32), dtype=dtype)
-    assert dispatches(layout, x) == 1
+    assert dispatches(lambda x: +layout(x), x) == 1
     assert dispatches(lambda x: layout(x) * 3, x) == 1
     assert dispatches(lambda x: layout(x).sum(-1), x) == 1
 
@@ -48,7 +48,7 @@ def test_a_stencil_is_one_dispatch(device, shape):
 def test_layouts_that_cancel_out_take_no_dispatch(driver):
     (x,) = inputs((300, 200))
     assert dispatches(lambda x: x.T.T, x) == 0
-    assert dispatches(lambda x: vk.pad(x, 2)[2:-2, 2:-2], x) == 0
+    assert dispatches(lambda x: +vk.pad(x, 2)[2:-2, 2:-2], x) == 0
     assert dispatches(lambda x: x.T.T.copy(), x) == 1
 
 
@@ -62,12 +62,12 @@ def test_borders_of_different_values_stay_apart(driver):
 def test_a_large_transpose_keeps_its_own_kernel(driver):
     (x,) = inputs((256, 256))
     assert dispatches(lambda x: x + x.T, x) == 2
-    assert dispatches(lambda x: x.T[1:], x) == 1
+    assert dispatches(lambda x: x.T[1:].copy(), x) == 1
 
 
 def test_a_layout_that_is_stored_anyway_is_read_from_there(driver):
     def both(x):
-        return (y := x[::2]), y + 1
+        return (y := vk.tile(x, 2)), y + 1
 
     (x,) = inputs((8, 8))
     assert dispatches(both, x) == 2

@@ -56,4 +56,4 @@ def test_compiled(driver):
     assert dispatches(both, a, b) == 2
     assert dispatches(lambda a, b: both(a, b)[1] * 2, a, b) == 3
     assert dispatches(lambda a, b: both(a, b)[0] * both(a, b)[1], a, b) == 3
-    assert dispatches(lambda x: x + both(a, b)[1], a) == 1
+    assert dispatches(lambda x: x + both(a, b)[1], +a) == 1

@@ -87,19 +87,12 @@ def test_a_tiny_model(name, dtype):
 
 
 def check_tiny_model(dtype):
-    traces = []
-
-    class Counting(generate.Llama):
-        def _candidates(self, tokens, *rest):
-            traces.append(len(tokens))
-            return super()._candidates(tokens, *rest)
-
-    llama, tokens = Counting(CONFIG, tiny_arrays(), dtype), [5, 17, 3]
+    llama, tokens = generate.Llama(CONFIG, tiny_arrays(), dtype), [5, 17, 3]
     for token in llama.generate(list(tokens), slots=8):
         assert token == numpy_logits(llama, tokens).argmax()
         tokens.append(token)
     assert len(tokens) == 9
-    assert traces == [3, 1]
+    assert len(llama.candidates._traces) == 2  # for the prompt, and for one token
     cache = llama.new_cache(8)
     logits, words = llama.candidates(np.int32(tokens[:3]), np.int32([0, 1, 2]), cache)
     assert np.allclose(logits.numpy(), numpy_logits(llama, tokens[:3])[words.numpy()], atol=0.02)

@@ -81,6 +81,7 @@ KEYWORDS = {
     "interpolation": [],
     "invert": [True],
     "method": ["lower", "higher", "midpoint", "nearest", "hazen"],
+    "max_work": [],
     "minlength": [400],
     "overwrite_input": [True],
     "range": [(0, 256)],
@@ -112,7 +113,7 @@ KEYWORDS = {
         "valid",
     ],
     "order": [None, "C", "F", "K", "A"],
-    "out": [None, np.zeros((2, 3), np.float32)],
+    "out": [None, OnDevice(np.zeros((2, 3), np.float32)), OnDevice(np.zeros(3, np.int16))],
     "prepend": [OnDevice(np.int16([[4], [9]]))],
     "reflect_type": ["even", "odd"],
     "shape": [None, (4,)],
@@ -184,6 +185,8 @@ def _required(name, x):
         "astype": [(x, dtype) for dtype in ("bool", "int16", "float16")],
         "broadcast_to": [(x, (2, 2, 3))],
         "clip": [(x, 1, 50), (x, None, 2.5), (x, -300, 300), (x, 5, 1), (x, beside[1], None), (x,)],
+        "copyto": [(x, other) for other in (*beside[:2], 2, 2.5)],
+        **dict.fromkeys(("shares_memory", "may_share_memory"), pairs),
         "concatenate": [([x, other],) for other in beside],
         "expand_dims": [(x, 1), (x, (0, -1))],
         "full": [(3, 2.5), ((2, 1), 7), (2, True)],
@@ -213,7 +216,9 @@ def _varied(function, args, names, **fixed):
     yield Call(function, args, fixed)
     for name in names:
         for value in KEYWORDS[name]:
-            yield Call(function, args, fixed | {name: value})
+            is_open = name == "where" and function in (*UFUNCS, np.clip)  # without an `out`
+            out = {"out": KEYWORDS["out"][1]} if is_open else {}
+            yield Call(function, args, fixed | out | {name: value})
 
 
 def _optional(function, given):
@@ -244,7 +249,7 @@ def function_calls(function, dtype):
 def _seconds(name, dtype):
     """Second operands: of the same dtype, of others, on the host, and Python's."""
     small = np.array([[2, 1, 3], [1, 7, 2]])
-    small = small.T if "matmul" in name else small
+    small = np.resize(small, (3, 3)) if "matmul" in name else small
     others = [OnDevice(small.astype(each)) for each in dict.fromkeys([dtype, "uint32"])]
     return [*others, small.astype("int16"), 3, 2.5]
 

@@ -13,6 +13,7 @@ from vkops.testing import assert_matches
 # Where vkops departs from NumPy on purpose: a pattern of names, and one of what is found.
 DIFFERENCES = [
     ("matmul", r"the dtype is int32, expected u?int(8|16)"),  # docs/products.md
+    ("matmul", ".* is 653.0, expected 141.0"),  # likewise, with `out`
     ("round", "the dtype is bool, expected float16"),  # docs/math.md
     ("pow", "NumPy raises .*negative integer powers"),  # docs/ops.md
     ("var|std", r".* is [\d.e+]+, expected inf"),  # NumPy's squares overflow float16
@@ -20,6 +21,7 @@ DIFFERENCES = [
     ("unique_values", ".* elements differ"),  # NumPy leaves the order open; test_sets.py has ours
     ("empty", ".* elements differ"),  # NumPy leaves the values open
     # NumPy has no use for these, and they can mean only one thing.
+    ("dot", "NumPy raises .*output array is not acceptable"),
     ("einsum", "NumPy raises .*could not be cast .*'safe'"),
     ("np.array$", "NumPy raises .*Unable to avoid copy"),
     ("gradient", "NumPy raises .*boolean subtract"),

@@ -95,6 +95,9 @@ ALONG_AN_AXIS = [
 ]
 CALLS |= {name: lambda x, name=name: getattr(np, name)(x, axis=1) for name in ALONG_AN_AXIS}
 CALLS["searchsorted"] = lambda x: np.searchsorted([1, 4, 8], x, "right")
+CALLS["copyto"] = lambda x: np.copyto(y := x + 1, 2, where=x > 3) or y
+CALLS["shares_memory"] = lambda x: x * np.shares_memory(x, x[1])
+CALLS["may_share_memory"] = lambda x: x * np.may_share_memory(x, x + 1)
 CALLS["isin"] = lambda x: np.isin(x, [4, 2], invert=True)
 CALLS["histogram"] = lambda x: list(np.histogram(x, 3, (0, 9)))
 CALLS["quantile"] = lambda x: np.quantile(x, 0.3, 1)
@@ -184,15 +187,9 @@ def test_questions_about_shape_and_dtype_read_nothing(no_readback):
         (np.logical_or.reduce, "use vk.any"),
         (lambda x: np.power.outer(x, x), "power.outer does not run"),
         (lambda x: np.resize(x, (4, 4)), "resamples images"),
-        (lambda x: np.add(x, 1, out=FLOATS.copy()), "use the result"),
-        (lambda x: np.add(FLOATS, 1, out=x), "use the result"),
-        (lambda x: FLOATS.copy().__iadd__(x), r"a = a \+ t"),
-        (lambda x: np.sum(x, 0, None, np.zeros(3)), "use the result"),
-        (lambda x: np.exp(x, where=FLOATS > 1), "vk.where"),
         (lambda x: np.exp(x, dtype="float16"), "astype"),
-        (lambda x: np.max(x, initial=0), "initial="),
+        (lambda x: np.ravel(x.T, "K"), "vk.transpose"),
         (lambda x: np.reshape(x, 6, order="F"), "vk.transpose"),
-        (lambda x: np.take(x, [9], mode="wrap"), "mode="),
         (lambda x: np.pad(x, 1, "reflect", reflect_type="odd"), "reflect_type="),
     ],
 )
@@ -235,9 +232,7 @@ def test_the_modes_of_take(lavapipe):
         assert np.take(x, each, mode="clip").tolist() == [10, 20, 30]
         assert np.take(x, each[:2], mode="raise").tolist() == [20, 20]
         with pytest.raises(IndexError, match="index 7"):
-            np.take(x, each, mode="raise")
-    with pytest.raises(vk.DTypeError, match="leave it out"):
-        vk.compile(lambda i: np.take(x, i, mode="raise"))(np.int32([0]))
+            np.take(x, each, mode="raise").numpy()
 
 
 def test_masked_arrays(lavapipe):

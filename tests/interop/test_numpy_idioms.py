@@ -68,8 +68,9 @@ def test_shuffle_assigns_a_permutation(lavapipe):
     x = vk.arange(20)
     vk.random.default_rng(1).shuffle(x)
     assert x.tolist() == vk.random.default_rng(1).permutation(20).tolist()
-    with pytest.warns(vk.LostAssignmentWarning):
-        vk.random.default_rng(1).shuffle(x[:5])
+    x.sort()
+    vk.random.default_rng(1).shuffle(x[:5])
+    assert x.tolist() == [*vk.random.default_rng(1).permutation(5).tolist(), *range(5, 20)]
 
 
 def test_integers_between_arrays_of_bounds(lavapipe):
@@ -89,8 +90,7 @@ def test_exponential_has_its_mean_and_median(lavapipe):
 @pytest.mark.parametrize(
     ("call", "hint"),
     [
-        (lambda: vk.divide(1, 2, out=DATA), "use the result"),
-        (lambda: vk.sum(DATA, where=DATA > 1), "vk.where"),
+        (lambda: vk.cumsum(DATA, where=DATA > 1), "vk.where"),
         (lambda: vk.asarray(DATA).flatten("F"), "vk.transpose"),
         (lambda: vk.asarray(DATA).reshape(6, order="F"), "vk.transpose"),
         (lambda: vk.fft, "use numpy.fft"),

@@ -130,7 +130,6 @@ def test_the_host_gives_the_references_result_or_leaves_the_op_to_the_device(op,
     [
         ("floor_divide", [7, 7], [0, 2], [0, 3]),
         ("power", [2, 1], [-1, -3], [0, 1]),
-        ("take", [5, 6], [9, -9], [6, 5]),
     ],
 )
 def test_what_numpy_refuses_runs_on_the_device(lavapipe, op, a, b, expected):

@@ -23,7 +23,7 @@ TABLE = re.compile(r"(?<=<!-- op table -->\n).*(?=<!-- end of op table -->)", re
 KINDS = [dtype.name for dtype in DTYPES] + [f"quantized {dtype}" for dtype in QUANTIZED_DTYPES]
 # They take no values, or they make ops.
 NOT_OPS = """broadcast_shapes can_cast compile default_device devices elementwise finfo iinfo
-isdtype kernel result_type synchronize validate""".split()
+isdtype kernel result_type shares_memory synchronize validate""".split()
 
 
 @functools.cache

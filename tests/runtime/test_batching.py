@@ -42,7 +42,7 @@ def test_barriers_only_where_ranges_conflict(driver):
         return stream.barriers - before
 
     def reuse_a_slot_that_is_being_read():
-        result = inputs.pop().T
+        result = inputs.pop().T.copy()
         return result, x + x
 
     assert barriers(lambda: [x + x for _ in range(20)]) == 0  # neighbours in one block

@@ -62,8 +62,8 @@ def unopened_device():
 
 def every_kind_of_call(live):
     live.append(vk.asarray(SQUARE))
-    compiled = vk.compile(lambda x: x.T.T.T.T)
-    live.append(live[0].T.T)
+    compiled = vk.compile(lambda x: x.T.copy().T.copy())
+    live.append(live[0].T.copy().T.copy())
     live.append(compiled(live[1]))
     compiled.profile(live[2])
     assert_equal(live[2], SQUARE)
@@ -165,7 +165,7 @@ def test_out_of_memory_frees_what_plans_and_replays_hold(lavapipe):
 
 def run_short_of_address_space():
     x = vk.asarray(np.ones(2**20, np.int32))
-    big = vk.broadcast_to(x, (30, x.size))
+    big = vk.tile(x, (30, 1))
     assert ((x + x).numpy() == 2).all()
     pages = int(Path("/proc/self/statm").read_text().split()[0])
     _, hard = resource.getrlimit(resource.RLIMIT_AS)

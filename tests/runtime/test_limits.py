@@ -81,7 +81,7 @@ def test_the_range_of_a_binding(lavapipe):
     assert np.array_equal(vk.copy(x).numpy(), array)
     assert np.array_equal((x + x).numpy(), array + array)
     assert vk.asarray(array[:most])[:: -(2**20)].tolist() == array[:most][:: -(2**20)].tolist()
-    assert_refused_at_once(lavapipe, "shaders reach 134,217,728", lambda: x[::-2])
+    assert_refused_at_once(lavapipe, "shaders reach 134,217,728", lambda: x[::-2].copy())
 
 
 @pytest.fixture

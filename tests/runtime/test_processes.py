@@ -17,7 +17,7 @@ from workloads import SQUARE, assert_equal, zigzag
 
 import vkops as vk
 from vkops._runtime.forks import opening
-from vkops._spec import _interning
+from vkops._spec import interning
 
 PRELUDE = """
 import atexit, itertools, threading, time, numpy as np, vkops as vk
@@ -95,7 +95,7 @@ def test_a_forked_child_is_refused_and_harms_nothing(driver):
     def child():
         x = live[1]
         assert_refused(x.numpy, lambda: x + 1, lambda: x * x, lambda: compiled(x), vk.synchronize)
-        assert_refused(device.empty_cache, lambda: x.reshape(-1))
+        assert_refused(device.empty_cache, x.T.copy)
         for other in vk.devices():
             assert_refused(lambda other=other: vk.asarray(-SQUARE, device=other))
         assert vk.validate(vk.add, x.spec, x.spec)
@@ -113,7 +113,7 @@ def test_a_forked_child_does_not_write_to_mapped_memory(lavapipe, staged):
     """On a GPU that memory is shared with the parent, or not mapped at all."""
     if staged:
         workloads.use_staging()
-    memory = vk.asarray(-SQUARE)._storage.region.mapped()
+    memory = vk.asarray(-SQUARE)._storage.memory.region.mapped()
     if staged:
         memory = vk.default_device()._backend.staging._uploads[-1].memory
     before = memory.copy()
@@ -135,13 +135,13 @@ def test_a_fork_while_another_thread_holds_every_lock(lavapipe):
         with contextlib.ExitStack() as stack:
             for lock in (*kept, device._scalars._lock):
                 stack.enter_context(lock)
-            with opening, _interning:  # a fork waits for these
+            with opening, interning:  # a fork waits for these
                 holding.set()
                 time.sleep(0.2)
             forked.wait()
 
     def child():
-        assert_refused(x.numpy, lambda: x + 5, lambda: x.reshape(-1), device.empty_cache)
+        assert_refused(x.numpy, lambda: x + 5, x.T.copy, device.empty_cache)
         assert_refused(lambda: vk.asarray(np.ones((3, 11)), device=device._without()))
 
     threading.Thread(target=hold, daemon=True).start()

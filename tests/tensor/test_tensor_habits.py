@@ -63,10 +63,10 @@ def test_an_operand_that_asks_to_answer_does(lavapipe):
     assert vk.asarray(ARRAY) == pytest.approx(ARRAY)
 
 
-def test_tensors_are_values_and_unhashable(lavapipe):
+def test_tensors_change_and_so_are_unhashable(lavapipe):
     x = same = vk.asarray([1, 2])
     x += 1
-    assert (x.tolist(), same.tolist()) == ([2, 3], [1, 2])
+    assert (x.tolist(), same.tolist()) == ([2, 3], [2, 3])
     copies = copy.copy(x), copy.deepcopy([x])[0]
     x[0] = 1
     assert [each.tolist() for each in (x, *copies)] == [[1, 3], [2, 3], [2, 3]]

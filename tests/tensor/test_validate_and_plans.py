@@ -9,7 +9,7 @@ import pytest
 
 import vkops as vk
 from vkops._kernels.common import divisor
-from vkops._ops.engine import value_key
+from vkops._keys import value_key
 from vkops._ops.math import arithmetic
 
 

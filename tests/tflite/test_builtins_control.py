@@ -9,19 +9,10 @@ import pytest
 from model_files import Builder, one_op
 
 import vkops as vk
-from vkops._compiler import function
 from vkops._model import parts
 from vkops.testing import assert_matches
 
 X = np.float32([[1, -2, 3], [4, 5, -6]])
-
-
-@pytest.fixture
-def traces(monkeypatch):
-    """Grows by one for each trace that is made."""
-    made, trace = [], function.trace
-    monkeypatch.setattr(function, "trace", lambda *given: made.append(0) or trace(*given))
-    return made
 
 
 def same_as_litert(builder, *calls):

@@ -249,4 +249,5 @@ def test_each_layer_is_labelled_while_it_is_traced(small, lavapipe, monkeypatch)
     vk.tflite.load(data).explain(x)
     layers = [label for label in dict.fromkeys(heard) if label.startswith("op ")]
     builtins = "QUANTIZE PAD CONV_2D DEPTHWISE_CONV_2D ADD MEAN RESHAPE FULLY_CONNECTED SOFTMAX"
-    assert layers == [f"op {index} ({name})" for index, name in enumerate(builtins.split())]
+    named = [f"op {index} ({name})" for index, name in enumerate(builtins.split())]
+    assert layers == [each for each in named if "RESHAPE" not in each]  # which is only a view

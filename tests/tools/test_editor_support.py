@@ -29,6 +29,7 @@ assert_type(vk.split(vk.arange(6), 2), list[vk.Tensor])
 assert_type([float(row.max()) for row in x], list[float])
 assert_type(bool(vk.validate(vk.exp, vk.Spec((2,), "float16"))), bool)
 
+x += vk.exp(x, out=x, where=x > 0).sum(0, initial=1)
 # Strict mode reports an ignore that is not needed, so each of these must be an error.
 vk.exp(x, outquant=None)  # type: ignore[call-arg]
 vk.zeros("3x4")  # type: ignore[arg-type]

@@ -26,4 +26,10 @@ def test_only_users_of_the_ops_import_the_whole_package():
 def test_importing_vkops_loads_no_topic_that_it_does_not_need():
     script = "import sys, vkops; print(*(m for m in sys.modules if m.startswith('vkops._ops.')))"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {name.split(".")[2] for name in loaded} == {"creation", "engine", "operands"}
+    assert {name.split(".")[2] for name in loaded} == {
+        "creation",
+        "decorators",
+        "engine",
+        "operands",
+        "views",
+    }

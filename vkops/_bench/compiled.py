@@ -44,6 +44,18 @@ def _residual_block(m: Any, x: Any, w: Any) -> Any:
     return m.relu(m.conv2d(m.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), w) + x)
 
 
+def _adam(m: Any, weights: Any, gradient: Any, mean: Any, root: Any) -> Any:
+    """It returns the new state, so that every call gives the same results."""
+    mean = 0.9 * mean + 0.1 * gradient
+    squares = 0.999 * (root * root) + 0.001 * (gradient * gradient)
+    return weights - 0.001 * (mean / 0.65) / (m.sqrt(squares / 0.01) + 1e-8), mean, squares
+
+
+def _adam_step(nbytes: int) -> Workload:
+    size, tolerance = max(nbytes // 4, 1), within(ulp=4, atol=1e-6)
+    return _workload(_adam, *[(size,)] * 4, tolerance=tolerance, moved=7 * 4 * size)
+
+
 def _workload(function: Callable[..., Any], *shapes: Shape, **more: Any) -> Workload:
     operands = [Spec(shape, "float32") for shape in shapes]
     compiled = vkops.compile(partial(function, vkops))
@@ -82,6 +94,7 @@ CASES = [
     BenchCase(
         "five chained float32 ops, compiled", lambda n: _workload(_chain, *[(n // 4,)] * 2), 0.90
     ),
+    BenchCase("a step of Adam float32, compiled", _adam_step, 0.85),
     BenchCase("5-point stencil float32, compiled", _on_rows(_stencil)),
     BenchCase("(x * x).sum(1) float32, compiled", _on_rows(_sum_of_squares, ulp=16)),
     BenchCase("x * sigmoid(row) float32, compiled", _on_rows(_gated, (_ROW,), ulp=8)),

@@ -63,6 +63,12 @@ def _read_rows(nbytes: int) -> Workload:
     return _workload(lambda m, x, rows: x[rows], x := _rows(nbytes), _indices(x.shape[0]))
 
 
+def _take(mode: str, nbytes: int) -> Workload:
+    """Unsigned indices need no work for "clip", so the two modes differ by the check alone."""
+    x = Spec(max(nbytes // 4, 1), "float32")
+    return _workload(lambda m, x, i: m.take(x, i.view("uint32"), mode=mode), x, _indices(x.shape))
+
+
 def _read_points(nbytes: int) -> Workload:
     x = _rows(nbytes)
     return _workload(lambda m, x, i, j: x[i, j], x, _indices(x.size), _indices(x.size))
@@ -98,6 +104,8 @@ def _add_rows(nbytes: int) -> Workload:
 
 CASES = [
     BenchCase("x[rows] float32", _read_rows, 0.85),
+    BenchCase("take float32", partial(_take, "raise"), streams=False),
+    BenchCase("take float32, unchecked", partial(_take, "clip"), streams=False),
     BenchCase("x[i, j] float32", _read_points, streams=False),
     BenchCase("take_along_axis float32", _read_along, streams=False),
     BenchCase("x[1:-1, 1:-1] = y float32", partial(_write_interior, dtype="float32")),

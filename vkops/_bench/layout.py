@@ -29,10 +29,10 @@ _OPS: dict[str, Call] = {
     **_BLOCK_OPS,
     "pad": lambda ops, x: ops.pad(x, ((0, 0), *_HALO, (0, 0))),
     "pad reflect": lambda ops, x: ops.pad(x, ((0, 0), *_HALO, (0, 0)), "reflect"),
-    "NHWC to NCHW": lambda ops, x: ops.transpose(x, (0, 3, 1, 2)),
-    "NCHW to NHWC": lambda ops, x: ops.transpose(x, (0, 2, 3, 1)),
-    "swap height and width": lambda ops, x: ops.swapaxes(x, 1, 2),
-    "mirror": lambda ops, x: ops.flip(x, 2),
+    "NHWC to NCHW": lambda ops, x: ops.copy(ops.transpose(x, (0, 3, 1, 2))),
+    "NCHW to NHWC": lambda ops, x: ops.copy(ops.transpose(x, (0, 2, 3, 1))),
+    "swap height and width": lambda ops, x: ops.copy(ops.swapaxes(x, 1, 2)),
+    "mirror": lambda ops, x: ops.copy(ops.flip(x, 2)),
     "concatenate channels": lambda ops, x: ops.concatenate(x, 3),
 }
 

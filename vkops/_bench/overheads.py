@@ -34,7 +34,7 @@ def device_copy(device: Device, nbytes: int, budget: float) -> Timing:
     """The driver's own copy, which involves no kernel of ours."""
     data = random_bytes(nbytes)
     source, target = (vk.asarray(array, device=device) for array in (data, np.zeros_like(data)))
-    regions = [tensor._storage.region.part(0, nbytes) for tensor in (source, target)]
+    regions = [tensor._storage.memory.region.part(0, nbytes) for tensor in (source, target)]
     copy = device._backend.stream.copy
     timing, _ = measure(lambda: copy(regions[0], regions[1], False), budget, device.synchronize)
     assert_matches(target, data)

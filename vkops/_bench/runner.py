@@ -30,6 +30,8 @@ class Measurement:
     share: float | None = None  # of the device copy's GB/s
     target: float | None = None  # the share that a GPU should reach
     error: str | None = None
+    dispatches: int | None = None  # of one call
+    allocated: int | None = None  # the bytes that the first call takes from the driver
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,11 @@ class Prepared:
         with long_integers(self.workload.has_longs):
             return functools.partial(function, *on_device(tuple(self.operands), device))
 
-    def rate(self, timing: Timing) -> tuple[float, str]:
+    def rate(self, timing: Timing) -> tuple[float | None, str | None]:
         """Bytes count each operand once and each result once."""
         operands = self.workload.operands
+        if self.workload.moved == 0:
+            return None, None
         if self.workload.operations is None:
             result = self.expected.stored if isinstance(self.expected, Quantized) else self.expected
             moved = self.workload.moved or sum(each.nbytes for each in (*operands, result))
@@ -93,14 +97,34 @@ class Runner:
             data = prepared or Prepared.of(case, self.nbytes)
             with turn, self.device:
                 call = data.call_on(self.device)
+                dispatches, allocated = self._costs(call)
                 timing, result = measure(call, self.budget, self.device.synchronize)
                 result = on_host(result)
             assert_matches(result, data.expected, **data.tolerance)
             rate, unit = data.rate(timing)
-            share = rate / self.copy.rate if unit == "GB/s" and self.copy.rate else None
-            return Measurement(family, case.name, timing, rate, unit, share, case.target)
+            share = rate / self.copy.rate if rate and unit == "GB/s" and self.copy.rate else None
+            return Measurement(
+                family,
+                case.name,
+                timing,
+                rate,
+                unit,
+                share,
+                case.target,
+                None,
+                dispatches,
+                allocated,
+            )
 
         return self.reporting_errors(family, case.name, timed)
+
+    def _costs(self, call: Callable[[], Any]) -> tuple[int, int]:
+        """Its dispatches, once it has made what it keeps, and the memory that it has asked for."""
+        stream, before = self.device._backend.stream, self.device.memory_stats().reserved
+        call()
+        allocated, first = self.device.memory_stats().reserved - before, stream.dispatches
+        call()
+        return stream.dispatches - first, max(allocated, 0)
 
     def overhead(self, name: str) -> Measurement:
         def timed() -> Measurement:

@@ -12,7 +12,7 @@ from vkops._cli import options
 from vkops._cli.devices import describe
 from vkops._cli.options import plain, print_json, print_table, progress
 
-HEADER = ("case", "time", "spread", "rate", "of copy", "GPU target")
+HEADER = ("case", "time", "spread", "rate", "of copy", "GPU target", "dispatches")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,4 +86,4 @@ def cells(row: Measurement) -> list[str]:
     time = [duration(timing.seconds), f"{timing.spread:.0%}"] if timing else ["FAIL", ""]
     rate = "" if row.rate is None else f"{figure(row.rate)} {row.unit}"
     shares = ["" if share is None else f"{share:.0%}" for share in (row.share, row.target)]
-    return [row.name, *time, rate, *shares]
+    return [row.name, *time, rate, *shares, "" if row.dispatches is None else str(row.dispatches)]

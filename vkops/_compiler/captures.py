@@ -1,122 +1,85 @@
-"""The tensors that a traced function finds by itself, and its assignments to tensors.
+"""The tensors that a traced function finds by itself, and the stand-ins for their storages.
 
-Those in closures, globals and objects are constants, and assigning to one ends the trace that read
-it. But a tensor that a compiled function assigns to is a variable: from then on, traces take it as
-one more argument.
+One in a closure, a global or an object is a constant, and a write to it ends the traces of it.
+Once it has changed, traces take it as a variable: one more input, beside the arguments.
 """
 
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import NamedTuple
 
-from vkops._compiler.executable import Executable
 from vkops._compiler.graph import Argument
 from vkops._errors import ArgumentError
-from vkops._ops.updating import assigning, outdate, owns_memory
-from vkops._runtime.backend import Lease
+from vkops._ops.engine import storage_bytes
 from vkops._runtime.device import Device
-from vkops._tensor import Tensor, Watch
-from vkops._tracing import Recorder
-
-_ById: TypeAlias = weakref.WeakValueDictionary[int, Tensor]  # tensors do not hash
-
-_known_variables = _ById()
+from vkops._storage import Storage, Watch, changing
+from vkops._tensor import Tensor
 
 
 class Variable(NamedTuple):
-    tensor: Tensor
     argument: Argument
-    stand_in: Tensor
+    stand_in: Storage
+
+    @property
+    def is_written(self) -> bool:
+        return self.stand_in.memory is not self.argument
 
 
 class Captures:
-    def __init__(self, tracer: Recorder) -> None:
-        self.variables: dict[int, Variable] = {}  # by the tensor's id
-        self.watch = Watch()
-        self._tracer, self._made, self._read = tracer, _ById(), _ById()
+    """With `keeps_constants`, only arguments and what the function writes to are variables."""
 
-    def note_made(self, tensors: Iterable[Tensor]) -> None:
-        self._made.update((id(tensor), tensor) for tensor in tensors)
+    def __init__(
+        self, device: Device, traced: Callable[[Argument], Storage], keeps_constants: bool
+    ) -> None:
+        self.variables: dict[Storage, Variable] = {}
+        self.found: set[Storage] = set()  # those that it reached other than as an argument
+        self.made = weakref.WeakSet[Storage]()
+        self.watch = Watch()
+        self.has_guessed = False  # whether a variable could have been a constant
+        self._device, self._traced, self._keeps_constants = device, traced, keeps_constants
 
     def stand_in(self, x: Tensor) -> Tensor:
-        variable = self.variables.get(id(x))
-        return x if variable is None else variable.stand_in
+        """Make its storage a variable."""
+        storage = x._storage
+        if storage not in self.variables:
+            argument = Argument(storage_bytes(x))
+            self.variables[storage] = Variable(argument, self._traced(argument))
+        return Tensor(x._spec, self.variables[storage].stand_in, x._layout)
 
-    def source(self, x: Tensor) -> Tensor:
-        if isinstance((x := self.stand_in(x))._owner, Device):
-            self._read[id(x)] = x
-        return x
+    def expect_changes(self, x: Tensor) -> bool:
+        """Make it a variable, unless it is too late for that, or constants are to be kept."""
+        storage = x._storage
+        if storage not in self.variables:
+            is_free = storage not in self.watch and storage not in self.made
+            if self._keeps_constants or not is_free or storage.owner is not self._device:
+                return False
+            self.has_guessed = True
+        self.stand_in(x)
+        return True
 
     def operand(self, x: Tensor) -> Tensor:
-        if x._owner is self._tracer.device and id(x) in _known_variables:
-            return self._as_variable(x)
-        return self.source(x)
+        storage = x._storage
+        if storage in self.variables or (storage in changing and self.expect_changes(x)):
+            self.found.add(storage)
+            return self.stand_in(x)
+        if isinstance(storage.owner, Device) and storage not in self.made:
+            self.watch.add(storage)
+        return x
 
     def target(self, x: Tensor) -> Tensor:
-        if not isinstance(x._owner, Device) or id(x) in self._made:
+        owner = x._storage.owner
+        if not isinstance(owner, Device) or x._storage in self.made:
             return x
-        if x._owner is not self._tracer.device:
+        if owner is not self._device:
             raise ArgumentError(
-                f"the compiled function runs on {self._tracer.device!r}, and assigns to a tensor "
-                f"on {x._owner!r}; move it with to_device, or pass it as an argument"
+                f"the compiled function runs on {self._device!r}, and assigns to a tensor "
+                f"on {owner!r}; move it with to_device, or pass it as an argument"
             )
-        _known_variables[id(x)] = x
-        return self._as_variable(x)
-
-    def finish(self) -> None:
-        """Watch the constants, and let go of the variables."""
-        for tensor in (*self._read.values(), *self._made.values()):
-            self.watch.add(tensor)
-        self.variables = {}
-
-    def _as_variable(self, x: Tensor) -> Tensor:
-        if id(x) not in self.variables:
-            if self._read.pop(id(x), None) is not None:
-                self.watch.has_fired = True  # what was made of it so far serves this call only
-            argument = Argument(x.nbytes)
-            self.variables[id(x)] = Variable(x, argument, Tensor(x._spec, self._tracer, argument))
+        self.found.add(x._storage)
         return self.stand_in(x)
 
-
-@dataclass(frozen=True)
-class Assignments:
-    results: Mapping[int, int]  # by the number of each argument that the function assigns to
-    variables: int  # how many of the arguments, at their end, the function finds by itself
-    constants: Watch
-
-    def run(
-        self, executable: Executable, tensors: Sequence[Tensor], given: Sequence[object]
-    ) -> list[Lease]:
-        self._check(tensors, given)
-        with assigning:
-            for number in self.results:
-                outdate(tensors[number])
-            for number in executable.overwritten:
-                if not owns_memory(tensor := tensors[number]):
-                    tensor._storage = executable.copy_of(tensor._storage, number)
-            leases = executable.run([tensor._storage for tensor in tensors])
-            for number, result in self.results.items():
-                tensors[number]._storage = leases[executable.result_slots[result]]
-        return leases
-
-    def _check(self, tensors: Sequence[Tensor], given: Sequence[object]) -> None:
-        passed, first_variable = set(map(id, given)), len(tensors) - self.variables
-        variables = set(map(id, tensors[first_variable:]))
-        for number in self.results:
-            tensor = tensors[number]
-            if number < first_variable and id(tensor) not in passed:
-                raise assigned_to_array()
-            is_found = id(tensor) in variables or tensor in self.constants
-            if is_found and id(tensor) in passed:
-                raise ArgumentError(
-                    "a compiled function assigns to a tensor that it is given and also finds in a "
-                    "closure, global or object; reach it in one way only"
-                )
-
-
-def assigned_to_array() -> ArgumentError:
-    return ArgumentError(
-        "a compiled function cannot assign to an array that it is given; pass a tensor, or assign "
-        "to the argument's copy()"
-    )
+    def finish(self) -> None:
+        """Watch what it made too, as a cache may have kept that. Let go of the variables."""
+        for storage in self.made:
+            self.watch.add(storage)
+        self.variables, self.found = {}, set()

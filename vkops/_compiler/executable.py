@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from vkops._capabilities import Trait
-from vkops._compiler.graph import Argument, Constant, Graph, Node, outputs_of
+from vkops._compiler.graph import Argument, Computed, Constant, Graph, Node, outputs_of
 from vkops._compiler.passes.memory import Lifetime, homes, lay_out, temporaries
+from vkops._errors import VkopsError
+from vkops._kernels.dispatch import FAULTS
+from vkops._kernels.faults import site_of
 from vkops._runtime.backend import Lease, Program
 from vkops._runtime.device import Device
 from vkops._runtime.pipelines import KernelStatistics
-from vkops._runtime.programs import Linked, is_indivisible, link_task
+from vkops._runtime.programs import Linked, LinkedTask, link_task
 from vkops._spec import Spec
-from vkops._tensor import Tensor
+from vkops._storage import Storage
 
 _REPLAY_FROM = 4  # dispatches; fewer are cheaper to add to the open sequence than to submit alone
 
@@ -54,47 +57,60 @@ class MemoryInfo:
     peak_live_bytes: int
 
 
+def _plan_of(node: Computed, linked: Callable[..., LinkedTask]) -> LinkedTask:
+    try:
+        return linked(node.task, tuple(source.nbytes if source else 0 for source in node.inputs))
+    except VkopsError as error:
+        error._op = node.labels[-1]
+        raise
+
+
+def _blaming(label: str, step: Linked) -> Linked:
+    """Have its fault name the user's op or the model's layer, whose task others may share."""
+    if step.site_word is None or not label:
+        return step
+    push = list(step.push)
+    push[step.site_word] = site_of(push[step.site_word])._replace(op=label).number
+    return step._replace(push=push)
+
+
 class Executable:
-    """Its program runs on these leases: arguments, then constants, then results and arenas."""
+    """Its program runs on these leases: arguments, then constants, results, arenas and faults."""
 
     def __init__(self, device: Device, arguments: Sequence[Argument], graph: Graph) -> None:
         self.arguments, self.nodes = arguments, list(graph)
         self._backend, self._device = device._backend, device._capabilities
         linked = functools.cache(functools.partial(link_task, device=self._device))
-        self._plans = [
-            linked(node.task, tuple(source.nbytes if source else 0 for source in node.inputs))
-            for node in self.nodes
-        ]
+        self._plans = [_plan_of(node, linked) for node in self.nodes]
         places: _Places = {argument: (slot, 0) for slot, argument in enumerate(arguments)}
         self._constants = self._place_constants(places, graph.results)
-        self._fresh, self.memory = self._place_the_rest(places, graph.results)
+        self._fresh, self.memory = self._place_the_rest(places, graph)
+        self._checks = any(node.task.checks for node in self.nodes)
+        places[FAULTS] = len(arguments) + len(self._constants) + len(self._fresh), 0
         self.result_slots = [places[result][0] for result in graph.results]
-        firsts = set(homes(self.nodes).values())
+        firsts = set(homes(graph).values())
         self.overwritten = [number for number, each in enumerate(arguments) if each in firsts]
 
         self._steps: list[Linked] = []
         for node, plan in zip(self.nodes, self._plans, strict=True):
             scratch = ((node, each) for each in plan.scratch)
-            buffers = *node.inputs, node, *plan.tables, *scratch, *outputs_of(node)[1:]
+            buffers = *node.inputs, node, *plan.tables, *scratch, *outputs_of(node)[1:], FAULTS
             own = [places[node if buffer is None else buffer] for buffer in buffers]
-            self._steps += (step.moved(own) for step in plan.steps)
+            self._steps += (_blaming(node.labels[-1], step.moved(own)) for step in plan.steps)
 
     def _place_constants(self, places: _Places, results: Sequence[Node]) -> list[Lease]:
         sources = [*(source for node in self.nodes for source in node.inputs), *results]
         tables = dict.fromkeys(table for plan in self._plans for table in plan.tables)
         leases: dict[Hashable, Lease] = {
-            **{each: each.tensor._storage for each in sources if isinstance(each, Constant)},
+            **{each: each.tensor._storage.memory for each in sources if isinstance(each, Constant)},
             **{table: self._backend.upload(table.values) for table in tables},
         }
         places |= {key: (slot, 0) for slot, key in enumerate(leases, len(places))}
         return list(leases.values())
 
-    def _place_the_rest(
-        self, places: _Places, results: Sequence[Node]
-    ) -> tuple[list[int], MemoryInfo]:
+    def _place_the_rest(self, places: _Places, graph: Graph) -> tuple[list[int], MemoryInfo]:
         """The sizes of the results and the arenas."""
-        pool = self._backend.pool
-        updates = homes(self.nodes)
+        pool, results, updates = self._backend.pool, graph.results, homes(graph)
         firsts = dict.fromkeys(updates.get(result, result) for result in results)
         returned = [first for first in firsts if first not in places]
         places |= {result: (slot, 0) for slot, result in enumerate(returned, len(places))}
@@ -128,30 +144,29 @@ class Executable:
         return self._backend.program(self._steps, self._device)
 
     @functools.cached_property
-    def _start(self) -> Callable[[Program, list[Lease]], None]:
-        is_alone = len(self._steps) >= _REPLAY_FROM or is_indivisible(self._steps)
-        return self._backend.stream.replay if is_alone else self._backend.stream.run
+    def start(self) -> Callable[[list[Lease]], None]:
+        """Records the whole call, on what `leases` gives. It runs no Python."""
+        is_indivisible = bool(self.overwritten) and sum(len(s.pieces) for s in self._steps) > 1
+        stream = self._backend.stream
+        is_alone = len(self._steps) >= _REPLAY_FROM or is_indivisible
+        return functools.partial(stream.replay if is_alone else stream.run, self._program)
 
     def copy_of(self, lease: Lease, argument: int) -> Lease:
         return self._backend.copy(lease, self.arguments[argument].nbytes)
 
-    def sparing(self, arguments: Sequence[Tensor]) -> list[Lease]:
-        """Leases for a call that leaves these tensors as they are."""
-        leases = [argument._storage for argument in arguments]
+    def sparing(self, arguments: Sequence[Storage]) -> list[Lease]:
+        """Leases for a call that leaves these storages as they are."""
+        leases = [argument.memory for argument in arguments]
         for number in self.overwritten:
             leases[number] = self.copy_of(leases[number], number)
         return leases
 
-    def run(self, arguments: list[Lease]) -> list[Lease]:
-        """Record the whole call, and return the leases that `result_slots` point into."""
-        leases = self._leases(arguments)
-        self._start(self._program, leases)
-        return leases
-
     def time(self, arguments: list[Lease]) -> list[float]:
         programs = [self._backend.program([step], self._device) for step in self._steps]
-        return self._backend.time(programs, self._leases(arguments))
+        return self._backend.time(programs, self.leases(arguments))
 
-    def _leases(self, arguments: list[Lease]) -> list[Lease]:
+    def leases(self, arguments: list[Lease]) -> list[Lease]:
+        """Those of one call, which `result_slots` point into."""
         # Arenas go back to the pool after each call, so idle traces hold no temporaries.
-        return [*arguments, *self._constants, *map(self._backend.pool.lease, self._fresh)]
+        leases = [*arguments, *self._constants, *map(self._backend.pool.lease, self._fresh)]
+        return [*leases, self._backend.faults.lease()] if self._checks else leases

@@ -3,49 +3,47 @@
 import functools
 import operator
 import sys
+import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar, cast
 
 from vkops._cache import BoundedCache
-from vkops._compiler.arguments import Arguments, Snapshot, call_on_copies, identical
-from vkops._compiler.captures import assigned_to_array
+from vkops._compiler.arguments import Arguments, Copies, assigned_to_array, named_roots, rebuilt
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
-from vkops._compiler.traces import Trace, trace
-from vkops._errors import ArgumentError
-from vkops._ops.engine import mixed_devices
+from vkops._compiler.recording import Recording
+from vkops._compiler.trace_cache import MOST_TRACES, Misses, TraceCache
+from vkops._compiler.traces import Call
+from vkops._errors import ArgumentError, NoValuesError
+from vkops._ops.engine import alias, is_dense, mixed_devices
 from vkops._ops.operands import as_tensors
+from vkops._ops.updating import assigning
+from vkops._ops.views import as_array, byte_map
 from vkops._runtime.device import Device, default_device
+from vkops._state.places import writes
 from vkops._tensor import Tensor
 from vkops._tracing import tracing
 
 Result = TypeVar("Result")
 
-_MOST_TRACES = 64
 _ONLY_TENSORS = frozenset({Tensor})
-_NO_OBJECTS = Snapshot(())
+_MOST_TRIES = 3
 
 
-class _Kept:
-    """A trace, for as long as the objects live that it was made for."""
+@dataclass(slots=True)
+class _Request:
+    """A call's arguments, as its trace needs them."""
 
-    def __init__(self, made: Trace, snapshot: Snapshot) -> None:
-        # In a list, so that the callbacks can let go of it without referring to `self`.
-        self._held = held = [(made, snapshot.tensors)]
-        self._objects = [
-            weakref.ref(each, lambda _: held.clear()) if type(each).__weakrefoffset__ else each
-            for each in snapshot.objects
-        ]
-
-    def trace_for(self, snapshot: Snapshot) -> Trace | None:
-        """The trace, unless a constant changed, or an object died or holds other tensors."""
-        for made, tensors in self._held:
-            is_same = not tensors or identical(tensors, snapshot.tensors)
-            if is_same and not made.constants.has_fired:
-                return made
-        return None
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    tensors: Sequence[Tensor]
+    given: Sequence[Any]
+    form: Hashable = None
+    objects: Sequence[Any] = ()
+    uploads: Mapping[int, Tensor] | None = None  # by the id of each array
+    recording: Recording | None = None  # if the function's Python has run for it
 
 
 class Compiled(Generic[Result]):
@@ -54,18 +52,50 @@ class Compiled(Generic[Result]):
     `explain`, `profile` and `memory` take the arguments of a call, and tell what it costs.
     """
 
-    def __init__(self, function: Callable[..., Result]) -> None:
+    def __init__(self, function: Callable[..., Result], *, is_pure: bool = False) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
-        self._traces: BoundedCache[Hashable, _Kept] = BoundedCache(_MOST_TRACES)
+        self._is_pure = is_pure  # if so, it reads and writes no Python state that can change
+        self._traces = TraceCache()
+        self._misses = Misses(function)
         self._method_of: weakref.WeakSet[type] = weakref.WeakSet()
+        # For tracing, and for calls with effects, which would else lose another thread's.
+        self._lock = threading.RLock()
+        self._takes_copies: BoundedCache[Hashable, bool] = BoundedCache(MOST_TRACES)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         if tracing():
             return self._inlined(args, kwargs)
-        found, tensors, given = self._prepare(args, kwargs)
-        result: Result = found.call(tensors, given)
+        request = self._request(args, kwargs)
+        call = None if self._traces.has_effects else self._found(request)
+        if type(call) is Call and not call.trace.has_effects:
+            result: Result = call.trace.run(call.inputs, call.known)
+        else:
+            with self._lock:
+                try:
+                    result = self._run(request)
+                except BaseException:
+                    _restore(request)
+                    raise
+        if request.recording is None:
+            self._misses.count = 0
+        if request.uploads:
+            result = _as_tensors(result, request.uploads)
         return result
+
+    def _run(self, request: _Request) -> Any:
+        for tries_left in reversed(range(_MOST_TRIES)):
+            trace, inputs, known = self._prepared(request)
+            if trace.written and request.uploads:
+                uploaded = {tensor._storage for tensor in request.uploads.values()}
+                if any(inputs[number] in uploaded for number in trace.written):
+                    raise assigned_to_array()
+            with assigning:
+                # Another thread may have written to a tensor that it both reads and writes.
+                if not (trace.written and trace.constants.has_fired) or not tries_left:
+                    return trace.run(inputs, known)
+            _restore(request)
+        raise AssertionError("the last try returns")
 
     def explain(self, /, *args: Any, **kwargs: Any) -> list[DispatchInfo]:
         """The dispatches that a call with these arguments makes. It does not run them.
@@ -74,25 +104,26 @@ class Compiled(Generic[Result]):
         >>> len(fused.explain(np.ones(8)))
         1
         """
-        return list(self._prepare(args, kwargs)[0].executable.dispatches)
+        return list(self._prepare(args, kwargs).trace.executable.dispatches)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> list[DispatchInfo]:
         """Run the dispatches one at a time, and return them with their device time.
 
-        No tensor is changed, even if the function assigns to it.
+        Nothing is changed, even if the function assigns to a tensor or to an attribute.
 
         >>> slowest = max(vk.compile(vk.softmax).profile(np.ones(8)), key=lambda each: each.seconds)
         >>> slowest.op
         'softmax'
         """
-        found, tensors, _ = self._prepare(args, kwargs)
-        times = found.executable.time(found.executable.sparing(tensors))
-        timed = zip(found.executable.dispatches, times, strict=True)
+        call = self._prepare(args, kwargs)
+        executable = call.trace.executable
+        times = executable.time(executable.sparing(call.inputs))
+        timed = zip(executable.dispatches, times, strict=True)
         return [replace(dispatch, seconds=seconds) for dispatch, seconds in timed]
 
     def memory(self, /, *args: Any, **kwargs: Any) -> MemoryInfo:
         """The device memory that a call with these arguments needs for its temporaries."""
-        return self._prepare(args, kwargs)[0].executable.memory
+        return self._prepare(args, kwargs).trace.executable.memory
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         self._method_of.add(owner or type(instance))
@@ -119,46 +150,100 @@ class Compiled(Generic[Result]):
         arguments = self._arguments(args, kwargs)
         if _ONLY_TENSORS.issuperset(map(type, arguments.data)):
             return self._function(*args, **kwargs)
-        tensors = as_tensors(*arguments.data)
+        tensors = _tensors_of(arguments)
         pairs = zip(tensors, arguments.data, strict=True)
-        uploads = [(tensor, tensor._storage) for tensor, data in pairs if tensor is not data]
-        outcome = call_on_copies(self._function, arguments, tensors, _itself)
-        if any(tensor._storage is not storage for tensor, storage in uploads):
+        uploads = [(t._storage, t._storage.current()) for t, data in pairs if t is not data]
+        copies = Copies(arguments, tensors)
+        result = self._function(*copies.args, **copies.kwargs)
+        if any(storage.version is not version for storage, version in uploads):
             raise assigned_to_array()
-        result: Result = outcome.repeat(arguments.given, _itself)
-        return result
+        originals = dict(zip(map(id, copies.given), arguments.given, strict=True))
+        containers = {key: each for key, each in originals.items() if isinstance(each, list | dict)}
+        for place, items in copies.changed():
+            for write in writes(
+                arguments.given[place], None, None, rebuilt(items, dict(originals), _itself)
+            ):
+                write()
+        return cast(Result, rebuilt(result, containers, _itself)) if containers else result
 
-    def _prepare(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> tuple[Trace, Sequence[Tensor], Sequence[Any]]:
-        """The trace, the tensors that it runs on, and what its outcome may refer to."""
-        tensors = given = args
-        form, snapshot = None, _NO_OBJECTS
+    def _request(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> _Request:
         repeats = len(args) > 1 and len(set(map(id, args))) < len(args)
-        if kwargs or repeats or not _ONLY_TENSORS.issuperset(map(type, args)):
-            arguments = self._arguments(args, kwargs)
-            arguments.require_hashable()
-            form, snapshot = arguments.form, arguments.snapshot()
-            tensors, given = as_tensors(*arguments.data), arguments.given
-        device = tensors[0]._owner if tensors else default_device()
-        parts = [device, form, snapshot.key]
-        for tensor in tensors:
-            if tensor._owner is not device:
-                raise mixed_devices(tensors)
-            parts.append(tensor._spec)
-        key = tuple(parts)
-        kept = self._traces.get(key)
-        found = None if kept is None else kept.trace_for(snapshot)
-        if found is not None and not found.variables:
-            return found, tensors, given
-        if found is None or (variables := found.living_variables()) is None:
-            if not isinstance(device, Device):
-                raise device.no_values()
-            arguments = self._arguments(args, kwargs)
-            found, variables = trace(self._function, arguments, tensors, device)
-            if found.repeatable:
-                self._traces.remember(key, _Kept(found, snapshot))
-        return found, [*tensors, *variables], given
+        if not kwargs and not repeats and _ONLY_TENSORS.issuperset(map(type, args)):
+            return _Request(args, kwargs, args, args)
+        arguments = self._arguments(args, kwargs)
+        tensors = _tensors_of(arguments)
+        uploads = {id(x): t for x, t in zip(arguments.data, tensors, strict=True) if x is not t}
+        return _Request(
+            args, kwargs, tensors, arguments.given, arguments.form, arguments.objects, uploads
+        )
+
+    def _found(self, request: _Request) -> Call | str | None:
+        """A kept trace's call; or else what differs from the latest for such arguments, if any."""
+        difference = None
+        for trace in self._traces.of(_key(request)):
+            call = trace.match(request.tensors, request.given, (self._function, *request.objects))
+            if not isinstance(call, str):
+                return call
+            difference = difference or call
+        return difference
+
+    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        """A call that is not to be made."""
+        request = self._request(args, kwargs)
+        with self._lock:
+            call = self._prepared(request)
+            _restore(request)
+        return call
+
+    def _prepared(self, request: _Request) -> Call:
+        """The first view of some shape and strides is read in place. Others are copied, so that
+        they share one trace, unless the function writes to them or returns views of them.
+        """
+        found = self._found(request)
+        if isinstance(found, Call):
+            return found
+        views = [x for x in request.tensors if not is_dense(x)]
+        kind = request.form, *[(x._spec, byte_map(x).axes) for x in request.tensors]
+        if views and self._takes_copies.get(kind):
+            tensors = [x if is_dense(x) else as_array(alias(x)) for x in request.tensors]
+            copied = replace(request, tensors=tensors)
+            if not isinstance(call := self._found(copied), Call):
+                call = self._traced(copied, call)
+            request.recording = copied.recording
+            copies = [x for x, own in zip(tensors, request.tensors, strict=True) if x is not own]
+            if not _exposes(call, views + copies):
+                return call
+            _restore(request)
+            self._takes_copies[kind] = False
+        call = self._traced(request, found)
+        if views and kind not in self._takes_copies:
+            self._takes_copies.remember(kind, not _exposes(call, views))
+        return call
+
+    def _traced(self, request: _Request, difference: str | None) -> Call:
+        key, tensors = _key(request), request.tensors
+        if not isinstance(device := key[0], Device):
+            raise device.no_values()
+        history, arguments = (
+            self._traces.history(key),
+            self._arguments(request.args, request.kwargs),
+        )
+        roots = [] if self._is_pure else named_roots(self._function, arguments)
+        request.recording = recording = Recording(
+            device, history, roots, void := self._traces.voider()
+        )
+        try:
+            call = recording.trace(self._function, arguments, tensors)
+        except NoValuesError:
+            if not recording.captures.has_guessed:
+                raise
+            history.keeps_constants = True
+            return self._traced(request, difference)
+        if call.trace.unrepeatable is None:
+            self._traces.keep(key, call.trace, void)
+        if not self._is_pure:
+            self._misses.note(call.trace.unrepeatable or difference, arguments)
+        return call
 
 
 class _Method:
@@ -166,7 +251,7 @@ class _Method:
 
     def __init__(self, compiled: Compiled[Any], instance: object) -> None:
         self._compiled, self._instance = compiled, instance
-        self.__doc__ = compiled.__doc__
+        self.__doc__, self.__wrapped__ = compiled.__doc__, compiled
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._compiled(*args, **kwargs)
@@ -187,6 +272,39 @@ class _Method:
         return inspect(*(args if is_given else (self._instance, *args)), **kwargs)
 
 
+def _key(request: _Request) -> tuple[Any, ...]:
+    tensors = request.tensors
+    device = tensors[0]._storage.owner if tensors else default_device()
+    parts = [device, request.form]
+    for tensor in tensors:
+        if tensor._storage.owner is not device:
+            raise mixed_devices(tensors)
+        parts += tensor._spec, tensor._layout
+    return tuple(parts)
+
+
+def _tensors_of(arguments: Arguments) -> list[Tensor]:
+    pairs = zip(as_tensors(*arguments.data), arguments.data, strict=True)
+    return [tensor if tensor is data else as_array(tensor) for tensor, data in pairs]
+
+
+def _as_tensors(results: Any, uploads: Mapping[int, Tensor]) -> Any:
+    """An array that is only passed through comes back as a tensor."""
+    if type(results) is tuple and any(id(each) in uploads for each in results):
+        return tuple(uploads.get(id(each), each) for each in results)
+    return uploads.get(id(results), results)
+
+
+def _exposes(call: Call, tensors: Sequence[Tensor]) -> bool:
+    storages = {tensor._storage for tensor in tensors}
+    return any(call.trace.exposes(at) for at, each in enumerate(call.inputs) if each in storages)
+
+
+def _restore(request: _Request) -> None:
+    if request.recording is not None:
+        request.recording.restore()
+
+
 def _itself(value: Any) -> Any:
     return value
 
@@ -196,7 +314,8 @@ def compile(fn: Callable[..., Result]) -> Compiled[Result]:
 
     It traces `fn` once for each device, input specs and Python values, drops unused and repeated
     ops, fuses the others and shares memory between temporaries. Later calls replay the dispatches
-    and do not run `fn`'s Python. Assignments reach the caller's tensors. Also a decorator.
+    and the assignments. They run `fn`'s Python only if something that it read has changed. Also a
+    decorator.
 
     >>> fused = vk.compile(lambda x, gain: vk.relu(x * gain - 1))
     >>> fused(np.float32([0, 2]), 3).tolist()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from vkops._capabilities import Capabilities, Trait
+from vkops._dtypes import Array
 from vkops._kernels.layout.scatter import OnCopy
 from vkops._kernels.task import Task
 from vkops._tensor import Tensor
@@ -23,6 +24,12 @@ class Constant:
     @property
     def nbytes(self) -> int:
         return self.tensor.nbytes
+
+    @property
+    def literal(self) -> Array | None:
+        """Its value, if it is one number that came from the host."""
+        known = self.tensor._storage.current().literal
+        return known if known is not None and known.dtype == self.tensor.dtype else None
 
 
 @dataclass(eq=False)
@@ -73,6 +80,8 @@ class Graph:
     _uses: defaultdict[Node, dict[Use, None]] = field(default_factory=lambda: defaultdict(dict))
 
     def __post_init__(self) -> None:
+        self.in_place: dict[Node, Argument] = {}  # results that take their arguments' memory
+        self._checking = {node for node in self._order if node.task.checks}
         self._steps = {node: step for step, node in enumerate(self._order)}
         self._updated_at = {
             node.inputs[0]: step for node, step in self._steps.items() if type(node.task) is OnCopy
@@ -103,6 +112,11 @@ class Graph:
     def is_first_use(self, node: Node, user: Computed) -> bool:
         users = (each.user for each in self._uses[node] if each.user)
         return all(self._steps[each] >= self._steps[user] for each in users)
+
+    def is_last_use(self, node: Node, user: Computed) -> bool:
+        """Whether nothing needs `node` after `user`, which need not read it."""
+        last = self._steps[user]
+        return all(each.user and self._steps[each.user] <= last for each in self._uses[node])
 
     def can_delay(self, node: Computed, user: Computed) -> bool:
         """Whether `node` can read its inputs as late as `user`, and cost no assignment a copy."""
@@ -137,9 +151,12 @@ class Graph:
             for use in self._uses.pop(old, ()):
                 (use.user.inputs if use.user else self.results)[use.position] = new
                 self._uses[new][use] = None
+        self._checking.discard(node)
         self._drop_unneeded([node])
 
     def _is_needed(self, node: Computed) -> bool:
+        if node in self._checking:
+            return True
         if self._uses[node] or not node.task.more_outputs:
             return bool(self._uses[node])
         return any(self._uses[output] for output in outputs_of(node))

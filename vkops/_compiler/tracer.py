@@ -1,8 +1,10 @@
 """The tracing context of `compile`. It records the tasks of a function's ops as a graph."""
 
 import hashlib
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,16 +17,17 @@ from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.layout.gather import Take
 from vkops._kernels.layout.remap import Concatenate, Remap
 from vkops._kernels.task import Alias, Task
-from vkops._ops.engine import mixed_devices, outermost_call, snapshot
+from vkops._ops.engine import mixed_devices
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device, default_device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
-from vkops._tensor import Derived, Tensor, derived_from
-from vkops._tracing import Context
+from vkops._storage import Storage, Version
+from vkops._tensor import Tensor
+from vkops._tracing import Context, Sync
 
 _LEAST_DEFERRED = 2**16  # bytes
-_CHEAP_TO_REPEAT = Alias, Concatenate, Elementwise, Remap, Take
+_CHEAP_TO_REPEAT = Concatenate, Elementwise, Remap, Take
 
 
 class _Memory(list[Lease]):
@@ -46,8 +49,8 @@ def uploaded(array: Array, spec: Spec, device: Device) -> list[Tensor]:
 
 
 def computed(call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
-    recipe = call, *(derived_from(operand).identity for operand in operands)
-    leases = [operand._storage for operand in operands]
+    recipe = call, *(operand._storage.current().identity for operand in operands)
+    leases = [operand._storage.memory for operand in operands]
     return _shared(recipe, launch.task.outputs, operands[0].device, lambda: launch.run(leases))
 
 
@@ -58,9 +61,12 @@ def _shared(
     origin = _origins.setdefault(recipe, _Origin())
     memory = origin.memory() or _Memory(make())
     origin.memory = weakref.ref(memory)
-    tensors = [Tensor(spec, device, lease) for spec, lease in zip(specs, memory, strict=True)]
-    for index, derived in enumerate(map(derived_from, tensors)):
-        derived.identity, derived.memory = (origin, index), memory
+    tensors = [
+        Tensor(spec, Storage(device, lease)) for spec, lease in zip(specs, memory, strict=True)
+    ]
+    for index, tensor in enumerate(tensors):
+        version = tensor._storage.current()
+        version.identity, version.memory = (origin, index), memory
     return tensors
 
 
@@ -71,79 +77,135 @@ class _Deferred(NamedTuple):
     kept_bytes: int  # of those
 
 
+@dataclass(eq=False)
+class _Follower:
+    """See `Context.follow`."""
+
+    storage: weakref.ref[Storage]
+    spec: Spec
+    source: Tensor
+    pull: Sync
+    push: Sync
+
+
 class Tracer(Context):
     """An alias shares its source's node, so nodes are bytes; tasks know their operands' specs."""
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, keeps_constants: bool) -> None:
         self.device: Device = device
-        self.captures = Captures(self)
+        self.storages = weakref.WeakSet[Storage]()  # all that it owns
+        self.captures = Captures(device, self._traced, keeps_constants)
+        self._thread = threading.get_ident()
+        self._followers: list[_Follower] = []
         self._finished = False
         self._computed: list[Computed] = []
         self._constants: dict[int, Constant] = {}
         self._tasks: dict[Hashable, Task] = {}
-        self._deferred = weakref.WeakKeyDictionary[Derived, _Deferred]()
+        self._deferred = weakref.WeakKeyDictionary[Version, _Deferred]()
 
     def operand(self, x: Tensor) -> Tensor:
         return self.captures.operand(x)
 
     def source(self, x: Tensor) -> Tensor:
-        return self.captures.source(x)
+        return self.captures.operand(x)
 
     def target(self, x: Tensor) -> Tensor:
         return self.captures.target(x)
 
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
-        self.captures.note_made(made := uploaded(array, spec, device or default_device()))
-        return made[0]
+        (made,) = uploaded(array, spec, device or default_device())
+        self.captures.made.add(made._storage)
+        return made
 
     def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
-        self.captures.note_made(results := computed(call, launch, operands))
+        if launch.is_alias:  # the same bytes, and all that is known of them
+            source = operands[0]._storage
+            results = [
+                Tensor(launch.output, Storage(source.owner, source.memory, source.current()))
+            ]
+        else:
+            if launch.task.checks:  # calls will not repeat it, so its fault must end this one
+                launch.run([operand._storage.memory for operand in operands])
+                operands[0].device.synchronize()
+            results = computed(call, launch, operands)
+        self.captures.made.update(each._storage for each in results)
         if operands[0].device is self.device and isinstance(launch.task, _CHEAP_TO_REPEAT):
             self._defer_if_wider(launch.task, operands, results[0])
         return results
+
+    def follow(self, copy: Tensor, x: Tensor, pull: Sync, push: Sync) -> None:
+        self._followers.append(_Follower(weakref.ref(copy._storage), copy._spec, x, pull, push))
+
+    def written(self, storage: Storage) -> None:
+        if storage.owner is self:
+            self.storages.add(storage)
+        for follower in list(self._followers):
+            if (own := follower.storage()) is not None and follower in self._followers:
+                is_source = self.operand(follower.source)._storage is storage
+                if is_source or own is storage:
+                    self._followers.remove(follower)  # or it would hear of its own write
+                    (follower.pull if is_source else follower.push)(Tensor(follower.spec, own))
+                    self._followers.append(follower)
 
     def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
         return self._tasks.get(call) or self._tasks.setdefault(call, check())
 
     def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
+        if threading.get_ident() != self._thread:
+            raise ArgumentError(
+                "a tensor from tracing is private to the thread that runs vk.compile; use it in "
+                "another thread only after the call has returned"
+            )
         if any(operand.device is not self.device for operand in operands):
             raise mixed_devices(operands)
         inputs: list[Node | None] = [self.node_of(operand) for operand in operands]
         if isinstance(task, Alias):
-            return [Tensor(task.output, self, inputs[0])]
-        label = self.label or (call.op if (call := outermost_call()) else "")
+            return [Tensor(task.output, self._traced(inputs[0]))]
+        label = self.label or self.op or ""
         self._computed.append(node := Computed(task, inputs, (label,)))
         pairs = zip(task.outputs, outputs_of(node), strict=True)
-        return [Tensor(spec, self, output) for spec, output in pairs]
+        return [Tensor(spec, self._traced(output)) for spec, output in pairs]
+
+    def _traced(self, node: Node | None) -> Storage:
+        self.storages.add(storage := Storage(self, node))
+        return storage
 
     def node_of(self, tensor: Tensor) -> Node:
-        if isinstance(tensor._owner, Device) and not self._finished:
-            if deferred := self._deferred.get(derived_from(tensor)):
+        storage = tensor._storage
+        if isinstance(storage.owner, Device) and not self._finished:
+            if deferred := self._deferred.get(version := storage.current()):
                 return deferred.node
-            return self._constants.setdefault(id(tensor._storage), Constant(snapshot(tensor)))
-        if tensor._owner is not self or self._finished:
+            present = Tensor(tensor._spec, Storage(storage.owner, storage.memory, version))
+            return self._constants.setdefault(id(storage.memory), Constant(present))
+        if storage.owner is not self or self._finished:
             raise ArgumentError(
-                "a tensor from tracing was kept after vk.compile had finished; return it from the "
-                "function, alone or in a tuple, list or dict"
+                "a tensor from tracing was kept from a call of vk.compile that did not run, so it "
+                "has no values; return it from the function instead"
             )
-        node: Node = tensor._storage
+        node: Node = storage.memory
         return node
 
     def graph(self, results: Sequence[Node], assigned: Mapping[Argument, int]) -> Graph:
         return Graph(self.device._capabilities, list(results), self._computed, assigned)
 
+    def let_go(self) -> None:
+        """Of the traced storages, so that any that are left have escaped."""
+        self._followers.clear()
+        self.captures.finish()
+
     def finish(self) -> None:
         self._finished = True
         self._computed, self._constants, self._tasks = [], {}, {}
         self._deferred.clear()
-        self.captures.finish()
+        self.let_go()
+        del self.captures._traced  # which refers to this tracer
 
     def _defer_if_wider(self, task: Task, operands: Sequence[Tensor], result: Tensor) -> None:
         """Each call then repeats the task. Its result has values for as long as Python has it."""
-        earlier = [self._deferred.get(derived_from(operand)) for operand in operands]
+        earlier = [self._deferred.get(operand._storage.current()) for operand in operands]
         pairs = zip(earlier, operands, strict=True)
         kept = sum(deferred.kept_bytes if deferred else each.nbytes for deferred, each in pairs)
         widens = any(each.size == result.size and each.nbytes < result.nbytes for each in operands)
         if (widens or any(earlier)) and result.nbytes > max(kept, _LEAST_DEFERRED):
-            node = self.record(task, operands)[0]._storage
-            self._deferred[derived_from(result)] = _Deferred(node, kept)
+            node = self.record(task, operands)[0]._storage.memory
+            self._deferred[result._storage.current()] = _Deferred(node, kept)

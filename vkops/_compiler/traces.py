@@ -1,142 +1,144 @@
-"""Traces a function once, and repeats that call on other tensors."""
+"""A trace, and how a call repeats it on other tensors."""
 
-import copy
 import functools
+import operator
 import weakref
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from vkops._compiler.arguments import Arguments, Outcome, Snapshot, call_on_copies, identical
-from vkops._compiler.captures import Assignments
 from vkops._compiler.executable import Executable
-from vkops._compiler.graph import Argument, Node
-from vkops._compiler.passes import optimize
-from vkops._compiler.tracer import Tracer
-from vkops._errors import ArgumentError, LimitError
-from vkops._ops.engine import snapshot
+from vkops._compiler.guards import Guard
+from vkops._compiler.outcomes import Leaf, Outcome
+from vkops._ops.updating import owns_memory
 from vkops._runtime.backend import Lease
 from vkops._runtime.device import Device
-from vkops._spec import Spec
-from vkops._tensor import Tensor, Watch
+from vkops._storage import Storage, Watch
+from vkops._tensor import Tensor
 
 
-@dataclass(frozen=True)
-class _Result:
-    """Stands for one of the executable's results."""
+class Source(NamedTuple):
+    """Where a storage of the outcome comes from. One field is set."""
 
-    spec: Spec
-    number: int
-
-
-@dataclass(frozen=True)
-class _Holder:
-    """An object that the function made, with the traced tensors inside it by their ids."""
-
-    value: Any
-    results: dict[int, _Result]
+    input: int | None = None
+    result: int | None = None  # of the executable
+    found: Storage | None = None  # it is this one, which is no variable
+    made: Storage | None = None  # it starts with the values of this one
 
 
-@dataclass(frozen=True)
+class Call(NamedTuple):
+    trace: "Trace"
+    inputs: Sequence[Storage]
+    known: Sequence[Any]  # see `Marker`
+
+
+@dataclass(eq=False)
 class Trace:
+    """Its inputs are the distinct storages among the arguments, the tensors that the guard gives
+    first, and the `pinned` ones.
+    """
+
     device: Device
     executable: Executable
     outcome: Outcome
-    repeatable: bool  # not if the function changed an object, which only its Python can do again
+    sources: Sequence[Source]
     constants: Watch
-    variables: Sequence[weakref.ref[Tensor]]
-    assignments: Assignments | None
+    written: Mapping[int, int]  # for each input that it writes to, the number of a result
+    guard: Guard | None = None
+    guarded_inputs: int = 0
+    fixed: Collection[str] = ()  # the names of the places that hold its constants
+    pinned: Sequence[weakref.ref[Storage]] = ()
+    sharing: Sequence[int] | None = None  # each candidate's input, if that matters
+    # Why it serves one call only, and for that call the storages that escaped to somewhere unknown.
+    unrepeatable: str | None = None
+    escaped: Mapping[Storage, Source] = field(default_factory=dict)
 
-    def living_variables(self) -> list[Tensor] | None:
-        """None if one has died, as the function must then find another."""
-        living = [tensor for each in self.variables if (tensor := each()) is not None]
-        return living if len(living) == len(self.variables) else None
+    def match(
+        self, tensors: Sequence[Tensor], given: Sequence[Any], roots: Sequence[Any]
+    ) -> Call | str:
+        """The call, or else the name of what has changed."""
+        if self.constants.has_fired:
+            return "a tensor that it finds by itself"
+        if self.guard is not None:
+            if isinstance(found := self.guard(*roots), str):
+                return found
+            if found:
+                count = self.guarded_inputs
+                tensors, given = [*tensors, *found[:count]], [*given, *found[count:]]
+        inputs: list[Any] = [tensor._storage for tensor in tensors]
+        if self.pinned:
+            inputs += [each() for each in self.pinned]
+            if None in inputs:
+                return "a tensor that it finds by itself"
+        if self.sharing is not None:
+            inputs, sharing = distinct(inputs)
+            if sharing != self.sharing or any(inputs[at] in self.constants for at in self.written):
+                return "which of its tensors share memory"
+        return Call(self, inputs, given)
 
-    def call(self, tensors: Sequence[Tensor], given: Sequence[Any]) -> Any:
-        if self.assignments is None:
-            leases = self.executable.run([tensor._storage for tensor in tensors])
-        else:
-            leases = self.assignments.run(self.executable, tensors, given)
-        results = self.outcome.results
-        if type(results) is _Result and not self.outcome.changes:
-            return self._filled(leases, results)
-        return self.outcome.repeat(given, functools.partial(self._filled, leases))
+    @functools.cached_property
+    def has_effects(self) -> bool:
+        return bool(self.written or self.outcome.effects or self.escaped)
 
-    def _filled(self, leases: list[Lease], leaf: Any) -> Any:
-        if type(leaf) is _Result:
-            return Tensor(leaf.spec, self.device, leases[self.executable.result_slots[leaf.number]])
-        if type(leaf) is _Holder:
-            tensors = {key: self._filled(leases, result) for key, result in leaf.results.items()}
-            return copy.deepcopy(leaf.value, tensors)
-        return copy.copy(leaf) if type(leaf) is Tensor else leaf
+    @functools.cached_property
+    def _only_result(self) -> tuple[Leaf, int] | None:
+        leaf = self.outcome.results
+        if type(leaf) is not Leaf or (result := self.sources[leaf.storage].result) is None:
+            return None
+        return None if self.has_effects else (leaf, self.executable.result_slots[result])
 
+    def exposes(self, number: int) -> bool:
+        """Whether it writes to this input, or gives out a view of it."""
+        return number in self.written or Source(input=number) in self.sources
 
-def trace(
-    function: Callable[..., Any], arguments: Arguments, tensors: Sequence[Tensor], device: Device
-) -> tuple[Trace, list[Tensor]]:
-    """The trace of `function`, where `tensors` are the arguments' data, and its variables."""
-    tracer = Tracer(device)
-    captures = tracer.captures
-    inputs = [Argument(tensor.nbytes) for tensor in tensors]
-    stand_ins = [Tensor(t._spec, tracer, node) for t, node in zip(tensors, inputs, strict=True)]
-    nodes: list[Node] = []
+    def run(self, inputs: Sequence[Storage], known: Sequence[Any]) -> Any:
+        """Hold `assigning` for it, if it has effects."""
+        executable = self.executable
+        if only := self._only_result:
+            leases = executable.leases([each.memory for each in inputs])
+            executable.start(leases)
+            return Tensor(only[0].spec, Storage(self.device, leases[only[1]]), only[0].layout)
+        for number in self.written:
+            inputs[number].outdate()
+        for number in executable.overwritten:
+            if not owns_memory(storage := inputs[number]):
+                storage.memory = executable.copy_of(storage.memory, number)
+        leases = executable.leases([each.memory for each in inputs])
+        storages = [self._storage(each, inputs, leases) for each in self.sources]
+        results, changes = self.outcome.filled(known, storages, self.unrepeatable is not None)
+        steps: list[Any] = [functools.partial(executable.start, leases), *changes]
+        for number, result in self.written.items():
+            steps += _moves(inputs[number], self.device, leases[executable.result_slots[result]])
+        for storage, source in self.escaped.items():
+            steps += _moves(storage, self.device, self._storage(source, inputs, leases).memory)
+        try:
+            deque(
+                map(operator.call, steps), 0
+            )  # no Python runs, so Ctrl-C cannot come between them
+        finally:
+            for number in self.written:
+                inputs[number].outdate()  # another thread may have read it in the meantime
+        return results
 
-    def numbered(tensor: Tensor) -> _Result:
-        nodes.append(tracer.node_of(tensor))
-        return _Result(tensor._spec, len(nodes) - 1)
-
-    def marked(leaf: Any) -> Any:
-        if type(leaf) is Tensor:
-            leaf = captures.operand(leaf)
-            return snapshot(leaf) if isinstance(leaf._owner, Device) else numbered(leaf)
-        held = {id(each): captures.stand_in(each) for each in Snapshot([leaf]).tensors}
-        inside = {key: numbered(each) for key, each in held.items() if each._owner is tracer}
-        return _Holder(leaf, inside) if inside else leaf
-
-    before = arguments.snapshot()
-    try:
-        with device, tracer.active():
-            outcome = call_on_copies(function, arguments, stand_ins, marked)
-        variables = [variable.tensor for variable in captures.variables.values()]
-        inputs += [variable.argument for variable in captures.variables.values()]
-        assigned = {
-            number: numbered(tensor).number
-            for number, tensor in enumerate([*stand_ins, *map(captures.stand_in, variables)])
-            if tensor._storage is not inputs[number]
-        }
-        after = arguments.snapshot()
-        stored = [(tensor, numbered(tensor)) for tensor in after.tensors if tensor._owner is tracer]
-        graph = tracer.graph(nodes, {inputs[number]: at for number, at in assigned.items()})
-    finally:
-        tracer.finish()
-    repeatable = before.key == after.key and identical(before.tensors, after.tensors)
-    optimize(graph)
-    try:
-        executable = Executable(device, inputs, graph)
-    except LimitError:
-        # A dispatch does not know its op, but the eager call's error names it.
-        if repeatable and not variables:
-            with device:
-                call_on_copies(function, arguments, [*map(copy.copy, tensors)], lambda leaf: leaf)
-        raise
-    if stored:  # the function left these in the caller's objects, so they need their values now
-        leases = executable.run(executable.sparing([*tensors, *variables]))
-        for tensor, result in stored:
-            tensor._owner, tensor._derived = device, None
-            tensor._storage = leases[executable.result_slots[result.number]]
-    if outcome.changes or not repeatable:
-        _refuse_shared_containers(arguments, before)
-    assignments = Assignments(assigned, len(variables), captures.watch) if assigned else None
-    weak = [weakref.ref(variable) for variable in variables]
-    made = Trace(device, executable, outcome, repeatable, captures.watch, weak, assignments)
-    return made, variables
+    def _storage(self, source: Source, inputs: Sequence[Storage], leases: list[Lease]) -> Storage:
+        if source.input is not None:
+            return inputs[source.input]
+        if source.result is not None:
+            return Storage(self.device, leases[self.executable.result_slots[source.result]])
+        if source.made is not None:
+            return Storage(source.made.owner, source.made.memory, source.made.version)
+        assert source.found is not None
+        return source.found
 
 
-def _refuse_shared_containers(arguments: Arguments, objects: Snapshot) -> None:
-    """The function saw a copy of each list and dict, but an object still has the original."""
-    for each in arguments.given:
-        if type(each) in (list, dict) and each in objects:
-            raise ArgumentError(
-                f"a {type(each).__name__} is both an argument and part of another one, so a "
-                "compiled function cannot change its arguments; pass it in one way only"
-            )
+def _moves(storage: Storage, device: Device, memory: Lease) -> list[Callable[[], object]]:
+    fields = {"owner": device, "memory": memory, "version": None}
+    return [functools.partial(setattr, storage, *each) for each in fields.items()]
+
+
+def distinct(storages: Sequence[Storage]) -> tuple[list[Storage], list[int]]:
+    """Each storage once, and for each of `storages` its place among those."""
+    numbers: dict[Storage, int] = {}
+    sharing = [numbers.setdefault(each, len(numbers)) for each in storages]
+    return list(numbers), sharing

@@ -38,8 +38,13 @@ class Table:
     values: Array
 
 
-Buffer: TypeAlias = Input | Output | Scratch | Table
-OUTPUT = Output()
+@dataclass(frozen=True)
+class Faults:
+    """Where a kernel reports an error. Its push constants then have a `site`; see faults.py."""
+
+
+Buffer: TypeAlias = Input | Output | Scratch | Table | Faults
+OUTPUT, FAULTS = Output(), Faults()
 
 
 @dataclass(frozen=True)

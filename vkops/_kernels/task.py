@@ -57,6 +57,11 @@ class Task(ABC):
         return self
 
     @property
+    def checks(self) -> bool:
+        """Whether it can report a fault, and so must run even if nothing reads its results."""
+        return False
+
+    @property
     def unread(self) -> Collection[int]:
         """The inputs that no dispatch binds."""
         return ()

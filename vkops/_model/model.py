@@ -27,6 +27,7 @@ from vkops._model.operators import State, Value
 from vkops._model.parts import Observer, Parts, Run
 from vkops._model.walk import Network, Values, Walk
 from vkops._ops.operands import device_of, host_array, upload
+from vkops._ops.validation import validate_pure
 from vkops._runtime.device import Device, check_device
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
@@ -228,7 +229,7 @@ def _checked(network: Network) -> list[Spec]:
             errors.append(error)
         return ()
 
-    vk.validate(walked, *(slot.spec for slot in slots))
+    validate_pure(walked, *(slot.spec for slot in slots))
     # A batch of one is a real size, but an image of one pixel may not be.
     placeholders = any(axis or slot.spec.ndim == 1 for slot in slots for axis in slot.free_axes)
     symbolic = any(slot.symbolic for slot in slots)

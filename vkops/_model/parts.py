@@ -10,14 +10,15 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import vkops as vk
 from vkops._cache import BoundedCache
 from vkops._compiler.function import Compiled
 from vkops._errors import LimitError, NoValuesError
+from vkops._keys import value_key
 from vkops._model.graph import Graph
 from vkops._model.operators import Series, State, Value
 from vkops._model.walk import Network, Values, Walk
-from vkops._ops.engine import value_key
+from vkops._ops.engine import alias
+from vkops._ops.views import as_array, copy_on_write
 from vkops._runtime.device import Device
 from vkops._tensor import Tensor
 
@@ -75,9 +76,15 @@ class _Part:
                     position += 1
             except NoValuesError:
                 pass  # what the op had recorded is dead, and the compiler drops it
-            return tuple(end.take(position, values, walk.state))
+            return tuple(map(copy_on_write, end.take(position, values, walk.state)))
 
-        self.function = vk.compile(model)
+        self.function = Compiled(model, is_pure=True)
+
+
+def _as_input(x: Tensor) -> Tensor:
+    """Dense, and no scalar, so that one trace serves all tensors of its spec."""
+    is_plain = x._layout is None and x.ndim
+    return x if is_plain else as_array(alias(x))
 
 
 Parts = dict[tuple[Graph, int], BoundedCache[Hashable, _Part]]
@@ -142,7 +149,7 @@ class Run(Walk):
     def _run_part(self, graph: Graph, position: int, values: Values) -> int:
         """Go as far as a trace can, and return the position of the next op."""
         start = _Boundary()
-        tensors = start.take(position, values, self.state)
+        tensors = [_as_input(each) for each in start.take(position, values, self.state)]
         key = self._device, start.key, *[tensor._spec for tensor in tensors]
         if (traces := self._parts.get((graph, position))) is None:
             traces = self._parts[graph, position] = BoundedCache(MAX_TRACES)

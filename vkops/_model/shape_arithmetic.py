@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-import vkops as vk
 from vkops._arguments import activation_bounds
 from vkops._dtypes import FLOAT32, Array, integer_range, is_float, is_integer
 from vkops._errors import LimitError
 from vkops._kernels.fixed_point import stored_bounds
 from vkops._model.graph import Graph
 from vkops._model.operators import Operator, Visit
+from vkops._ops.validation import validate_pure
 from vkops._spec import MAX_RANK, Spec
 
 MAX_HOST_ELEMENTS = 2**10  # of a shape, a list of axes, or anything that they are computed from
@@ -110,7 +110,9 @@ def on_host(operator: Operator, visit: Visit) -> list[Array] | None:
         array if array is None or place in operator.static else Spec(array.shape, array.dtype)
         for place, array in enumerate(arrays)
     ]
-    specs: Any = vk.validate(lambda xs: [*map(small, operator.results(visit, xs))], operands).output
+    specs: Any = validate_pure(
+        lambda xs: [*map(small, operator.results(visit, xs))], operands
+    ).output
     if specs is None:
         return None
     try:

@@ -1,5 +1,6 @@
 """Walks a network, calling public ops. This is what `vk.compile` traces."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -78,10 +79,10 @@ class Walk:
                 done.add(setup)
 
     def outputs(self, inputs: Values) -> tuple[Tensor, ...]:
-        """Those of the model."""
+        """Those of the model. None is a view of an input, a weight or the state."""
         graph = self.network.graph
         self.through(graph, inputs)
-        return tuple(self.tensor(slot, inputs) for slot in graph.outputs)
+        return tuple(copy.copy(self.tensor(slot, inputs)) for slot in graph.outputs)
 
     def call(
         self, graph: Graph, arguments: Sequence[Value], enclosing: Mapping[int, Value]

@@ -7,13 +7,13 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, final, overload
+from typing import Any, TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
-from vkops._arguments import ShapeLike, flag, integers
+from vkops._arguments import Casting, ShapeLike, flag, integers
 from vkops._dtypes import BOOL, DTYPES, DType, as_dtype, is_float, is_integer
 from vkops._errors import ArgumentError, DTypeError, KernelError, LimitError, VkopsError
 from vkops._kernels.custom.glslang import (
@@ -33,14 +33,17 @@ from vkops._kernels.custom.interface import Interface
 from vkops._kernels.custom.tasks import Body, checked_call, checked_mapping
 from vkops._kernels.elementwise.codes import Room
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, apply_several, op, outermost_call
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply, apply_several
 from vkops._ops.operands import as_tensor, device_of, host_array, scalar, upload
+from vkops._ops.updating import target
 from vkops._runtime.device import Device, check_device
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
-from vkops._tracing import is_validating, labelled, tracing
+from vkops._tracing import is_validating, tracing
 
 _Declared = tuple[tuple[str, str], ...]  # names, and those of their dtypes
+_Out = TypeVar("_Out", bound=Tensor | Sequence[Tensor])
 _MOST_OUTPUTS = 4
 
 _NONE: Mapping[Any, Any] = {}
@@ -61,12 +64,13 @@ def run(
     several: bool,
 ) -> Any:
     """One tensor, or a tuple of `several`."""
-    if (context := tracing()) and not context.label and not outermost_call():
-        with labelled(name):
-            return run(name, check, operands, attributes, several)
+    if (context := tracing()) and context.op is None:
+        return context.call_op(name, run, (name, check, operands, attributes, several), {})
     if several:
         return tuple(apply_several(check, operands, *attributes))
-    return apply(check, operands, *attributes)
+    result = apply(check, operands, *attributes)
+    result._storage.is_new = False
+    return result
 
 
 @op
@@ -116,9 +120,20 @@ class ElementwiseKernel:
         self._check, self._several = _body_check(*self._parts), len(outputs) > 1
         self._inputs = {key: as_dtype(dtype) for key, dtype in inputs}
 
-    def __call__(self, *inputs: TensorLike) -> Any:
-        """Run it. Numbers and lists take their declared dtypes, and narrower tensors widen."""
+    def __call__(
+        self,
+        *inputs: TensorLike,
+        out: Any = None,
+        where: Any = True,
+        casting: Casting = "same_kind",
+    ) -> Any:
+        """Run it. Numbers and lists take their declared dtypes, and narrower tensors widen.
+
+        `out`, `where` and `casting` are as for `vk.add`. Several results need a tuple for `out`.
+        """
         try:
+            if out is not None or where is not True:
+                return ops._with_output(functools.partial(self, *inputs), out, where, casting)
             if len(inputs) != len(self._inputs):
                 raise ArgumentError(
                     f"it takes the inputs {', '.join(self._inputs)}, but the call has {len(inputs)}"
@@ -242,6 +257,17 @@ class Kernel:
     def __call__(
         self,
         *inputs: TensorLike,
+        out: _Out,
+        groups: ShapeLike,
+        constants: Mapping[Any, Any] = ...,
+        push: Mapping[Any, Any] = ...,
+        zeroed: bool = ...,
+    ) -> _Out: ...
+
+    @overload
+    def __call__(
+        self,
+        *inputs: TensorLike,
         outputs: Sequence[Spec],
         groups: ShapeLike,
         constants: Mapping[Any, Any] = ...,
@@ -253,8 +279,9 @@ class Kernel:
     def __call__(
         self,
         *inputs: Any,
-        outputs: Any,
         groups: Any,
+        outputs: Any = None,
+        out: Any = None,
         constants: Any = _NONE,
         push: Any = _NONE,
         zeroed: bool = False,
@@ -265,6 +292,8 @@ class Kernel:
         Args:
             inputs: bound in order from 0. The shader must declare them `readonly`.
             outputs: bound after the inputs.
+            out: in place of `outputs`, a tensor or a list of them, to write to and to return.
+                What the shader does not write stays as it is.
             groups: how many workgroups to run, along one to three axes.
             constants: each of the shader's specialization constants, by name.
             push: each member of its push constants, by name.
@@ -273,34 +302,33 @@ class Kernel:
         """
         try:
             operands = inputs
+            if out is not None:
+                return self._into(out, inputs, outputs, groups, constants, push, zeroed, device)
             if device is not None or not inputs or not _ONLY_TENSORS.issuperset(map(type, inputs)):
                 operands = _operands(inputs, device)
             if type(outputs) is not Spec:
                 outputs = _as_given(outputs)
-            if type(groups) is not tuple:
-                groups = (groups,) if type(groups) is int else integers("groups", groups)
-            if type(constants) is not dict or type(push) is not dict:
-                constants, push = _as_dict("constants", constants), _as_dict("push", push)
-            if type(zeroed) is not bool:
-                zeroed = flag("zeroed", zeroed)
-            # Flat, as integers and names then make the plan's key without running any Python.
-            attributes = (
-                *groups,
-                *constants,
-                *constants.values(),
-                *push,
-                *push.values(),
-                +zeroed,
-                outputs,
-                len(inputs),
-                len(groups),
-                len(constants),
-                len(push),
-            )
+            attributes = _attributes(len(inputs), outputs, groups, constants, push, zeroed, 0)
             return run(self.name, self._check, operands, attributes, type(outputs) is not Spec)
         except VkopsError as error:
             error._op = self.name
             raise
+
+    def _into(
+        self, out: Any, inputs: Sequence[Any], outputs: Any, *options: Any
+    ) -> Tensor | tuple[Tensor, ...]:
+        targets = tuple(out) if isinstance(out, list | tuple) else (out,)
+        specs = tuple(target(each, "out").spec for each in targets)
+        if outputs is not None and _as_given(outputs) not in (specs, *specs[:1] * (not specs[1:])):
+            raise ArgumentError("outputs are not the specs of out; give only one of them")
+        groups, constants, push, zeroed, device = options
+        operands = _operands([*inputs, *targets], device)
+        attributes = _attributes(len(inputs), specs, groups, constants, push, zeroed, len(targets))
+        compute = functools.partial(
+            run, self.name, self._check, operands, attributes, bool(specs[1:])
+        )
+        ops._with_output(compute, targets)
+        return targets if isinstance(out, list | tuple) else out
 
     def __repr__(self) -> str:
         return f"<vkops kernel {self.name!r}>"
@@ -309,12 +337,29 @@ class Kernel:
         return ops._pickling.record("kernel", self.spirv, self.name)
 
 
+def _attributes(
+    inputs: int, outputs: Any, groups: Any, constants: Any, push: Any, zeroed: Any, kept: int
+) -> tuple[Any, ...]:
+    """Flat, as integers and names then make the plan's key without running any Python.
+
+    `kept` operands follow the inputs, with the values that the outputs start from.
+    """
+    if type(groups) is not tuple:
+        groups = (groups,) if type(groups) is int else integers("groups", groups)
+    if type(constants) is not dict or type(push) is not dict:
+        constants, push = _as_dict("constants", constants), _as_dict("push", push)
+    if type(zeroed) is not bool:
+        zeroed = flag("zeroed", zeroed)
+    values = *groups, *constants, *constants.values(), *push, *push.values()
+    return *values, +zeroed, kept, outputs, inputs, len(groups), len(constants), len(push)
+
+
 class _Check:
     def __init__(self, interface: Interface) -> None:
         self._interface = interface
 
     def __call__(self, *arguments: Any) -> Task:
-        *rest, zeroed, outputs, inputs, axes, constants, push = arguments
+        *rest, zeroed, kept, outputs, inputs, axes, constants, push = arguments
 
         def last(count: int) -> list[Any]:
             return [rest.pop() for _ in range(count)][::-1]
@@ -328,13 +373,20 @@ class _Check:
         if not specs or not all(isinstance(each, Spec) for each in specs):
             raise ArgumentError(
                 "outputs must be a vk.Spec or a list of them, as in vk.Spec(x.shape, 'float32'); "
-                "a kernel returns new tensors"
+                "to write to tensors, pass them as out"
             )
         if not 1 <= axes <= 3:
             raise ArgumentError(f"groups must have one to three sizes, not {axes}")
         x, y, z, *_ = *integers("groups", groups, minimum=0), 1, 1
         return checked_call(
-            self._interface, rest[:inputs], specs, (x, y, z), constants, push, bool(zeroed)
+            self._interface,
+            rest[:inputs],
+            specs,
+            (x, y, z),
+            constants,
+            push,
+            bool(zeroed),
+            bool(kept),
         )
 
 

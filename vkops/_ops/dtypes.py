@@ -26,7 +26,7 @@ from vkops._dtypes import (
     promote,
 )
 from vkops._errors import ArgumentError, DTypeError
-from vkops._ops.engine import op
+from vkops._ops.decorators import op
 from vkops._runtime.device import Device, check_device, default_device, devices
 from vkops._spec import MAX_RANK
 from vkops._tensor import Tensor, TensorLike

@@ -1,74 +1,27 @@
 """Runs an op: look its plan up, or check and plan it; then record it."""
 
-import functools
-import sys
 from collections.abc import Callable, Hashable, Sequence
-from types import FrameType
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
-
-from vkops._arguments import ARGUMENT_HINTS
-from vkops._dtypes import DTYPES
-from vkops._errors import ArgumentError, DTypeError, QuantError, VkopsError
+from vkops._dtypes import BOOL, UINT8
+from vkops._errors import ArgumentError, DTypeError, QuantError
+from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.task import Alias, Task
+from vkops._keys import OWN_KEYS, value_key
 from vkops._native import Eager
-from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec, check_limits, is_compressed
-from vkops._tensor import Tensor, derived_from
-from vkops._tracing import Recorder, tracing
+from vkops._storage import Layout, Storage
+from vkops._tensor import Tensor
+from vkops._tracing import Recorder, is_validating, tracing
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Types whose values equal only values that mean the same. 1 == 1.0 == True and 0.0 == -0.0,
-# so floats and bools are not among them.
-_OWN_KEYS = frozenset({type(None), str, int, type, Quant, Spec, *map(type, DTYPES)})
 _TAKE_COMPRESSED: set[Callable[..., Any]] = {Alias}
 
-
-def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Mark a public op, so that errors carry its name."""
-
-    @functools.wraps(function)
-    def named(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            return function(*args, **kwargs)
-        except VkopsError as error:
-            error._op = function.__name__
-            raise
-        except TypeError as error:
-            for name in ARGUMENT_HINTS.keys() & kwargs.keys():
-                if f"unexpected keyword argument {name!r}" in str(error):
-                    raise TypeError(f"{error}; {ARGUMENT_HINTS[name]}") from None
-            raise
-
-    return named
-
-
-_OP_CODE = op(print).__code__  # every public op runs inside a frame of this code
-
-
-class OpCall(NamedTuple):
-    op: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]  # a new object for each call
-
-
-def outermost_call() -> OpCall | None:
-    """The op that the user called. It is read from the stack, so that eager ops keep no record."""
-    outermost = None
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code is _OP_CODE:
-            outermost = frame
-        frame = frame.f_back
-    if outermost is None:
-        return None
-    local = outermost.f_locals
-    return OpCall(local["function"].__name__, local["args"], local["kwargs"])
+_eager = Eager(Tensor, Storage, Device, Launch, OWN_KEYS, value_key)
 
 
 def apply(check: Callable[..., Task], operands: Sequence[Tensor], *attributes: Any) -> Tensor:
@@ -86,83 +39,135 @@ def apply_several(
 ) -> list[Tensor]:
     """As `apply`, with a tensor for each of the task's outputs."""
     if context := tracing():
-        operands = [*map(context.operand, operands)]
-    key = _eager.key(check, tuple(operands), attributes)
-    if key is None:
+        operands = [context.operand(x if context.reads_views else dense(x)) for x in operands]
+    planned = plan(check, tuple(operands), attributes)
+    if planned is None:
         return _apply_elsewhere(check, operands, attributes)
-    launch = _launch(key, check, operands, attributes)
+    key, launch, operands = planned
     return context.run(key, launch, operands) if context else run(launch, operands)
 
 
 def run(launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
-    device = operands[0].device
-    leases = launch.run([operand._storage for operand in operands])
-    return [
-        Tensor(spec, device, each) for spec, each in zip(launch.task.outputs, leases, strict=True)
-    ]
+    device = operands[0]._storage.owner
+    leases = launch.run([operand._storage.memory for operand in operands])
+    pairs = zip(launch.task.outputs, leases, strict=True)
+    return [Tensor(spec, Storage(device, lease)) for spec, lease in pairs]
 
 
-def launch_of(
+def plan(
     check: Callable[..., Task], operands: tuple[Tensor, ...], attributes: tuple[Any, ...]
-) -> Launch | None:
-    """The call's plan, if its operands are all on one device."""
-    key = _eager.key(check, operands, attributes)
-    return None if key is None else _launch(key, check, operands, attributes)
-
-
-def _launch(
-    key: Hashable, check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
-) -> Launch:
-    device = operands[0].device
-    return device._launches.get(key) or device._prepare(
-        key, _checked(check, operands, attributes), [operand._spec for operand in operands]
-    )
-
-
-def snapshot(x: Tensor) -> Tensor:
-    """Keeps `x`'s present values, and what is derived from them. Nothing may assign to it."""
-    other = Tensor(x._spec, x._owner, x._storage)
-    other._derived = derived_from(x)
-    return other
-
-
-def derived(tensor: Tensor, key: Hashable, make: Callable[[], Result]) -> Result:
-    """`make()`, computed once for this key and the tensor's values, and freed with those.
-
-    The result must not refer to `tensor` itself, or only the garbage collector can free them.
+) -> tuple[Hashable, Launch, tuple[Tensor, ...]] | None:
+    """A call's key and plan, and its operands, with a copy for each view that the plan cannot read
+    in place. None unless they are all on one device.
     """
-    context = tracing()
-    known = derived_from(context.operand(tensor) if context else tensor).operands
+    key = _eager.key(check, operands, attributes)
+    if key is None:
+        return None
+    device = operands[0].device
+    found = device._launches.get(key) or _prepare(key, check, operands, attributes)
+    if isinstance(found, Launch):
+        return key, found, operands
+    copies = tuple(dense(x) if place in found else x for place, x in enumerate(operands))
+    return plan(check, copies, attributes)
+
+
+def _prepare(
+    key: Hashable, check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
+) -> Launch | frozenset[int]:
+    device, task = operands[0].device, _checked(check, operands, attributes)
+    declined = set()
+    for place, x in enumerate(operands):
+        if not is_dense(x) and place not in task.unread:
+            if reading := _through_view(task, place, x):
+                task = reading
+            else:
+                declined.add(place)
+    if declined:
+        return device._launches.remember(key, frozenset(declined))
+    return device._prepare(key, task, [*map(storage_bytes, operands)], [x.nbytes for x in operands])
+
+
+def _through_view(task: Task, place: int, x: Tensor) -> Task | None:
+    layout, device = x._layout, x.device._capabilities
+    if layout is None or layout.has_raw_bools or not x.size or not task.output.size:
+        return None
+    view = layout.view(x._spec)
+    if view is None or layout.storage_bytes > device.limits.max_buffer_range:
+        return None
+    if isinstance(task, Alias):
+        return _check_gathered(view.source, x._spec, layout)
+    return task.with_view(place, view, device)
+
+
+def is_dense(x: Tensor) -> bool:
+    """Whether a kernel can take the whole of its storage for it."""
+    layout = x._layout
+    return layout is None or (layout.index_map is None and not layout.has_raw_bools)
+
+
+def storage_bytes(x: Tensor) -> int:
+    layout = x._layout
+    return x.nbytes if layout is None or layout.index_map is None else layout.storage_bytes
+
+
+def dense(x: Tensor) -> Tensor:
+    """`x` if it is dense. Else a copy to read, which it keeps until its storage changes."""
+    return x if is_dense(x) else derived(x, dense, lambda: gathered(x))
+
+
+def gathered(x: Tensor) -> Tensor:
+    """A view's elements, in a storage of their own."""
+    layout = x._layout
+    assert layout is not None
+    if layout.has_raw_bools or (view := layout.view(x._spec)) is None:
+        raw = dense(as_bytes(x))
+        raw = raw != 0 if x.dtype == BOOL else raw
+        return Tensor(x._spec, raw._storage)
+    return apply(_check_gathered, (Tensor(view.source, x._storage),), x._spec, layout)
+
+
+def as_bytes(x: Tensor) -> Tensor:
+    """A view of each element's bytes, along one more axis."""
+    layout, size = x._layout, x.itemsize
+    spec = Spec((*x.shape, size), UINT8)
+    if layout is None or (own := layout.index_map) is None:
+        return Tensor(spec, x._storage)
+    index_map = IndexMap((*own.axes, Axis(size, 1)), own.offset)
+    return Tensor(spec, x._storage, Layout.of(index_map, layout.storage_bytes, True, False))
+
+
+def _check_gathered(source: Spec, output: Spec, layout: Layout) -> Task:
+    from vkops._kernels.layout.remap import remap  # it would slow `import vkops`
+
+    view = layout.view(output)
+    assert view is not None
+    return remap(source, output, view.index_map)
+
+
+def alias(x: Tensor) -> Tensor:
+    """An independent tensor of the same values. It shares memory until either is written to."""
+    if x._layout is None and not tracing() and type((storage := x._storage).owner) is Device:
+        return Tensor(x._spec, Storage(storage.owner, storage.memory, storage.version))
+    return apply(Alias, (x,))
+
+
+def derived(x: Tensor, key: Hashable, make: Callable[[], Result]) -> Result:
+    """`make()`, computed once for this key and x's values, and freed with `x`.
+
+    The result must not refer to `x` itself, or only the garbage collector can free them.
+    """
+    if is_validating():  # what it makes may have no values
+        return make()
+    if context := tracing():
+        x = context.operand(x)
+    version = x._storage.current()
+    if x._derived is None or x._derived[0] is not version:
+        x._derived = version, {}
+    known = x._derived[1]
     if key not in known:
         known[key] = make()
     result: Result = known[key]
     return result
-
-
-def value_key(value: Any) -> Hashable:
-    """A key that tells Python values apart by type and bits."""
-    kind: Any = type(value)
-    if kind in _OWN_KEYS:
-        return value  # type: ignore[no-any-return]
-    if kind is tuple or kind is list:
-        plain = _OWN_KEYS.issuperset(map(type, value))
-        return kind, tuple(value if plain else map(value_key, value))
-    if kind is float:
-        return kind, value.hex()
-    if kind is slice:
-        return kind, value_key(value.start), value_key(value.stop), value_key(value.step)
-    if kind is bool:
-        return kind, value
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
-        return kind, value.dtype, value.shape, value.tobytes()
-    if isinstance(value, tuple | list):
-        return kind, tuple(map(value_key, value))
-    if isinstance(value, Hashable):
-        return kind, value
-    return object()  # never found again, so the check sees the value and can refuse it
-
-
-_eager = Eager(Tensor, Device, Launch, _OWN_KEYS, value_key)
 
 
 def _checked(
@@ -183,7 +188,7 @@ def takes_compressed(check: Callable[Arguments, Result]) -> Callable[Arguments, 
     return check
 
 
-def refuse_compressed(check: Callable[..., Task], specs: Sequence[Spec]) -> None:
+def refuse_compressed(check: Callable[..., Any], specs: Sequence[Spec]) -> None:
     for spec in () if check in _TAKE_COMPRESSED else filter(is_compressed, specs):
         if spec.quant and spec.quant.block_size:
             raise QuantError(
@@ -200,7 +205,7 @@ def _apply_elsewhere(
     check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
 ) -> list[Tensor]:
     for operand in operands:
-        if isinstance(recorder := operand._owner, Recorder):
+        if isinstance(recorder := operand._storage.owner, Recorder):
             call = check, *(each._spec for each in operands), value_key(attributes)
             task = recorder.checked(call, lambda: _checked(check, operands, attributes))
             return recorder.record(task, operands)

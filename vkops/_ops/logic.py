@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import overload
+from typing import Unpack, overload
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from vkops._kernels.fixed_point import quantize_scalar
 from vkops._kernels.task import Task
 from vkops._ops.creation.basic import full
 from vkops._ops.creation.from_data import with_quant
+from vkops._ops.decorators import MaskedOutput, array_op, op, ufunc
 from vkops._ops.dtypes import finfo
-from vkops._ops.engine import apply, op
+from vkops._ops.engine import apply
 from vkops._ops.operands import (
-    alias,
     as_tensor,
     device_of,
     fits,
@@ -48,8 +48,8 @@ from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 
-@op
-def equal(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def equal(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a == b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.equal([1, 2, 3], 2).tolist()
@@ -58,8 +58,8 @@ def equal(a: TensorLike, b: TensorLike) -> Tensor:
     return _compare(operator.eq, a, b)
 
 
-@op
-def not_equal(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def not_equal(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a != b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.not_equal([1, 2, 3], 2).tolist()
@@ -68,8 +68,8 @@ def not_equal(a: TensorLike, b: TensorLike) -> Tensor:
     return _compare(operator.ne, a, b)
 
 
-@op
-def less(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def less(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a < b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.less([1, 2, 3], 2).tolist()
@@ -78,8 +78,8 @@ def less(a: TensorLike, b: TensorLike) -> Tensor:
     return _compare(operator.lt, a, b)
 
 
-@op
-def less_equal(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def less_equal(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a <= b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.less_equal([1, 2, 3], 2).tolist()
@@ -88,8 +88,8 @@ def less_equal(a: TensorLike, b: TensorLike) -> Tensor:
     return _compare(operator.le, a, b)
 
 
-@op
-def greater(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def greater(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a > b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.greater([1, 2, 3], 2).tolist()
@@ -98,8 +98,8 @@ def greater(a: TensorLike, b: TensorLike) -> Tensor:
     return _compare(operator.gt, a, b)
 
 
-@op
-def greater_equal(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def greater_equal(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a >= b`, with broadcasting. Quantized operands compare their real values exactly.
 
     >>> vk.greater_equal([1, 2, 3], 2).tolist()
@@ -149,8 +149,8 @@ def _check_threshold(x: Spec, relation: Relation, value: float, number_first: bo
     return Elementwise(Spec(x.shape, BOOL), step)
 
 
-@op
-def isnan(x: TensorLike) -> Tensor:
+@ufunc
+def isnan(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether each element is NaN.
 
     >>> vk.isnan([1.0, vk.inf, vk.nan]).tolist()
@@ -159,8 +159,8 @@ def isnan(x: TensorLike) -> Tensor:
     return apply(_check_class, (as_tensor(x),), Op.IS_NAN)
 
 
-@op
-def isinf(x: TensorLike) -> Tensor:
+@ufunc
+def isinf(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether each element is infinite, of either sign.
 
     >>> vk.isinf([1.0, vk.inf, vk.nan]).tolist()
@@ -169,8 +169,8 @@ def isinf(x: TensorLike) -> Tensor:
     return apply(_check_class, (as_tensor(x),), Op.IS_INFINITE)
 
 
-@op
-def isfinite(x: TensorLike) -> Tensor:
+@ufunc
+def isfinite(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether each element is neither infinite nor NaN.
 
     >>> vk.isfinite([1.0, vk.inf, vk.nan]).tolist()
@@ -179,8 +179,8 @@ def isfinite(x: TensorLike) -> Tensor:
     return apply(_check_class, (as_tensor(x),), Op.IS_FINITE)
 
 
-@op
-def signbit(x: TensorLike) -> Tensor:
+@ufunc
+def signbit(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether each element's sign is minus, as that of -0.0 is.
 
     >>> vk.signbit([-0.0, 0.0]).tolist()
@@ -265,8 +265,8 @@ def array_equal(a: TensorLike, b: TensorLike, equal_nan: bool = False) -> Tensor
     return (same | isnan(a) & isnan(b) if flag("equal_nan", equal_nan) else same).all()
 
 
-@op
-def logical_and(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def logical_and(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether both `a` and `b` are nonzero, with broadcasting.
 
     >>> vk.logical_and([0, 0, 7], [0, 1, 1]).tolist()
@@ -275,8 +275,8 @@ def logical_and(a: TensorLike, b: TensorLike) -> Tensor:
     return _logical(operator.and_, a, b)
 
 
-@op
-def logical_or(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def logical_or(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether `a` or `b` is nonzero, with broadcasting.
 
     >>> vk.logical_or([0, 0, 7], [0, 1, 1]).tolist()
@@ -285,8 +285,8 @@ def logical_or(a: TensorLike, b: TensorLike) -> Tensor:
     return _logical(operator.or_, a, b)
 
 
-@op
-def logical_xor(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def logical_xor(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether just one of `a` and `b` is nonzero, with broadcasting.
 
     >>> vk.logical_xor([0, 0, 7], [0, 1, 1]).tolist()
@@ -295,8 +295,8 @@ def logical_xor(a: TensorLike, b: TensorLike) -> Tensor:
     return _logical(operator.xor, a, b)
 
 
-@op
-def logical_not(x: TensorLike) -> Tensor:
+@ufunc
+def logical_not(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Whether each element is zero.
 
     >>> vk.logical_not([0, 7]).tolist()
@@ -404,7 +404,7 @@ def select(
     return result
 
 
-@op
+@array_op
 def nan_to_num(
     x: TensorLike,
     copy: bool = True,
@@ -414,25 +414,26 @@ def nan_to_num(
 ) -> Tensor:
     """`x` with numbers in place of NaN and the infinities: by default, 0 and the dtype's extremes.
 
-    With `copy=False`, they are assigned to `x` too.
+    With `copy=False`, `x` itself is changed.
 
     >>> vk.nan_to_num([np.nan, np.inf, 2], posinf=9).tolist()
     [0.0, 9.0, 2.0]
     """
     (x,) = plain_operands(x)
     if not is_float(x.dtype):
-        return alias(x)
+        return +x if copy else x
     largest = float(finfo(x.dtype).max)
     result = where(x == math.inf, largest if posinf is None else posinf, x)
     result = where(x == -math.inf, -largest if neginf is None else neginf, result)
     result = where(isnan(x), nan, result).astype(x.dtype)
-    if not copy:
-        x[...] = result
-    return result
+    if copy or x._is_scalar:
+        return result
+    x[...] = result
+    return x
 
 
-@op
-def bitwise_and(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def bitwise_and(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a & b` of integers or bools, with broadcasting.
 
     >>> vk.bitwise_and(0b110, 0b011).item()
@@ -441,8 +442,8 @@ def bitwise_and(a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_bitwise, operand_pair(a, b), Op.AND)
 
 
-@op
-def bitwise_or(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def bitwise_or(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a | b` of integers or bools, with broadcasting.
 
     >>> vk.bitwise_or(0b110, 0b011).item()
@@ -451,8 +452,8 @@ def bitwise_or(a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_bitwise, operand_pair(a, b), Op.OR)
 
 
-@op
-def bitwise_xor(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def bitwise_xor(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a ^ b` of integers or bools, with broadcasting.
 
     >>> vk.bitwise_xor(0b110, 0b011).item()
@@ -461,8 +462,8 @@ def bitwise_xor(a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_bitwise, operand_pair(a, b), Op.XOR)
 
 
-@op
-def left_shift(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def left_shift(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a << b`. A count that is negative or past the dtype's width gives 0.
 
     >>> vk.left_shift(1, [0, 4]).tolist()
@@ -471,8 +472,8 @@ def left_shift(a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_bitwise, operand_pair(a, b), Op.LEFT_SHIFT)
 
 
-@op
-def right_shift(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def right_shift(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a >> b`. A count that is negative or past the dtype's width gives 0, or -1 if `a < 0`.
 
     >>> vk.right_shift([9, -9], 1).tolist()
@@ -481,8 +482,8 @@ def right_shift(a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_bitwise, operand_pair(a, b), Op.RIGHT_SHIFT)
 
 
-@op
-def invert(x: TensorLike) -> Tensor:
+@ufunc
+def invert(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`~x`: every bit of an integer flipped, or a bool negated.
 
     >>> vk.invert([0, 5]).tolist()

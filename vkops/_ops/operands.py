@@ -31,12 +31,13 @@ from vkops._dtypes import (
     promote,
 )
 from vkops._errors import DTypeError, NoValuesError, QuantError, ShapeError
-from vkops._kernels.task import Alias
-from vkops._ops.engine import apply, value_key
+from vkops._flat import Flat
+from vkops._keys import value_key
 from vkops._quant import Quant
 from vkops._runtime.device import Device, default_device
 from vkops._spec import MAX_RANK, Spec, check_limits
-from vkops._tensor import Tensor, TensorLike, derived_from, readable
+from vkops._storage import Storage
+from vkops._tensor import Tensor, TensorLike, readable
 from vkops._tracing import is_validating, tracing
 
 _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
@@ -121,9 +122,9 @@ def upload(array: Array, quant: Quant | None, device: Device | None) -> Tensor:
         tensor = context.upload(array, spec, device)
     else:
         device = device or default_device()
-        tensor = Tensor(spec, device, device._backend.upload(array))
+        tensor = Tensor(spec, Storage(device, device._backend.upload(array)))
     if not array.ndim:
-        derived_from(tensor).literal = array.copy()
+        tensor._storage.current().literal = array.copy()
     return tensor
 
 
@@ -131,7 +132,8 @@ def device_of(*values: Any) -> Device | None:
     """The device of the first tensor among `values`."""
     for value in values:
         if isinstance(value, Tensor):
-            return value._owner if isinstance(value._owner, Device) else value._owner.device
+            owner = value._storage.owner
+            return owner if isinstance(owner, Device) else owner.device
     return None
 
 
@@ -146,6 +148,8 @@ def as_tensor(value: TensorLike, device: Device | None = None, keeps_long: bool 
         return value
     if isinstance(value, Spec):
         raise DTypeError("a Spec has no data; pass a tensor, or check the call with vk.validate")
+    if type(value) is Flat:
+        return value[:]
     if holds_tensors(value):
         return ops.array(value, device=device)
     return upload(host_array(value, keeps_long=keeps_long), None, device)
@@ -156,11 +160,6 @@ def as_tensors(*values: TensorLike) -> tuple[Tensor, ...]:
     device = device_of(*values)
     keeps_long = set(map(type, values)) != {Tensor} and has_longs(*values)
     return tuple([as_tensor(value, device, keeps_long) for value in values])
-
-
-def alias(x: Tensor) -> Tensor:
-    """Another tensor of the same values. They share memory until one of them is assigned to."""
-    return apply(Alias, (x,))
 
 
 def is_number(value: object) -> bool:
@@ -249,7 +248,7 @@ def without_longs(x: Tensor) -> Tensor:
 
 def has_values(x: Tensor) -> bool:
     """Not while `compile` traces or `validate` checks, unless it is a constant."""
-    return isinstance(readable(x)._owner, Device)
+    return isinstance(readable(x)._storage.owner, Device)
 
 
 def awaited(x: Tensor, hint: str) -> Any:

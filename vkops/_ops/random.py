@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 import ml_dtypes
 import numpy as np
@@ -37,10 +36,11 @@ from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.codes import Law
 from vkops._kernels.random import Draw
 from vkops._kernels.task import Task
-from vkops._lost_assignments import TEMPORARY_IN_CALL, warn_if_lost
+from vkops._ops.checks import require
 from vkops._ops.creation.from_data import asarray
-from vkops._ops.engine import apply_several, op
-from vkops._ops.indexing.take import take
+from vkops._ops.decorators import Output, op
+from vkops._ops.engine import apply_several
+from vkops._ops.indexing.take import taken
 from vkops._ops.math import unary
 from vkops._ops.math.arithmetic import minimum
 from vkops._ops.math.cumulative import cumsum
@@ -95,7 +95,9 @@ class Generator:
         self._state = asarray(first_state(entropy), device=device)
 
     @op
-    def random(self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32) -> Tensor:
+    def random(
+        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32, **output: Unpack[Output]
+    ) -> Tensor:
         """Floats from 0 up to, but never, 1.
 
         >>> bool(vk.random.default_rng(0).random(9).max() < 1)
@@ -118,7 +120,9 @@ class Generator:
         return self.random(shape) * (end - start) + start
 
     @op
-    def standard_normal(self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32) -> Tensor:
+    def standard_normal(
+        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32, **output: Unpack[Output]
+    ) -> Tensor:
         """Normal floats of mean 0 and standard deviation 1. Their last places vary by device."""
         wanted = _float(dtype)
         return self._draw(Law.NORMAL, _shape(size), FLOAT32).astype(wanted)
@@ -132,7 +136,7 @@ class Generator:
         >>> vk.random.default_rng(0).normal(5, 0, size=2).tolist()
         [5.0, 5.0]
         """
-        _check_scale(scale)
+        _check_scale(scale, "normal")
         mean, deviation, shape = self._parameters(loc, scale, size)
         return self.standard_normal(shape) * deviation + mean
 
@@ -143,7 +147,7 @@ class Generator:
         >>> vk.random.default_rng(0).exponential(0, size=2).tolist()
         [0.0, 0.0]
         """
-        _check_scale(scale)
+        _check_scale(scale, "exponential")
         _, mean, shape = self._parameters(0.0, scale, size)
         return self._waits(shape) * mean
 
@@ -159,7 +163,7 @@ class Generator:
         """Integers from `low` up to `high`, or from 0 up to `low`, each exactly as likely.
 
         The upper end is among them only with `endpoint`. Bounds may be arrays, which broadcast; the
-        chances are then equal to within one part in 2^32, and the op waits to check the bounds.
+        chances are then equal to within one part in 2^32.
 
         >>> vk.random.default_rng(0).integers(3, 4, size=2).tolist()
         [3, 3]
@@ -193,7 +197,7 @@ class Generator:
         """
         items, count = self._population(x, axis)
         order = argsort(self._keys(count))
-        return order if items is None else take(items, order, axis)
+        return order if items is None else taken(items, order, axis)
 
     def shuffle(self, x: Tensor, axis: int = 0) -> None:
         """Assign to `x` its own slices along `axis`, in random order.
@@ -205,8 +209,6 @@ class Generator:
         """
         if not isinstance(x, Tensor):
             raise ArgumentError(f"x must be a tensor, not {type(x).__name__}; use permutation")
-        if sys.getrefcount(x) <= TEMPORARY_IN_CALL:
-            warn_if_lost(x, 1)
         x[...] = self.permutation(x, axis_index(axis, x.ndim))
 
     @op
@@ -222,17 +224,16 @@ class Generator:
 
         Args:
             replace: whether one can be picked again.
-            p: the probability of each, if they are not equal. Outside a compiled function, the op
-                waits to check them.
+            p: the probability of each, if they are not equal.
 
         >>> vk.random.default_rng(0).choice([4, 5, 6], size=2, p=[0, 1, 0]).tolist()
         [5, 5]
         """
         (items, count), shape = self._population(a, axis), _shape(size)
         wanted, repeats = math.prod(shape), flag("replace", replace)
-        chances, possible = (None, count) if p is None else self._chances(p, count)
-        if possible < (min(wanted, 1) if repeats else wanted):
-            raise ArgumentError(f"cannot pick {wanted} of {possible}; lower size, or replace them")
+        if count < (min(wanted, 1) if repeats else wanted):
+            raise ArgumentError(f"cannot pick {wanted} of {count}; lower size, or replace them")
+        chances = None if p is None else self._chances(p, count, 0 if repeats else wanted)
         if not repeats:
             # Of waiting times at these rates, the shortest come in the order of picks one by one.
             keys = self._keys(count) if chances is None else self._waits(count) / chances
@@ -244,7 +245,7 @@ class Generator:
             ends = cumsum(ceil(chances * 2.0**31).astype(UINT32))
             spots = (self.random(shape) * ends[-1].astype(FLOAT32)).astype(UINT32)
             picks = searchsorted(ends[:-1], minimum(spots, ends[-1] - 1), "right")
-        return picks if items is None else take(items, picks, axis)
+        return picks if items is None else taken(items, picks, axis)
 
     if not TYPE_CHECKING:
 
@@ -261,10 +262,8 @@ class Generator:
         least, most = integer_range(dtype)
         fits = (first >= least) & (last <= min(most, 2**63 - 1)) & (first <= last)
         choices = (last - first).astype("uint64") + 1
-        if has_values(fits) and not (fits & (choices - 1 < 2**32)).all():
-            raise ArgumentError(
-                f"each pair of bounds must span from 1 to 2^32 integers, all of which fit {dtype}"
-            )
+        message = f"each pair of bounds must span from 1 to 2^32 integers, all of which fit {dtype}"
+        _require(fits & (choices - 1 < 2**32), (low, high), "integers", message)
         offsets = self.integers(2**64, size=shape, dtype="uint64") % choices
         return (first + offsets.astype("int64")).astype(dtype)
 
@@ -311,17 +310,19 @@ class Generator:
             return None, integer("the number of items", items, minimum=0)
         return items, items.shape[axis_index(axis, items.ndim)]
 
-    def _chances(self, p: TensorLike, count: int) -> tuple[Tensor, int]:
-        """`p`, and how many of the items it allows."""
+    def _chances(self, p: TensorLike, count: int, distinct: int) -> Tensor:
+        """`p`, which must allow so many `distinct` items."""
         chances = self._floats(p)
         if chances.shape != (count,):
             raise ShapeError(f"p has shape {chances.shape}, for {count} items")
-        if not count or not has_values(chances):
-            return unary.abs(chances), count
-        least, total, possible = chances.min(), chances.sum(), count_nonzero(chances)
-        if not (least.item() >= 0 and abs(total.item() - 1) <= _SUM_SLACK):
-            raise ArgumentError("p must sum to 1, with none negative; divide it by its sum")
-        return unary.abs(chances), int(possible)
+        if count:
+            is_whole = (chances.min() >= 0) & (abs(chances.sum() - 1) <= _SUM_SLACK)
+            message = "p must sum to 1, with none negative; divide it by its sum"
+            _require(is_whole, [p], "choice", message)
+        if distinct:
+            message = "cannot pick more items than p allows; lower size, or replace them"
+            _require(count_nonzero(chances) >= distinct, [p], "choice", message)
+        return unary.abs(chances)
 
 
 def _check_draw(state: Spec, law: Law, shape: Shape, dtype: DType, *bounds: int) -> Task:
@@ -339,8 +340,18 @@ def _broadcast(size: ShapeLike | None, *parameters: Any) -> Shape:
     return common
 
 
-def _check_scale(scale: TensorLike) -> None:
-    if not isinstance(scale, Tensor) and (host_array(scale) < 0).any():
+def _require(holds: Tensor, given: Sequence[Any], op: str, message: str) -> None:
+    """Raise at once for what was `given` on the host, as NumPy does, and else by the next wait."""
+    if device_of(*given) or not has_values(holds):
+        require(holds, op, ArgumentError, message)
+    elif not holds.all():
+        raise ArgumentError(message)
+
+
+def _check_scale(scale: TensorLike, op: str) -> None:
+    if isinstance(scale, Tensor):
+        require(~(real_values(scale) < 0), op, ArgumentError, "scale must not be negative")
+    elif (host_array(scale) < 0).any():
         raise ArgumentError(f"scale must not be negative, and is {scale!r}")
 
 

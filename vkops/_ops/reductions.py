@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,7 +30,8 @@ from vkops._kernels.reduce.codes import Fold
 from vkops._kernels.reduce.norm import RowVariance, Spread
 from vkops._kernels.reduce.reduction import Reduction
 from vkops._kernels.reduce.teams import Folding, averaging, extreme, requantizing
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import MaskedOutput, Output, ReducedOutput, op
+from vkops._ops.engine import apply
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.checks import check_quants, require_plain
 from vkops._quant import Quant, per_tensor, quantized_dtype
@@ -47,6 +49,7 @@ def sum(
     *,
     keepdims: bool = False,
     out_quant: Quant | None = None,
+    **output: Unpack[ReducedOutput],
 ) -> Tensor:
     """The sum of the elements. Floats are summed in float32, as a tree, and integers wrap.
 
@@ -56,6 +59,8 @@ def sum(
         dtype: the result's. By default floats keep theirs, and integers have at least 32 bits.
         keepdims: keep those axes, with size 1, so that the result broadcasts against `x`.
         out_quant: the result's quantization, which a quantized `x` needs.
+        output: as in NumPy: `out=`, a tensor to write to; `where=`, a mask of the elements that
+            count; and `initial=`, a value to start from.
 
     >>> vk.sum([[1, 2], [3, 4]], axis=1, keepdims=True).tolist()
     [[3], [7]]
@@ -65,7 +70,12 @@ def sum(
 
 @op
 def prod(
-    x: TensorLike, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: TensorLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    **output: Unpack[ReducedOutput],
 ) -> Tensor:
     """The product over `axis`, or over all axes, in the dtype of `sum` or in `dtype`.
 
@@ -85,6 +95,7 @@ def mean(
     *,
     keepdims: bool = False,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """The mean over `axis`, or over all axes. The mean of nothing is NaN.
 
@@ -99,7 +110,9 @@ def mean(
 
 
 @op
-def max(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def max(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[ReducedOutput]
+) -> Tensor:
     """The largest element, or NaN if there is one. `axis` and `keepdims` are as in `sum`.
 
     >>> vk.max([[1, 4], [3, 2]], axis=1).tolist()
@@ -109,7 +122,9 @@ def max(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 
 @op
-def min(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def min(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[ReducedOutput]
+) -> Tensor:
     """The smallest element, or NaN if there is one. `axis` and `keepdims` are as in `sum`.
 
     >>> vk.min([[1, 4], [3, 2]], axis=1).tolist()
@@ -119,7 +134,9 @@ def min(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 
 @op
-def any(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def any(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """Whether some element has a real value other than 0. `axis` and `keepdims` are as in `sum`.
 
     >>> vk.any([[0, 0], [0, 2]], axis=1).tolist()
@@ -129,7 +146,9 @@ def any(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 
 @op
-def all(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def all(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """Whether every element has a real value other than 0. `axis` and `keepdims` are as in `sum`.
 
     >>> vk.all([[1, 2], [0, 2]], axis=1).tolist()
@@ -139,7 +158,9 @@ def all(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 
 @op
-def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmax(
+    x: TensorLike, axis: int | None = None, *, keepdims: bool = False, **output: Unpack[Output]
+) -> Tensor:
     """The int32 index of the first largest element, or of the first NaN.
 
     It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.
@@ -151,7 +172,9 @@ def argmax(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) ->
 
 
 @op
-def argmin(x: TensorLike, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
+def argmin(
+    x: TensorLike, axis: int | None = None, *, keepdims: bool = False, **output: Unpack[Output]
+) -> Tensor:
     """The int32 index of the first smallest element, or of the first NaN.
 
     It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.

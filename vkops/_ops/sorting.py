@@ -14,8 +14,9 @@ from vkops._kernels.sort import MergeSort, Order, RadixSort, Search, Selection
 from vkops._kernels.task import Task
 from vkops._ops import reductions
 from vkops._ops.creation.basic import arange, full_like, zeros, zeros_like
-from vkops._ops.engine import apply, apply_several, op
-from vkops._ops.indexing.take import take
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply, apply_several
+from vkops._ops.indexing.take import take, taken
 from vkops._ops.logic import isnan, logical_or, where
 from vkops._ops.manipulation.joining import concatenate, stack
 from vkops._ops.manipulation.padding import pad
@@ -411,8 +412,8 @@ def _sorted(items: Tensor, *, wants_order: bool) -> tuple[Tensor, Tensor | None]
         return ordered, places[0] if places else None
     order = arange(len(items), device=device_of(items))
     for column in _as_rows(items).T[::-1]:
-        order = take(order, argsort(take(column, order)))
-    return take(items, order, 0), order
+        order = taken(order, argsort(taken(column, order)))
+    return taken(items, order, 0), order
 
 
 def _as_rows(items: Tensor) -> Tensor:
@@ -425,14 +426,14 @@ def _differs_from_last(ordered: Tensor, joins_nan: bool) -> Tensor:
     if ordered.ndim > 1:
         differs = _as_rows(differs).any(1)
     elif joins_nan and is_float(ordered.dtype):
-        differs &= ~isnan(earlier)
+        differs = differs & ~isnan(earlier)
     return pad(differs, (min(len(ordered), 1), 0), constant_values=True)
 
 
 def _taken(items: Tensor, places: Tensor) -> Tensor:
     """Zeros stand in where there is no item to take."""
     if len(items):
-        return take(items, places, 0)
+        return taken(items, places, 0)
     return zeros_like(items, shape=(len(places), *items.shape[1:]))
 
 
@@ -500,7 +501,7 @@ def isin(x: TensorLike, values: TensorLike, *, invert: bool = False) -> Tensor:
     if not values.size:
         return full_like(x, inverts, BOOL)
     known = sort(values, None)
-    nearest = take(known, searchsorted(known[:-1], x))
+    nearest = taken(known, searchsorted(known[:-1], x))
     return nearest != x if inverts else nearest == x
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, Unpack, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,11 +15,13 @@ from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.histogram import Counting
 from vkops._kernels.task import Task
 from vkops._ops import reductions
+from vkops._ops.checks import require
 from vkops._ops.creation.basic import arange, zeros
 from vkops._ops.creation.from_data import array
 from vkops._ops.creation.grids import diagonal
-from vkops._ops.engine import apply, op
-from vkops._ops.indexing.take import take
+from vkops._ops.decorators import MaskedOutput, Output, ReducedOutput, op
+from vkops._ops.engine import apply
+from vkops._ops.indexing.take import taken
 from vkops._ops.indexing.ufunc_at import add_at
 from vkops._ops.linalg.products import inner
 from vkops._ops.logic import isfinite, isnan, where
@@ -34,7 +36,6 @@ from vkops._ops.operands import (
     awaited,
     device_of,
     float_dtype,
-    has_values,
     holds_tensors,
     host_array,
     plain_operands,
@@ -67,6 +68,7 @@ def var(
     ddof: float = 0,
     correction: float | None = None,
     keepdims: bool = False,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """The variance over `axis`, or over all axes, in the dtype of `mean` or in `dtype`.
 
@@ -88,6 +90,7 @@ def std(
     ddof: float = 0,
     correction: float | None = None,
     keepdims: bool = False,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """The standard deviation: the square root of `var`, whose arguments it takes.
 
@@ -132,7 +135,12 @@ def _in_several_ops(x: Tensor, axis: Axes, lost: float | Tensor, keepdims: bool)
 
 @op
 def nansum(
-    x: TensorLike, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: TensorLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    **output: Unpack[ReducedOutput],
 ) -> Tensor:
     """`sum`, with 0 in place of each NaN.
 
@@ -147,7 +155,12 @@ def nansum(
 
 @op
 def nanmean(
-    x: TensorLike, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+    x: TensorLike,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    keepdims: bool = False,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`mean` of the elements that are not NaN; NaN where there are none.
 
@@ -164,7 +177,9 @@ def nanmean(
 
 
 @op
-def nanmax(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def nanmax(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[ReducedOutput]
+) -> Tensor:
     """`max` of the elements that are not NaN; NaN where there are none.
 
     >>> vk.nanmax([1, np.nan, 2]).item()
@@ -174,7 +189,9 @@ def nanmax(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tenso
 
 
 @op
-def nanmin(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def nanmin(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[ReducedOutput]
+) -> Tensor:
     """`min` of the elements that are not NaN; NaN where there are none.
 
     >>> vk.nanmin([1, np.nan, 2]).item()
@@ -194,7 +211,9 @@ def _extreme(
 
 
 @op
-def ptp(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def ptp(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[Output]
+) -> Tensor:
     """The largest element less the least, over `axis` or over all axes.
 
     >>> vk.ptp([4, 1, 9]).item()
@@ -274,7 +293,14 @@ def corrcoef(x: TensorLike, y: TensorLike | None = None, rowvar: bool = True) ->
 
 
 @op
-def nanvar(x: TensorLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def nanvar(
+    x: TensorLike,
+    axis: Axes = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    **output: Unpack[MaskedOutput],
+) -> Tensor:
     """`var` of the elements that are not NaN; NaN where there are no more than `ddof`.
 
     >>> vk.nanvar([1, np.nan, 5]).item()
@@ -285,7 +311,14 @@ def nanvar(x: TensorLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool 
 
 
 @op
-def nanstd(x: TensorLike, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Tensor:
+def nanstd(
+    x: TensorLike,
+    axis: Axes = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    **output: Unpack[MaskedOutput],
+) -> Tensor:
     """The square root of `nanvar`, with its arguments.
 
     >>> vk.nanstd([1, np.nan, 5]).item()
@@ -305,7 +338,9 @@ def _variance_of_numbers(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> 
 
 
 @op
-def median(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+def median(
+    x: TensorLike, axis: Axes = None, *, keepdims: bool = False, **output: Unpack[Output]
+) -> Tensor:
     """The middle element over `axis`, or over all axes, or the mean of the middle two.
 
     It has the dtype of `mean`, and is NaN if any element is.
@@ -328,13 +363,13 @@ def quantile(
     *,
     method: Method = "linear",
     keepdims: bool = False,
+    **output: Unpack[Output],
 ) -> Tensor:
     """The value below which the share `q` of the elements over `axis`, or over all axes, lie.
 
     Args:
         x: the elements. If any is NaN, so is the result.
-        q: one share from 0 to 1, or several, whose axes come first in the result. Those in a
-            tensor are clamped to that range.
+        q: one share from 0 to 1, or several, whose axes come first in the result.
         method: what to give between two elements. "linear" and "midpoint" give the dtype of
             `mean`; the others pick an element.
 
@@ -352,6 +387,7 @@ def percentile(
     *,
     method: Method = "linear",
     keepdims: bool = False,
+    **output: Unpack[Output],
 ) -> Tensor:
     """`quantile`, with `q` from 0 to 100.
 
@@ -383,6 +419,8 @@ def _shares(q: TensorLike, whole: int) -> Any:
     q = array(q) if holds_tensors(q) else q
     if isinstance(q, Tensor):
         require_plain(q.spec)
+        name = "quantile" if whole == 1 else "percentile"
+        require((q >= 0) & (q <= whole), name, ArgumentError, f"q must be from 0 to {whole}")
         return (q.astype(FLOAT32) / whole).clip(0, 1)
     host_array(q)  # which refuses what is no number
     shares = np.asarray(q, np.float64) / whole
@@ -403,7 +441,7 @@ def _sorted_rows(x: Tensor, axis: Axes, keepdims: bool) -> tuple[Tensor, Shape]:
 
 
 def _at(rows: Tensor, places: Any) -> Tensor:
-    return take(rows, places.astype(INT32), 1)
+    return taken(rows, places.astype(INT32), 1)
 
 
 def _between(low: Tensor, high: Tensor, part: Tensor | float) -> Tensor:
@@ -478,7 +516,7 @@ def histogram(
         x: the elements, in any shape. Integers are compared as float32, unless `bins` has integers.
         bins: a number of bins of equal width, or a vector of edges that never fall.
         range: the outer edges of equal bins. Without it they are the least and the largest
-            element, which takes more passes over `x`, and a wait to see that they are finite.
+            element, which takes more passes over `x`.
         density: whether to scale the result so that the area under it is 1.
         weights: what each element counts for. The result is then their sums.
 
@@ -527,8 +565,8 @@ def _even_edges(x: Tensor, bins: int, ends: Any) -> Tensor:
         margin = 0.5 * (low == high)
         return as_tensor(np.linspace(low - margin, high + margin, bins + 1).astype(dtype), device)
     pair = stack([as_tensor(end, device).astype(FLOAT32).reshape(()) for end in ends])
-    if has_values(pair):
-        _finite(pair.tolist(), dtype)
+    is_fit = isfinite(pair.astype(dtype)) & (pair[0] <= pair[1])
+    require(is_fit, "histogram", ArgumentError, "the range must rise, and be finite; give range=")
     return _spaced(pair, bins, whole=not is_float(x.dtype)).astype(dtype)
 
 

@@ -1,71 +1,80 @@
-"""Gives a tensor new values. All else that has its memory keeps the old ones."""
+"""Writes to a storage: in place, or into new memory if anything else has the old."""
 
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from vkops._errors import ArgumentError
+from vkops._errors import ArgumentError, DTypeError
 from vkops._kernels.layout.scatter import OnCopy
 from vkops._kernels.task import Alias, Update
-from vkops._lost_assignments import warn_if_lost
-from vkops._ops.engine import apply_several, launch_of, op
+from vkops._ops.engine import alias, apply_several, mixed_devices, plan
+from vkops._runtime.launch import Launch
+from vkops._storage import Storage
 from vkops._tensor import Tensor
-from vkops._tracing import Recorder, is_validating, tracing
+from vkops._tracing import Recorder, tracing
 
-_ONLY_THE_TENSOR = 2  # references to a lease, with the one that counting them takes
-_TEMPORARY = op(lambda x: (x, sys.getrefcount(x)))(object())[1]  # references, as an op counts them
+_ONLY_THE_STORAGE = 2  # references to a lease, with the one that counting them takes
 
-# An assignment may replace the tensor's memory, which would lose another thread's write to it.
+# An assignment may replace a storage's memory, which would lose another thread's write to it.
 assigning = threading.RLock()
 
 
-def check_target(x: object, references: int) -> None:
-    """For an op that assigns to `x`, and has counted its references before making any."""
-    if not isinstance(x, Tensor):
-        raise ArgumentError(f"x must be a tensor, not {type(x).__name__}; make one with vk.asarray")
-    if references <= _TEMPORARY and not is_validating():
-        warn_if_lost(x, 3)
+def owns_memory(storage: Storage) -> bool:
+    """Whether no other storage, trace or running call has it. Queued work is kept in order."""
+    return sys.getrefcount(storage.memory) == _ONLY_THE_STORAGE
 
 
-def outdate(x: Tensor) -> None:
-    """Forget all that was made of `x`'s values, as they are about to change."""
-    if known := x._derived:
-        for watch in known.watches:
-            watch.has_fired = True
-        x._derived = None
-
-
-def owns_memory(x: Tensor) -> bool:
-    """Whether no other tensor, trace or running call has it. Queued work is kept in order."""
-    return sys.getrefcount(x._storage) == _ONLY_THE_TENSOR
-
-
-def target(x: Tensor) -> Tensor:
+def target(x: Tensor, name: str = "x") -> Tensor:
     """What an assignment to `x` is to read and change."""
+    if not isinstance(x, Tensor):
+        raise ArgumentError(
+            f"{name} must be a tensor, not {type(x).__name__}; make one with vk.asarray"
+        )
+    if x._is_scalar:
+        raise DTypeError("a scalar cannot be written to; vk.array makes a tensor of it that can")
+    if x._layout is not None and not x._layout.is_writeable:
+        raise ArgumentError("this view is read-only; write to its copy(), or to its source")
     context = tracing()
     return x if context is None else context.target(x)
 
 
 def become(x: Tensor, result: Tensor) -> None:
-    """Give `x` the values of an op's result, which has its spec."""
-    if isinstance(x._owner, Recorder):  # the result may be a constant, which has values
-        (result,) = x._owner.record(Alias(x._spec), [result])
-    outdate(x)
-    x._owner, x._storage, x._derived = result._owner, result._storage, result._derived
+    """Give the whole of x's storage the bytes of `result`."""
+    storage, result = x._storage, alias(result)
+    if isinstance(storage.owner, Recorder):  # the result may be a constant, which has values
+        (result,) = storage.owner.record(Alias(result._spec), [result])
+    elif result._storage.owner is not storage.owner and result.device is not x.device:
+        raise mixed_devices([x, result])
+    source = result._storage
+    storage.outdate()
+    storage.owner, storage.memory, storage.version = source.owner, source.memory, source.version
+    x._derived = None
+    if context := tracing():
+        context.written(storage)
+
+
+def overwrite(x: Tensor, launch: Launch, operands: Sequence[Tensor]) -> bool:
+    """Run `launch` with x's memory for its output. False, with nothing run, if that is shared."""
+    storage, x._derived = x._storage, None
+    storage.outdate()
+    if not owns_memory(storage):
+        return False
+    try:
+        launch.run_into(storage.memory, [operand._storage.memory for operand in operands])
+    finally:
+        storage.outdate()  # another thread may have read it in the meantime
+    return True
 
 
 def update(
     check: Callable[..., Update], x: Tensor, others: Sequence[Tensor], *attributes: Any
 ) -> None:
-    """Run `check(x, *others, *attributes)` on `x`: in place, or on a copy if it shares memory."""
-    operands, leases = (x, *others), [other._storage for other in others]
-    if not tracing() and (launch := launch_of(check, operands, attributes)):
-        outdate(x)
-        if owns_memory(x):
-            launch.update([x._storage, *leases])
-            return
-    become(x, *apply_several(_check_on_copy, operands, *attributes, check))
+    """Run `check(x, *others, *attributes)` on `x`, which is dense."""
+    operands = x, *[alias(each) if each._storage is x._storage else each for each in others]
+    planned = None if tracing() else plan(check, operands, attributes)
+    if planned is None or not overwrite(x, *planned[1:]):
+        become(x, *apply_several(_check_on_copy, operands, *attributes, check))
 
 
 def _check_on_copy(*arguments: Any) -> OnCopy:

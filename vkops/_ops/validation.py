@@ -1,6 +1,7 @@
 """Checking a call without running it."""
 
-from collections.abc import Callable, Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from vkops._ops.engine import run
 from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec, check_limits
+from vkops._state.watcher import Watcher
+from vkops._storage import WHOLE, Storage
 from vkops._tensor import Tensor
 from vkops._tracing import Context
 
@@ -35,22 +38,22 @@ class Validator(Context):
     """The tracing context of `validate`, in which no array reaches a device."""
 
     def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
-        return [Tensor(spec, self, None) for spec in task.outputs]
+        return [Tensor(spec, Storage(self, None)) for spec in task.outputs]
 
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
-        return Tensor(spec, self, None)
+        return Tensor(spec, Storage(self, None))
 
     def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
         return run(launch, operands)
 
     def target(self, x: Tensor) -> Tensor:
-        return Tensor(x._spec, self, None)
+        return Tensor(x._spec, Storage(self, None), x._layout)
 
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, Tensor):
-            return Tensor(value.spec, self, None)
+            return self.target(value)
         if isinstance(value, Spec):
-            return Tensor(check_limits(value), self, None)
+            return Tensor(check_limits(value), Storage(self, None), None if value.ndim else WHOLE)
         if type(value) in (list, tuple):
             return type(value)(map(self.stand_in, value))
         return value
@@ -58,6 +61,8 @@ class Validator(Context):
 
 def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
     """Check a call without running it. It needs no device, and so knows no device's limits.
+
+    Nothing is changed, even if the function assigns to a tensor or to an attribute.
 
     Args:
         op: an op, or any function made of ops.
@@ -71,11 +76,27 @@ def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
     """
     if not callable(op):
         raise ArgumentError(f"validate needs an op, such as vk.add, not {op!r}")
+    watcher = Watcher([("op", op), ("operands", operands), ("attrs", attrs)])
+    try:
+        return _status(functools.partial(watcher.call, op), op, operands, attrs)
+    finally:
+        watcher.undo()
+        watcher.restore()
+
+
+def validate_pure(op: Callable[..., Any], /, *operands: Any) -> Status:
+    """As `validate`, but quicker: the Python objects that `op` changes stay changed."""
+    return _status(op, op, operands, {})
+
+
+def _status(
+    call: Callable[..., Any], op: object, operands: Sequence[Any], attrs: Mapping[str, Any]
+) -> Status:
     validator = Validator()
     try:
         with validator.active():
             keywords = {name: validator.stand_in(value) for name, value in attrs.items()}
-            result = op(*validator.stand_in(operands), **keywords)
+            result = call(*validator.stand_in(operands), **keywords)
     except VkopsError as error:
         error._op = error._op or getattr(op, "__name__", None)
         return Status(reason=str(error))

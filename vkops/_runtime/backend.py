@@ -15,6 +15,7 @@ from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import DeviceError, OutOfMemoryError
 from vkops._kernels.dispatch import VECTOR_BYTES
 from vkops._native import Lease, Program
+from vkops._runtime.faults import Faults
 from vkops._runtime.pipelines import Pipelines
 from vkops._runtime.pool import MemoryType, MemoryTypes, Pool, with_room
 from vkops._runtime.programs import Linked, program
@@ -54,13 +55,14 @@ class Backend:
         self._context.maps_tensors = types.writes_directly
         self.pool = Pool(self._context, self.stream, device, types.tensors, self.reclaim)
         self.staging = Staging(self.stream, self._allocate_staging, types)
+        self.faults = Faults(self.stream, lambda n: self._allocate_staging(n, types.uploads))
         self.pipelines = Pipelines(self._build_pipeline)
         self._placeholder = self._allocate_staging(VECTOR_BYTES, types.uploads)
         self.stream.reclaim = self.reclaim
 
     def stats(self) -> MemoryStats:
         context = self._context
-        staging = context.staging_bytes - self._placeholder.nbytes
+        staging = context.staging_bytes - self._placeholder.nbytes - self.faults.nbytes
         return MemoryStats(self.pool.in_use, context.device_bytes, staging, context.device_blocks)
 
     def reclaim(self) -> None:
@@ -70,6 +72,10 @@ class Backend:
             cache.clear()
         self.staging.release()
         self.pool.trim()
+
+    def synchronize(self) -> None:
+        self.stream.synchronize()
+        self.faults.raise_any()
 
     def upload(self, array: Array) -> Lease:
         if array.dtype in FOUR_BIT_DTYPES:
@@ -83,12 +89,14 @@ class Backend:
         self.stream.copy(source.region.part(0, nbytes), lease.region.part(0, nbytes), False)
         return lease
 
-    def download(self, lease: Lease, spec: Spec) -> Array:
+    def download(self, lease: Lease, spec: Spec, offset: int = 0) -> Array:
         try:
             array = np.empty(spec.shape, spec.dtype)
         except MemoryError:
             raise OutOfMemoryError(f"the host has no room for {spec.nbytes:,} bytes") from None
-        self.staging.download(lease.region, array.reshape(-1).view(np.uint8)[: spec.nbytes])
+        source = lease.region.part(offset, spec.nbytes) if offset else lease.region
+        self.staging.download(source, array.reshape(-1).view(np.uint8)[: spec.nbytes])
+        self.faults.raise_any()
         if spec.dtype in FOUR_BIT_DTYPES:
             spread_out(array)
         return array
@@ -105,7 +113,7 @@ class Backend:
         for each in programs:
             self.stream.run(each, leases)
             marks.append(self.stream.timestamp())
-        self.stream.synchronize()
+        self.synchronize()
         ticks = [mark.ticks() for mark in marks]
         wrap, tick = 2**self._adapter.timestamp_bits, self._adapter.timestamp_nanoseconds * 1e-9
         return [(end - start) % wrap * tick for start, end in itertools.pairwise(ticks)]

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn, final
+from typing import Any, NoReturn, cast, final
 
 from vkops import _native
 from vkops._cache import BoundedCache
@@ -27,7 +27,6 @@ from vkops._kernels.task import Task
 from vkops._runtime.backend import Backend, MemoryStats
 from vkops._runtime.forks import opening
 from vkops._runtime.launch import Launch
-from vkops._spec import Spec
 
 KINDS = {"DiscreteGpu": "discrete", "IntegratedGpu": "integrated", "Cpu": "cpu"}
 _MOST_PLANS = 4096
@@ -56,7 +55,8 @@ class Device:
     def __init__(self, adapter: _native.Adapter, capabilities: Capabilities) -> None:
         self._adapter = adapter
         self._capabilities = capabilities
-        self._launches: BoundedCache[Hashable, Launch] = BoundedCache(_MOST_PLANS)
+        # A call has a plan, or else the places of the views among its operands to copy first.
+        self._launches: BoundedCache[Hashable, Launch | frozenset[int]] = BoundedCache(_MOST_PLANS)
         self._scalars: BoundedCache[Hashable, Any] = BoundedCache(_MOST_SCALARS)
         self._table_bytes = 0
         self._opened: Backend | None = None
@@ -91,9 +91,12 @@ class Device:
             backend.reclaim()
 
     def synchronize(self) -> None:
-        """Wait until all ops called so far on this device have finished."""
+        """Wait until all ops called so far on this device have finished.
+
+        Like any wait, it raises an error that only the device could see.
+        """
         if backend := _backends.get(self._adapter):
-            backend.stream.synchronize()
+            backend.synchronize()
 
     def __enter__(self) -> "Device":
         entered.set((*entered.get(), self))
@@ -124,14 +127,16 @@ class Device:
             self._opened = backend
         return backend
 
-    def _prepare(self, key: Hashable, task: Task, inputs: Sequence[Spec]) -> Launch:
-        launch = Launch(self._backend, self._capabilities, task, [spec.nbytes for spec in inputs])
+    def _prepare(
+        self, key: Hashable, task: Task, input_bytes: Sequence[int], read_bytes: Sequence[int]
+    ) -> Launch:
+        launch = Launch(self._backend, self._capabilities, task, input_bytes, 1, read_bytes)
         # Plans keep their tables on the device, so their number alone does not bound memory.
         if self._table_bytes > _MOST_TABLE_BYTES and launch.table_bytes:
             self._launches.clear()
             self._table_bytes = 0
         self._table_bytes += launch.table_bytes
-        return self._launches.remember(key, launch)
+        return cast(Launch, self._launches.remember(key, launch))
 
     def _without(self, *features: str) -> "Device":
         """The same hardware with features switched off, as VKOPS_DISABLE does."""

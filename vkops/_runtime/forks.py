@@ -6,7 +6,7 @@ Only the locks that a child can reach need this. An open device refuses it befor
 import os
 import threading
 
-from vkops._spec import _interning
+from vkops._spec import interning
 
 
 def _hold_across_forks(lock: "threading.RLock") -> None:
@@ -16,5 +16,5 @@ def _hold_across_forks(lock: "threading.RLock") -> None:
 
 
 opening = threading.RLock()  # held while devices are found, and while one is opened
-_hold_across_forks(_interning)
+_hold_across_forks(interning)
 _hold_across_forks(opening)

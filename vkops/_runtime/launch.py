@@ -1,9 +1,9 @@
 """A task made ready for one device, so that running it again takes one native call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from vkops._capabilities import Capabilities
-from vkops._kernels.task import Alias, Task
+from vkops._kernels.task import Alias, Task, Update
 from vkops._native import Shortcut
 from vkops._runtime.backend import Backend, Lease
 from vkops._runtime.pool import check_size
@@ -12,12 +12,14 @@ from vkops._runtime.programs import is_indivisible, link_task
 
 class Launch:
     __slots__ = (
+        "_faults",
         "_fresh",
         "_is_indivisible",
         "_pool",
         "_program",
         "_stream",
         "_tables",
+        "is_alias",
         "output",
         "shortcut",
         "task",
@@ -30,26 +32,32 @@ class Launch:
         task: Task,
         input_bytes: Sequence[int],
         repeats: int = 1,
+        read_bytes: Sequence[int] | None = None,
     ) -> None:
-        """For timing, each run can be `repeats` runs."""
+        """For timing, each run can be `repeats` runs. `read_bytes` are less than `input_bytes` for
+        a view, of which it binds the whole storage.
+        """
         backend.stream.refuse_if_unusable()
         for spec in task.outputs:
             check_size(spec.nbytes, capabilities.limits)
         self.task, self.output = task, task.output
         self._pool, self._stream = backend.pool, backend.stream
         self._tables: list[Lease] = []
+        self._faults = backend.faults if task.checks else None
         self.shortcut: Shortcut | None = None  # what native/eager.cpp needs to do as `run` does
-        if isinstance(task, Alias):
+        self.is_alias = isinstance(task, Alias)
+        if self.is_alias:
             return
-        _, steps, tables, scratch = link_task(task, input_bytes, capabilities)
+        _, steps, tables, scratch = link_task(task, input_bytes, capabilities, read_bytes)
         self._program = backend.program(steps * repeats, capabilities)
-        self._is_indivisible = is_indivisible(steps)
+        self._is_indivisible = is_indivisible(steps, all_write=not isinstance(task, Update))
         self._tables = [backend.upload(table.values) for table in tables]
         self._fresh = [each.nbytes for each in scratch] + [
             spec.nbytes for spec in task.more_outputs
         ]
         output, *others = map(self._pool.free_list, [self.output.nbytes, *self._fresh])
-        self.shortcut = Shortcut(self._stream, self._program, output, self._tables, others)
+        if not task.checks:  # where those report depends on the thread
+            self.shortcut = Shortcut(self._stream, self._program, output, self._tables, others)
 
     @property
     def table_bytes(self) -> int:
@@ -57,14 +65,20 @@ class Launch:
 
     def run(self, operands: Sequence[Lease]) -> list[Lease]:
         """Record the task, and return the memory of its outputs."""
-        if self.shortcut is None:
+        if self.is_alias:
             return [operands[0]]
         output, *fresh = map(self._pool.lease, [self.output.nbytes, *self._fresh])
-        self._stream.run(self._program, [*operands, output, *self._tables, *fresh])
+        self._stream.run(self._program, self._leases(operands, output, fresh))
         return [output, *fresh[len(fresh) - len(self.task.more_outputs) :]]
 
-    def update(self, operands: Sequence[Lease]) -> None:
-        """Record an `Update`, which writes into its first operand."""
+    def run_into(self, output: Lease, operands: Sequence[Lease]) -> None:
+        """Record the task with this memory for its output, which is a tensor's."""
         start = self._stream.replay if self._is_indivisible else self._stream.run
         fresh = map(self._pool.lease, self._fresh)
-        start(self._program, [*operands, operands[0], *self._tables, *fresh])
+        start(self._program, self._leases(operands, output, fresh))
+
+    def _leases(
+        self, operands: Sequence[Lease], output: Lease, fresh: Iterable[Lease]
+    ) -> list[Lease]:
+        leases = [*operands, output, *self._tables, *fresh]
+        return leases if self._faults is None else [*leases, self._faults.lease()]

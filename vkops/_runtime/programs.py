@@ -1,13 +1,14 @@
 """Links a task's dispatches against its buffers, and turns them into native programs."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from vkops import _native
 from vkops._capabilities import Capabilities, Trait
 from vkops._errors import LimitError
 from vkops._kernels.dispatch import (
+    FAULTS,
     VECTOR_BYTES,
     Buffer,
     Dispatch,
@@ -38,6 +39,7 @@ class Linked(NamedTuple):
     push: list[int]
     pieces: list[Piece]
     updates: bool = False  # whether it writes over a tensor's values
+    site_word: int | None = None  # of the push constants, if it can report a fault
 
     def moved(self, places: Sequence[tuple[int, int]]) -> "Linked":
         """The same dispatch, where each of its slots is an offset into another."""
@@ -45,16 +47,19 @@ class Linked(NamedTuple):
             (places[slot][0], places[slot][1] + offset, nbytes, written)
             for slot, offset, nbytes, written in self.bindings
         ]
-        return Linked(self.recipe, bindings, self.push, self.pieces, self.updates)
+        return self._replace(bindings=bindings)
 
 
-def link(dispatch: Dispatch, locate: Locate, device: Capabilities) -> Linked:
+def link(
+    dispatch: Dispatch, locate: Locate, device: Capabilities, unread: Mapping[int, int] = {}
+) -> Linked:
+    """`unread` has, by slot, the bytes that lie outside a view."""
     shader = dispatch.module or load_shader(dispatch.shader)
     multiple = 1 if dispatch.grid else VECTOR_BYTES
     ranges = [_range(buffer, multiple, locate, device) for buffer in dispatch.buffers]
     reach = device.limits.max_buffer_range
     addressed = sum(1 << binding for binding, (*_, nbytes) in enumerate(ranges) if nbytes > reach)
-    bound = sum(nbytes for *_, nbytes in set(ranges))
+    bound = sum(max(nbytes - unread.get(slot, 0), 0) for slot, _, nbytes in set(ranges))
     moved = bound if dispatch.moved is None else min(bound, dispatch.moved)
     work = max(dispatch.work, WORK_PER_BYTE * moved)
     if dispatch.grid:
@@ -74,7 +79,8 @@ def link(dispatch: Dispatch, locate: Locate, device: Capabilities) -> Linked:
     unusual_size = 0 if size == device.limits.subgroup_size else size
     recipe = Recipe(shader, tuple(constants), edits, len(parts) > 1, size > 0, unusual_size)
     bindings = [(*each, written) for each, written in zip(ranges, shader.written, strict=True)]
-    return Linked(recipe, bindings, _push_words(dispatch, shader), parts)
+    site_word = shader.push_words["site"].start if FAULTS in dispatch.buffers else None
+    return Linked(recipe, bindings, _push_words(dispatch, shader), parts, site_word=site_word)
 
 
 def program(
@@ -88,11 +94,11 @@ def program(
     return _native.Program(dispatches, most_work(device))
 
 
-def is_indivisible(steps: Sequence[Linked]) -> bool:
+def is_indivisible(steps: Sequence[Linked], *, all_write: bool = False) -> bool:
     """Whether a tensor changes before the last dispatch. Such steps are for `Stream.replay`,
     which submits all or none of what fits in a submission.
     """
-    return any([step.updates for step in steps for _ in step.pieces][:-1])
+    return any([all_write or step.updates for step in steps for _ in step.pieces][:-1])
 
 
 def _range(
@@ -131,7 +137,7 @@ def _words(value: Value) -> Iterator[int]:
 
 
 class LinkedTask(NamedTuple):
-    """The steps' slots count the inputs, the output, tables, scratch, and any other outputs."""
+    """The steps' slots count the inputs, the output, tables, scratch, other outputs, and FAULTS."""
 
     dispatches: Sequence[Dispatch]
     steps: list[Linked]
@@ -139,7 +145,12 @@ class LinkedTask(NamedTuple):
     scratch: list[Scratch]
 
 
-def link_task(task: Task, input_bytes: Sequence[int], device: Capabilities) -> LinkedTask:
+def link_task(
+    task: Task,
+    input_bytes: Sequence[int],
+    device: Capabilities,
+    read_bytes: Sequence[int] | None = None,
+) -> LinkedTask:
     dispatches = planned(task, device)
     bound = dict.fromkeys(
         buffer.buffer if isinstance(buffer, Span) else buffer
@@ -154,9 +165,11 @@ def link_task(task: Task, input_bytes: Sequence[int], device: Capabilities) -> L
         *((table, table.values.nbytes) for table in tables),
         *((buffer, buffer.nbytes) for buffer in scratch),
         *((Output(index), spec.nbytes) for index, spec in enumerate(task.more_outputs, 1)),
+        (FAULTS, VECTOR_BYTES),
     ]
     slots = {buffer: (slot, nbytes) for slot, (buffer, nbytes) in enumerate(buffers)}
-    steps = [link(each, slots.__getitem__, device) for each in dispatches]
+    unread = {slot: max(input_bytes[slot] - read, 0) for slot, read in enumerate(read_bytes or ())}
+    steps = [link(each, slots.__getitem__, device, unread) for each in dispatches]
     if isinstance(task, Update):
         pairs = zip(dispatches, steps, strict=True)
         steps = [step._replace(updates=Output() in each.buffers) for each, step in pairs]

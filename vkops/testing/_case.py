@@ -1,6 +1,5 @@
 """One call of an op with random operands, as data that `vkops check` and the tests both run."""
 
-import copy
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,7 +19,15 @@ from vkops.testing._compare import assert_matches
 from vkops.testing._values import Quantized, Value, long_integers, on_device
 from vkops.testing.reference._products import terms
 
-_ASSIGNING = "add_at", "multiply.at", "maximum.at", "minimum.at", "fill_diagonal", "put_along_axis"
+_ASSIGNING = (
+    "add_at",
+    "multiply.at",
+    "maximum.at",
+    "minimum.at",
+    "fill_diagonal",
+    "put_along_axis",
+    "copyto",
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ def random_quantized(rng: np.random.Generator, shape: Any, dtype: DTypeLike) -> 
 
 def _on_copy(change: Callable[..., None]) -> Callable[..., vkops.Tensor]:
     def changed(x: vkops.Tensor, *arguments: Any) -> vkops.Tensor:
-        x = copy.copy(x)
+        x = vkops.array(x)
         change(x, *arguments)
         return x
 

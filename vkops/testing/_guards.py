@@ -108,28 +108,35 @@ class _NoPlans(BoundedCache[Hashable, Any]):
         self._guards = guards
 
     def remember(self, key: Hashable, item: Any) -> Any:
-        return _Watched(self._guards, item.task) if isinstance(item.task, Whole) else item
+        return (
+            _Watched(self._guards, item.task)
+            if isinstance(getattr(item, "task", None), Whole)
+            else item
+        )
 
 
 class _Watched(Launch):
     """A user's shader. Its inputs are copied, so that a read past their ends finds junk too."""
 
     def __init__(self, guards: _Guards, task: Whole) -> None:
-        device, sizes = guards.device, [spec.nbytes for spec in task.inputs]
+        self._operands = [*task.inputs, *task.outputs * task.kept]
+        device, sizes = guards.device, [spec.nbytes for spec in self._operands]
         super().__init__(device._backend, device._capabilities, _Unfenced(**vars(task)), sizes)
         self._guards, self._whole = guards, task
 
     def run(self, operands: Sequence[Lease]) -> list[Lease]:
         __tracebackhide__ = True
         guards, task = self._guards, self._whole
-        copies = list(map(self._copy, operands, task.inputs))
+        copies = list(map(self._copy, operands, self._operands))
         outputs = super().run(copies)
         for index, (lease, spec) in enumerate(zip(outputs, task.outputs, strict=True)):
             where = f"output {index}, of shape {spec.shape}"
-            end = round_up(spec.nbytes, task.interface.bindings[len(copies) + index].granule)
+            end = round_up(spec.nbytes, task.interface.bindings[len(task.inputs) + index].granule)
             before = guards.filling(lease.region.nbytes)
             if task.zeroed:
                 before[: round_up(spec.nbytes, VECTOR_BYTES)] = 0
+            elif task.kept:  # whole vectors were copied there
+                end = round_up(end, VECTOR_BYTES)
             stray = guards.read(lease, end, before.size) != before[end:]
             if stray.any():
                 element = (end + int(stray.argmax())) // spec.dtype.itemsize

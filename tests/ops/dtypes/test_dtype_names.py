@@ -29,14 +29,14 @@ def test_view_is_numpys(lavapipe, dtype):
 
 
 def test_a_view_as_bools_holds_only_0_and_1(lavapipe):
-    assert vk.asarray(np.uint8([0, 2])).view(bool).view("uint8").tolist() == [0, 1]
+    assert vk.asarray(np.uint8([0, 2])).view(bool).copy().view("uint8").tolist() == [0, 1]
 
 
-def test_a_view_is_not_changed_by_assignment(lavapipe):
+def test_a_view_follows_an_assignment(lavapipe):
     x = vk.zeros(2, "int32")
     same, halves = x.view("int32"), x.view("int16")
     x[0] = 1
-    assert (same.tolist(), halves.tolist()) == ([0] * 2, [0] * 4)
+    assert (same.tolist(), halves.tolist()) == ([1, 0], [1, 0, 0, 0])
 
 
 def test_views_that_do_not_fit(lavapipe):

@@ -133,10 +133,10 @@ def test_only_the_high_word_tells(lavapipe):
 
 
 @BOTH
-def test_indices_are_clamped(driver, dtype):
+def test_indices_can_be_clipped(driver, dtype):
     indices = edges(dtype)
-    expected = np.arange(9, dtype=np.int8)[np.clip(indices.astype(object), -9, 8).astype(int)]
-    assert_matches(run(driver, "take", np.arange(9, dtype=np.int8), indices), expected)
+    expected = np.arange(9, dtype=np.int8)[np.clip(indices.astype(object), 0, 8).astype(int)]
+    assert_matches(run(driver, "take", np.arange(9, dtype=np.int8), indices, mode="clip"), expected)
 
 
 def test_constants_keep_all_their_bits(lavapipe):

@@ -137,17 +137,18 @@ def test_the_last_of_repeated_indices_wins(device, targets):
     assign_and_read(device, (targets,), "int16", index)
 
 
-def test_indices_out_of_range_in_a_tensor_read_an_end_and_write_nothing(device):
+def test_indices_out_of_range_in_a_tensor_write_nothing(device):
     x = vk.arange(12).reshape(3, 4)
     rows = vk.asarray([-4, 3, 1, 2**31 - 1, -(2**31), 0])
     columns = vk.asarray(np.uint32([0, 0, 2, 0, 0, 2**32 - 1]))
-    assert x[rows, columns].tolist() == [0, 8, 6, 8, 0, 3]
     with guarded(device):
         x = x.copy()
         x[rows, columns] = -1
         x[vk.asarray(3)] = -2
         x[:, rows[3:5]] = -3
         vk.add_at(x, rows[:3], 100)
+    with pytest.raises(IndexError, match="setitem"):
+        x.numpy()
     assert x.tolist() == [[0, 1, 2, 3], [104, 105, 99, 107], [8, 9, 10, 11]]
 
 
@@ -155,11 +156,15 @@ def test_indices_out_of_range_in_a_tensor_read_an_end_and_write_nothing(device):
 def test_all_64_bits_of_an_index_count(driver, dtype):
     far = [2**32 + 1, 2**31, -(2**32) + 1 if dtype == "int64" else 2**64 - 1]
     x, index = vk.arange(4), vk.asarray(np.array([2, *far], dtype), dtype)
-    expected = [2, 3, 3, 0 if dtype == "int64" else 3]
-    assert x[index].tolist() == vk.take_along_axis(x, index).tolist() == expected
+    for place in (1, 2, 3):
+        for read in (vk.take, vk.take_along_axis, vk.Tensor.__getitem__):
+            with pytest.raises(IndexError):
+                read(x, index[place : place + 1]).numpy()
     x[index] = 7
     x[index[1]] = 8
     vk.add_at(x, index, 1)
+    with pytest.raises(IndexError):
+        x.numpy()
     assert x.tolist() == [0, 1, 8, 3]
 
 

@@ -44,8 +44,8 @@ def test_numpys_own_reach_the_device_and_it_compiles(lavapipe):
         np.maximum.at(x, index, [7, 9, 8])
 
     x = vk.zeros(3, "int32")
-    vk.compile(largest)(x, vk.asarray([2, 2, 5]))
-    assert x.tolist() == [0, 0, 9]
+    vk.compile(largest)(x, vk.asarray([2, 2, 0]))
+    assert x.tolist() == [8, 0, 9]
 
 
 def test_a_value_that_would_wrap_is_refused(lavapipe):

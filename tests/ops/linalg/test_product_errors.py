@@ -118,4 +118,4 @@ def test_a_refused_call_packs_nothing(lavapipe):
     w = vk.asarray(INTEGERS)
     with pytest.raises(ShapeError):
         vk.linear(f(2, dtype="int8"), w)
-    assert not w._derived.operands
+    assert not w._derived[1]

@@ -3,26 +3,26 @@
 import itertools
 
 import pytest
+from costs import memory_of
 from layout_inputs import check, noise
 
 import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops._kernels.layout import remap
 from vkops._kernels.layout.codes import Walk
-from vkops._ops.validation import Validator
 from vkops.testing import Quantized
 
 
 @pytest.fixture
 def planned(monkeypatch):
-    """The dispatches of every op that has been validated, as `check` does."""
-    dispatches, record = [], Validator.record
+    """The dispatches of every op that runs, and of every view that is read."""
+    dispatches, prepare = [], vk.Device._prepare
 
-    def recording(self, task, operands):
-        dispatches.extend(task.dispatches(vk.default_device()._capabilities))
-        return record(self, task, operands)
+    def recording(device, key, task, *sizes):
+        dispatches.extend(task.dispatches(device._capabilities))
+        return prepare(device, key, task, *sizes)
 
-    monkeypatch.setattr(Validator, "record", recording)
+    monkeypatch.setattr(vk.Device, "_prepare", recording)
     return dispatches
 
 
@@ -166,7 +166,7 @@ def test_a_contiguous_range_is_a_plain_copy(device, planned):
 )
 def test_an_op_that_moves_nothing_shares_memory(lavapipe, op, args):
     x = vk.asarray(noise((1, 3, 4, 5), "uint8"))
-    assert getattr(vk, op)(x, *args)._storage is x._storage
+    assert memory_of(getattr(vk, op)(x, *args)) == memory_of(x)
 
 
 def test_copy_has_memory_of_its_own(lavapipe):

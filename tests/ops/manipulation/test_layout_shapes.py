@@ -115,13 +115,20 @@ def test_stack(lavapipe, shape, count, dtype, data):
 @given(arrays(1, 3).filter(np.size), shapes(0, 2), st.data())
 def test_take(lavapipe, x, picks, data):
     axis = data.draw(st.none() | st.integers(-x.ndim, x.ndim - 1))
-    check(lavapipe, "take", x, np.asarray(noise(picks, "int32") % 40 - 20), axis)
+    size, mode = (
+        x.size if axis is None else x.shape[axis],
+        data.draw(st.sampled_from(["raise", "clip", "wrap"])),
+    )
+    reach = size if mode == "raise" else 20
+    indices = np.asarray(noise(picks, "int32") % (2 * reach) - reach)
+    check(lavapipe, "take", x, indices, axis, mode=mode)
 
 
 @given(arrays(1, 4).filter(np.size), shapes(0, 2), st.data())
 def test_gather_nd(lavapipe, x, picks, data):
     depth = data.draw(st.integers(1, x.ndim))
-    check(lavapipe, "gather_nd", x, noise((*picks, depth), "int32") % 12 - 6)
+    sizes = np.int32(x.shape[:depth])
+    check(lavapipe, "gather_nd", x, noise((*picks, depth), "int32") % (2 * sizes) - sizes)
 
 
 @settings(max_examples=60)

@@ -77,11 +77,11 @@ def test_concatenate_shares_vectors_between_dispatches(device, widths):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32"])
-def test_indices_on_the_device_are_clamped(driver, dtype):
+def test_indices_on_the_device_can_be_clipped(driver, dtype):
     info = np.iinfo(dtype)
     indices = np.array([info.min, max(info.min, -6), max(info.min, -2), 1, 4, 5, info.max], dtype)
-    taken = harness.run(driver, "take", np.arange(10, 15, dtype="int32"), indices)
-    assert taken.tolist() == [10, 10, 13 if info.min else 10, 11, 14, 14, 14]
+    taken = harness.run(driver, "take", np.arange(10, 15, dtype="int32"), indices, mode="clip")
+    assert taken.tolist() == [10, 10, 10, 11, 14, 14, 14]
 
 
 ROWS = np.array([[2, 0], [-1, 1]])

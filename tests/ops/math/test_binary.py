@@ -142,6 +142,3 @@ def test_operators(lavapipe):
     assert_matches(
         [x + 1, 1 - x, x * x, 8 / x, x // 2, 2**x], [a + 1, 1 - a, a * a, 8 / a, a // 2, 2**a]
     )
-    before = x
-    x += 1
-    assert (before.tolist(), x.tolist()) == ([1, 2, 4], [2, 3, 5])

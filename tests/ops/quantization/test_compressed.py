@@ -58,7 +58,7 @@ def test_quantize_and_dequantize(driver, rng, dtype, axis, block_size):
 @pytest.mark.parametrize("offset", [False, True])
 def test_embedding(lavapipe, rng, dtype, axis, block_size, offset):
     w = random_weights(rng, (5, 37), dtype, axis, block_size, offset=offset)
-    check(lavapipe, "embedding", w, np.int32([[4, -2, 0], [9, -9, 1]]))
+    check(lavapipe, "embedding", w, np.int32([[4, -2, 0], [3, -5, 1]]))
     assert vk.embedding(on_device(w, lavapipe), []).shape == (0, 37)
 
 

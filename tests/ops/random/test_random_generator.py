@@ -121,11 +121,10 @@ def test_choice_follows_the_chances(lavapipe):
 
 
 @pytest.mark.parametrize("passed", [False, True])
-def test_compiled_calls_go_on_with_the_stream(lavapipe, passed):
-    rng, eager, traces = default_rng(5), default_rng(5), []
+def test_compiled_calls_go_on_with_the_stream(lavapipe, passed, traces):
+    rng, eager = default_rng(5), default_rng(5)
 
     def noisy(x, rng=rng):
-        traces.append(x)
         return x + rng.random(4) + rng.integers(9, size=4)
 
     x, compiled = vk.zeros(4), vk.compile(noisy)
@@ -163,7 +162,7 @@ def test_the_device_is_the_generators(lavapipe, swiftshader):
         (lambda rng: rng.normal(0, -1), "must not be negative"),
         (lambda rng: rng.uniform([0, 1], 2, size=1), "past size"),
         (lambda rng: rng.choice(0), "cannot pick 1 of 0"),
-        (lambda rng: rng.choice(2, 2, False, [1, 0]), "cannot pick 2 of 1"),
+        (lambda rng: rng.choice(2, 2, False, [1, 0]), "more items than p allows"),
         (lambda rng: rng.choice(2, p=[1, 1]), "sum to 1"),
         (lambda rng: rng.choice(2, p=[2, -1]), "none negative"),
         (lambda rng: rng.choice(3, p=[1]), "for 3 items"),

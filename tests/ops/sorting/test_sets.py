@@ -67,8 +67,8 @@ def test_the_method_sorts_in_place(lavapipe):
     before = x.copy()
     x.sort()
     assert (x.tolist(), before.tolist()) == ([1, 2, 3], [3, 1, 2])
-    with pytest.warns(vk.LostAssignmentWarning):
-        x[1:].sort()
+    before[:2].sort()
+    assert before.tolist() == [1, 3, 2]
 
 
 def test_uint64_beside_signed_integers_is_exact(lavapipe):

@@ -101,4 +101,4 @@ def test_refusals(lavapipe):
     refused(vk.ArgumentError, r"\(low, high\)", "histogram", x, 3, 1)
     refused(vk.LimitError, "limit", "histogram", x, 2**40)
     with pytest.raises(vk.ArgumentError, match="give range="):
-        vk.histogram([1, np.nan])
+        vk.histogram([1, np.nan])[0].numpy()

@@ -8,10 +8,15 @@ from vkops._compiler.graph import Graph
 from vkops._compiler.passes.elementwise import fuse_elementwise
 from vkops._compiler.passes.epilogues import fuse_epilogues
 from vkops._compiler.passes.layouts import fold_layouts
+from vkops._compiler.passes.outputs import fuse_outputs
 from vkops._compiler.passes.prologues import fuse_prologues
 from vkops._compiler.passes.repeats import drop_repeats
 from vkops._compiler.passes.rows import fuse_norms, fuse_siblings
-from vkops._compiler.passes.updates import fuse_assigned_values, update_in_place
+from vkops._compiler.passes.updates import (
+    fuse_assigned_values,
+    overwrite_arguments,
+    update_in_place,
+)
 
 
 def optimize(graph: Graph) -> None:
@@ -21,3 +26,5 @@ def optimize(graph: Graph) -> None:
     fuse_norms(graph)
     update_in_place(graph)  # late, as it counts on the order of reads
     fuse_assigned_values(graph)
+    fuse_outputs(graph)  # late, as no other kernel can take in such a chain
+    overwrite_arguments(graph)

@@ -10,7 +10,6 @@ from vkops._kernels.elementwise.expression import Literal, literal
 from vkops._kernels.elementwise.fusion import Graft, Wiring, rewired
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.index_map import SMALL
-from vkops._tensor import derived_from
 
 _WORTH_REPEATING = 2  # the cost of steps that hide behind a large op's memory traffic
 
@@ -57,10 +56,7 @@ def _absorb(graph: Graph, fuse: _Fuse, node: Computed, producer: Computed | None
     def wire(source: Node) -> int | Literal | Graft:
         if source is producer and isinstance(source.task, Elementwise):
             return Graft(source.task.chain, wiring(source))
-        if (
-            isinstance(source, Constant)
-            and (host := derived_from(source.tensor).literal) is not None
-        ):
+        if isinstance(source, Constant) and (host := source.literal) is not None:
             return literal(host)
         return inputs.setdefault(source, len(inputs))
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from vkops._compiler.graph import Computed, Node, outputs_of
+from vkops._compiler.graph import Computed, Graph, Node, outputs_of
 from vkops._kernels.dispatch import round_up
 from vkops._kernels.task import Update
 
@@ -115,10 +115,10 @@ def _add_range(edges: list[int], start: int, end: int) -> None:
     edges[low:high] = [start] * (1 - low % 2) + [end] * (1 - high % 2)
 
 
-def homes(nodes: Sequence[Computed]) -> dict[Node, Node]:
+def homes(graph: Graph) -> dict[Node, Node]:
     """For each update in place, the node that had its memory first."""
-    found: dict[Node, Node] = {}
-    for node in nodes:
+    found: dict[Node, Node] = dict(graph.in_place)
+    for node in graph:
         if isinstance(node.task, Update) and (source := node.inputs[0]):
             found[node] = found.get(source, source)
     return found

@@ -49,3 +49,18 @@ def fuse_assigned_values(graph: Graph) -> None:
         if task := fused(node.task, source.task, range(len(node.inputs), len(inputs))):
             graph.rewire(node, task, inputs, source)
             graph.forward(source, [Further(node, 1)])
+
+
+def overwrite_arguments(graph: Graph) -> None:
+    """Lets elementwise steps write what an argument is to become over that argument."""
+    updated = {node.inputs[0] for node in graph if isinstance(node.task, Update)}
+    for argument, position in graph.assigned.items():
+        result = graph.results[position]
+        node = result.of if isinstance(result, Further) else result
+        if not isinstance(node, Computed) or not isinstance(node.task, Elementwise):
+            continue
+        reads = {place for place, each in enumerate(node.inputs) if each is argument}
+        is_spent = graph.is_last_use(argument, node) and argument not in updated
+        fits = argument.nbytes == result.nbytes == node.nbytes and reads <= node.task.overwrites
+        if is_spent and fits:
+            graph.in_place.setdefault(result, argument)

@@ -27,7 +27,7 @@ from vkops._kernels.custom.interface import (
 from vkops._kernels.custom.needs import Needs, check_buffers, check_grid, check_workgroup
 from vkops._kernels.dispatch import Buffer, Dispatch, Input, Output, Span, round_up
 from vkops._kernels.elementwise.codes import Domain, Op
-from vkops._kernels.elementwise.expression import Step, literal, operands
+from vkops._kernels.elementwise.expression import Operand, Step, literal, operands
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Task
 from vkops._spec import Spec
@@ -66,6 +66,7 @@ class Whole(Task):
     grid: tuple[int, int, int]
     push: Sequence[int]
     zeroed: bool
+    kept: bool  # whether the outputs start as copies of the operands that follow the inputs
     output: Spec
     more_outputs: tuple[Spec, ...]
 
@@ -83,8 +84,12 @@ class Whole(Task):
             _span(buffer, spec, self.interface.bindings.get(number), device)
             for number, (buffer, spec) in enumerate([*specs.items(), *outputs.items()])
         ]
-        cleared = [_zeros(*each) for each in outputs.items() if self.zeroed and each[1].size]
-        dispatches = [dispatch for task in cleared for dispatch in task.dispatches(device)]
+        first = [
+            _zeros(output, spec) if self.zeroed else _copy(Input(number), output, spec)
+            for number, (output, spec) in enumerate(outputs.items(), len(self.inputs))
+            if spec.size and (self.zeroed or self.kept)
+        ]
+        dispatches = [dispatch for task in first for dispatch in task.dispatches(device)]
         if count := math.prod(self.grid):
             own = Dispatch(
                 shader.name,
@@ -107,6 +112,7 @@ def checked_call(
     constants: Mapping[Hashable, Any],
     push: Mapping[Hashable, Any],
     zeroed: bool,
+    kept: bool = False,
 ) -> Whole:
     _check_roles(interface.bindings, len(inputs), len(outputs))
     if max(grid) >= 2**32:
@@ -121,11 +127,11 @@ def checked_call(
     for number, binding in interface.bindings.items():
         least_bytes = specialized.least_bytes[number] * runs
         _check_tensor(binding, [*inputs, *outputs][number], least_bytes)
-    if not (runs or zeroed) and any(spec.size for spec in outputs):
+    if not (runs or zeroed or kept) and any(spec.size for spec in outputs):
         raise ArgumentError(f"groups of {grid} would write nothing; pass zeroed=True to get zeros")
     words = _push_words(specialized, push)
     return Whole(
-        interface, specialized, inputs, grid, words, zeroed, outputs[0], tuple(outputs[1:])
+        interface, specialized, inputs, grid, words, zeroed, kept, outputs[0], tuple(outputs[1:])
     )
 
 
@@ -192,6 +198,11 @@ def _span(buffer: Buffer, spec: Spec, binding: Binding | None, device: Capabilit
             f"{device.limits.max_buffer_range:,}; work in pieces"
         )
     return Span(buffer, 0, nbytes)
+
+
+def _copy(source: Input, target: Buffer, spec: Spec) -> Elementwise:
+    values = Operand(source, spec.shape, spec.dtype)
+    return Elementwise(spec, Step(Op.CONVERT, Domain.BITS, (values,), spec.dtype), target)
 
 
 def _zeros(target: Output, spec: Spec) -> Task:

@@ -168,8 +168,8 @@ class Chain:
     def table(self) -> Table:
         return Table(np.array(self.words or [0], np.uint32))
 
-    def fits(self, operands: int, words: int = Room.WORDS) -> bool:
-        few = len(self.steps) <= Room.STEPS and len(self.operands) <= operands
+    def fits(self, operands: int, words: int = Room.WORDS, steps: int = Room.STEPS) -> bool:
+        few = len(self.steps) <= steps and len(self.operands) <= operands
         return few and len(self.words) <= words
 
     def fits_beside(self, bindings: int, device: Capabilities) -> bool:

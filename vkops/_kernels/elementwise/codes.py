@@ -130,18 +130,22 @@ class Slot(IntEnum):
     SUPPLIED = 11
     SIBLING = 12  # what a sibling product supplies
     STEP = 13
-    WORD = 29
+    WORD = 37
 
 
 class Room(IntEnum):
     """What one chain has room for: on its own, beside another kernel, and with no buffer."""
 
     STEPS = 16
-    WORDS = 224
+    WORDS = 216
     OPERANDS = 10
     EMBEDDED_OPERANDS = 4
     PUSHED_WORDS = 30
     PUSHED_OPERANDS = 3
+    # With several outputs. More steps would take drivers too long to build.
+    OUTPUTS = 4
+    SEVERAL_STEPS = 24
+    SEVERAL_OPERANDS = 7
 
 
 class StepField(IntEnum):

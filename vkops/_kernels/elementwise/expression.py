@@ -60,6 +60,7 @@ class Step:
     parameters: tuple[int | float, ...] = ()
     saturates: bool = False
     clamps: bool = False  # to the first two parameters
+    output: int = 0  # if its result is stored too, as this output of the task
 
     @property
     def is_long(self) -> bool:

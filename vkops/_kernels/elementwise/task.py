@@ -20,11 +20,12 @@ from vkops._kernels.dispatch import (
     Buffer,
     Dispatch,
     Input,
+    Output,
     Scratch,
     Span,
 )
 from vkops._kernels.elementwise.chain import Chain
-from vkops._kernels.elementwise.codes import Domain, Read, Room
+from vkops._kernels.elementwise.codes import Domain, Read, Room, Slot
 from vkops._kernels.elementwise.expression import Operand, Step
 from vkops._kernels.elementwise.fusion import is_quick_to_read, through_view
 from vkops._kernels.index_map import View
@@ -40,6 +41,7 @@ class Elementwise(Task):
     output: Spec
     root: Step
     target: Buffer = OUTPUT
+    more_outputs: tuple[Spec, ...] = ()  # of the same size; see `Step.output`
 
     @functools.cached_property
     def chain(self) -> Chain:
@@ -66,12 +68,17 @@ class Elementwise(Task):
     def fits(self, device: Capabilities) -> bool:
         """Whether one dispatch has room for the whole tree."""
         roomy = device.limits.max_storage_buffers >= 2 + Room.OPERANDS
+        if self.more_outputs:
+            fits = self.chain.fits(Room.SEVERAL_OPERANDS, steps=Room.SEVERAL_STEPS)
+            return roomy and len(self.outputs) <= Room.OUTPUTS and fits and not self.chain.is_long
         return self.chain.fits(Room.OPERANDS) if roomy else self._is_pushed
 
     def lanes(self, device: Capabilities) -> int:
         """The elements that one invocation covers."""
         streamed = [each.dtype for each in self.chain.operands if each.shape is not None]
-        narrowest = min(dtype.itemsize for dtype in (self.output.dtype, *streamed))
+        narrowest = min(
+            dtype.itemsize for dtype in (*(each.dtype for each in self.outputs), *streamed)
+        )
         # With two vectors each, invocations spend less on loading a polynomial's coefficients.
         costly = any(step.domain == Domain.FUNCTION for step in self.chain.steps)
         vectors = device.variant.run or 1 + (costly and device.kind != "cpu")
@@ -83,6 +90,8 @@ class Elementwise(Task):
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         if not self.fits(device):
             return self._in_stages(device)
+        if self.more_outputs:
+            return self._with_several_outputs(device)
         chain = self.chain
         name = ("chain" if len(chain.steps) > 1 else "single") if self._is_pushed else "wide_chain"
         run = Dispatch(
@@ -94,6 +103,19 @@ class Elementwise(Task):
         )
         room = Room.PUSHED_OPERANDS if self._is_pushed else Room.OPERANDS
         return self.over_spans(run, {self.target: self.output.dtype}, device, room)
+
+    def _with_several_outputs(self, device: Capabilities) -> list[Dispatch]:
+        constants = {"OUTPUT_TYPE": type_code(self.output.dtype)}
+        for number, step in enumerate(self.chain.steps):
+            if step.output:
+                constants[f"STORED_{step.output}"] = Slot.STEP + number << 8 | type_code(step.dtype)
+        targets: dict[Buffer, DType] = {
+            Output(n): spec.dtype for n, spec in enumerate(self.outputs)
+        }
+        spare = [Span(OUTPUT, 0, VECTOR_BYTES)] * (Room.OUTPUTS - len(targets))
+        shader = with_vectors("elementwise/several", device)
+        run = Dispatch(shader, [*spare, self.chain.table], 0, constants)
+        return self.over_spans(run, targets, device, Room.SEVERAL_OPERANDS)
 
     def over_spans(
         self, run: Dispatch, targets: Mapping[Buffer, DType], device: Capabilities, room: int = 0

@@ -27,7 +27,16 @@ class Push(IntEnum):
     """Room in the push constants."""
 
     MAP_WORDS = 24
-    SCATTER_MAP_WORDS = 22
+    PICK_MAP_WORDS = 23
+    SCATTER_MAP_WORDS = 21
+
+
+class Fault(IntEnum):
+    """What a kernel reports: an index out of range, or a condition that does not hold."""
+
+    SIGNED = 1
+    UNSIGNED = auto()
+    CONDITION = auto()
 
 
 class Place(IntEnum):

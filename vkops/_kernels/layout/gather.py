@@ -1,7 +1,8 @@
 """Plans the shaders that read by indices on the device: take, pick, places and repack."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,9 +18,19 @@ from vkops._kernels.common import (
     workgroup_variants,
     workgroups_for,
 )
-from vkops._kernels.dispatch import OUTPUT, VECTOR_BYTES, Buffer, Dispatch, Input, Scratch, Value
-from vkops._kernels.index_map import IndexMap, encode
-from vkops._kernels.layout.codes import Place
+from vkops._kernels.dispatch import (
+    FAULTS,
+    OUTPUT,
+    VECTOR_BYTES,
+    Buffer,
+    Dispatch,
+    Input,
+    Scratch,
+    Value,
+)
+from vkops._kernels.faults import Site
+from vkops._kernels.index_map import Encoded, IndexMap, encode
+from vkops._kernels.layout.codes import Place, Push
 from vkops._kernels.layout.remap import gather_constants, widest_unit
 from vkops._kernels.task import Task
 from vkops._spec import Spec
@@ -32,6 +43,7 @@ class Indices(NamedTuple):
     spec: Spec
     size: int
     stride: int
+    blame: str | None = None  # the op that raises for an index out of range, if any can be
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,10 @@ class Selection:
         return any(array.spec.dtype == BOOL for array in self.arrays)
 
     @property
+    def checks(self) -> bool:
+        return any(array.blame for array in self.arrays)
+
+    @property
     def stride(self) -> int:
         """The elements between neighbouring places."""
         return math.gcd(*(array.stride for array in self.arrays))
@@ -75,6 +91,29 @@ class Selection:
         return math.gcd(self.inner, self.stride) * self.source.dtype.itemsize
 
 
+def _reporting(blame: str | None, unused: Buffer) -> Encoded:
+    """What a dispatch needs for faults.glsl."""
+    if blame is None:
+        return Encoded(unused, {}, {})
+    return Encoded(FAULTS, {"CHECKS": True}, {"site": Site(blame).number})
+
+
+def _with_check(maps: Encoded, blame: str | None) -> Encoded | None:
+    """For a shader that has one binding for its maps or its faults. None if it needs both."""
+    if blame is not None and maps.constants["MAP_IN_TABLE"]:
+        return None
+    buffer, constants, push = _reporting(blame, maps.buffer)
+    return Encoded(buffer, maps.constants | constants, maps.push | push)
+
+
+def _checking(array: Indices, indices: Buffer, device: Capabilities) -> list[Dispatch]:
+    """Dispatches that only check."""
+    flat = array._replace(spec=Spec(array.spec.size, array.spec.dtype), stride=1)
+    picks = Selection(flat.spec, flat.spec, IndexMap.dense(flat.spec.shape), (flat,), range(1))
+    places = Scratch(flat.spec.size * INT32.itemsize)
+    return _placing(picks, [indices], places, None, False, device)
+
+
 class Lookup(NamedTuple):
     """What indices.glsl reads: the only array as it is, or else the picks' places."""
 
@@ -82,6 +121,15 @@ class Lookup(NamedTuple):
     dtype: DType
     size: int
     dispatches: Sequence[Dispatch] = ()
+    unchecked: Indices | None = None  # the array, if it is for the reader to check
+
+    def checked(self, maps: Encoded, device: Capabilities) -> tuple[Encoded, list[Dispatch]]:
+        """The reader's maps with its check, and all the dispatches that go before it."""
+        array = self.unchecked
+        if checking := _with_check(maps, array.blame if array else None):
+            return checking, list(self.dispatches)
+        assert array is not None
+        return maps, _checking(array, self.buffer, device)
 
     def push(self, selection: Selection, unit: int) -> dict[str, Value]:
         itemsize = selection.source.dtype.itemsize
@@ -99,10 +147,13 @@ def lookup(
     """Indices out of range are clamped or dropped. With `last_only`, so are earlier repeats."""
     last_only = last_only and selection.count > 1 and not selection.is_masked
     if len(selection.arrays) == 1 and not last_only:
-        return Lookup(Input(first_input), selection.arrays[0].spec.dtype, selection.arrays[0].size)
+        (array,) = selection.arrays
+        return Lookup(Input(first_input), array.spec.dtype, array.size, unchecked=array)
     places = Scratch(selection.count * INT32.itemsize)
     claims = Scratch(selection.count * VECTOR_BYTES) if last_only else None
-    dispatches = _placing(selection, first_input, places, claims, clamps, device)
+    dispatches = _placing(
+        selection, map(Input, itertools.count(first_input)), places, claims, clamps, device
+    )
     if claims:
         grid = workgroups_for(selection.count, device)
         constants, push = {"WORKGROUP": workgroup_size(device)}, {"picks": selection.count}
@@ -120,23 +171,30 @@ class Places(Task):
     def output(self) -> Spec:
         return Spec(self.selection.count, INT32)
 
+    @property
+    def checks(self) -> bool:
+        return self.selection.checks
+
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
-        return _placing(self.selection, 0, OUTPUT, None, False, device)
+        return _placing(self.selection, map(Input, itertools.count()), OUTPUT, None, False, device)
 
 
 def _placing(
     selection: Selection,
-    first_input: int,
+    buffers: Iterable[Buffer],
     places: Buffer,
     claims: Buffer | None,
     clamps: bool,
     device: Capabilities,
 ) -> list[Dispatch]:
-    dispatches = []
-    for number, (spec, size, stride) in enumerate(selection.arrays):
-        indices = Input(first_input + number)
+    dispatches: list[Dispatch] = []
+    for number, (array, indices) in enumerate(zip(selection.arrays, buffers, strict=False)):
+        spec, size, stride, blame = array
         spread = IndexMap.dense(spec.shape).broadcast(selection.picks).merged()
-        table, constants, push = encode([spread], unused=indices)
+        maps = encode([spread], unused=places)
+        if not (checking := _with_check(maps, blame)):
+            dispatches += _checking(array, indices, device)
+        table, constants, push = checking or maps
         constants |= {
             "WORKGROUP": workgroup_size(device),
             "INDEX_TYPE": type_code(spec.dtype),
@@ -145,9 +203,9 @@ def _placing(
             "CLEARS_CLAIMS": claims is not None and not number,
         }
         push |= {"picks": selection.count, "size": size, "stride": stride // selection.stride}
-        buffers = places, claims or places, table, indices
+        bound = places, claims or places, table, indices
         grid = workgroups_for(selection.count, device)
-        dispatches.append(Dispatch("layout/places", buffers, grid, constants, push))
+        dispatches.append(Dispatch("layout/places", bound, grid, constants, push))
     return dispatches
 
 
@@ -159,6 +217,11 @@ class Take(Task):
     indices: Spec
     sizes: tuple[int, ...]
     inner: int
+    blame: str | None = None  # see `Indices`
+
+    @property
+    def checks(self) -> bool:
+        return self.blame is not None
 
     def variants(self, device: Capabilities) -> list[Variant]:
         return workgroup_variants(device)
@@ -168,12 +231,14 @@ class Take(Task):
         unit = widest_unit(slice_bytes)
         vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
         constants = gather_constants(device, unit, slice_bytes // unit)
+        faults = _reporting(self.blame, OUTPUT)
         dispatch = Dispatch(
             with_vectors("layout/take", device),
-            (OUTPUT, Input(0), Input(1)),
+            (OUTPUT, Input(0), Input(1), faults.buffer),
             workgroups_for(vectors, device),
-            constants | {"INDEX_TYPE": type_code(self.indices.dtype)},
+            constants | faults.constants | {"INDEX_TYPE": type_code(self.indices.dtype)},
             {
+                **faults.push,
                 "inner": divisor(slice_bytes // unit),
                 "picks": divisor(self.indices.size // len(self.sizes)),
                 "vectors": vectors,
@@ -196,6 +261,10 @@ class Pick(Task):
     def output(self) -> Spec:
         return self.selection.spec
 
+    @property
+    def checks(self) -> bool:
+        return self.selection.checks
+
     def variants(self, device: Capabilities) -> list[Variant]:
         return workgroup_variants(device)
 
@@ -206,7 +275,8 @@ class Pick(Task):
         unit = widest_unit(bytes_map.grain(), selection.grain)
         index_map = bytes_map.widened(unit)
         run = math.gcd(index_map.inner.size, selection.inner * output.dtype.itemsize // unit)
-        table, constants, push = encode([index_map])
+        maps = encode([index_map], Push.PICK_MAP_WORDS, OUTPUT)
+        (table, constants, push), before = found.checked(maps, device)
         constants |= gather_constants(device, unit, run, index_map.inner.stride)
         vectors = ceil_div(output.nbytes, VECTOR_BYTES)
         push |= found.push(selection, unit) | {"vectors": vectors, "units": output.nbytes // unit}
@@ -218,7 +288,7 @@ class Pick(Task):
             push,
             moved=2 * VECTOR_BYTES * output.nbytes // unit,
         )
-        return [*found.dispatches, dispatch]
+        return [*before, dispatch]
 
 
 class Gathering(NamedTuple):
@@ -238,15 +308,21 @@ class Repack(Task):
     output: Spec
     source: DType
     gathering: Gathering | None = None
+    blame: str | None = None  # see `Indices`
+
+    @property
+    def checks(self) -> bool:
+        return self.blame is not None
 
     def variants(self, device: Capabilities) -> list[Variant]:
         return workgroup_variants(device)
 
     def dispatches(self, device: Capabilities) -> list[Dispatch]:
         lines, size, pitch, turned, picks = self.gathering or Gathering(1, 1, 1)
+        faults = _reporting(self.blame, OUTPUT)
         dispatch = Dispatch(
             "layout/repack",
-            (Input(0), OUTPUT, Input(int(picks > 0))),
+            (Input(0), OUTPUT, Input(int(picks > 0)), faults.buffer),
             workgroups_for(ceil_div(self.output.nbytes, VECTOR_BYTES), device),
             {
                 "WORKGROUP": workgroup_size(device),
@@ -255,8 +331,10 @@ class Repack(Task):
                 "SIGNED": is_signed(self.source),
                 "IN_ORDER": self.gathering is None,
                 "PICKED": picks > 0,
+                **faults.constants,
             },
             {
+                **faults.push,
                 "count": self.output.size,
                 "pitch": divisor(pitch),
                 "lines": divisor(picks or lines),

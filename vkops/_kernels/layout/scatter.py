@@ -48,6 +48,10 @@ class Scatter(Update):
     def output(self) -> Spec:
         return self.selection.source
 
+    @property
+    def checks(self) -> bool:
+        return self.selection.checks
+
     def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
         """Values that are much of a small tensor. Keeping a large one could force a copy of it."""
         source, rows = view.source, view.index_map
@@ -94,7 +98,8 @@ class Scatter(Update):
         if target.inner.stride != 1 or run * unit < VECTOR_BYTES:
             run = 1
 
-        table, constants, push = encode([values, target], Push.SCATTER_MAP_WORDS, _VALUES)
+        encoded = encode([values, target], Push.SCATTER_MAP_WORDS, OUTPUT)
+        (table, constants, push), before = found.checked(encoded, device)
         constants |= gather_constants(device, unit, run, values.inner.stride)
         invocations = selection.spec.nbytes // unit
         if constants["WALK"] != Walk.UNITS:
@@ -117,7 +122,7 @@ class Scatter(Update):
             push | found.push(selection, unit) | {"invocations": invocations},
             moved=2 * VECTOR_BYTES * invocations,
         )
-        return [*found.dispatches, dispatch]
+        return [*before, dispatch]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +137,10 @@ class StepsAndScatter(Update):
     def output(self) -> Spec:
         return self.scatter.output
 
+    @property
+    def checks(self) -> bool:
+        return self.scatter.checks
+
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         selection, found = self.scatter.selection, self.scatter.lookup(device)
         values, target = (
@@ -140,7 +149,8 @@ class StepsAndScatter(Update):
         )
         steps, vectors = self.chain.embedded(in_quads=True), self.outputs[1].nbytes // VECTOR_BYTES
         unused = self.chain.table
-        table, constants, push = encode([values, target], Push.SCATTER_MAP_WORDS, unused)
+        encoded = encode([values, target], Push.SCATTER_MAP_WORDS, OUTPUT)
+        (table, constants, push), before = found.checked(encoded, device)
         constants |= steps.constants | {
             "WORKGROUP": workgroup_size(device),
             "TYPE": type_code(self.output.dtype),
@@ -162,7 +172,7 @@ class StepsAndScatter(Update):
             push | {"vectors": vectors, "first": values.offset, "count": values.size},
             moved=(2 + len(self.chain.operands)) * VECTOR_BYTES * vectors,
         )
-        return [*found.dispatches, dispatch]
+        return [*before, dispatch]
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +211,7 @@ class Accumulation(Update):
         selection, dtype = self.selection, self.output.dtype
         axes, picks = selection.index_map.axes, selection.pick_axes
         one_pick = replace(selection.index_map, axes=axes[: picks.start] + axes[picks.stop :])
-        table, constants, push = encode([one_pick.merged()], unused=_PLACES)
+        table, constants, push = encode([one_pick.merged()], unused=target)
         constants |= {
             "WORKGROUP": workgroup_size(device),
             "UNIT": dtype.itemsize,
@@ -237,6 +247,10 @@ class OnCopy(Task):
     @property
     def output(self) -> Spec:
         return self.update.output
+
+    @property
+    def checks(self) -> bool:
+        return self.update.checks
 
     @property
     def more_outputs(self) -> tuple[Spec, ...]:  # type: ignore[override]

@@ -20,15 +20,17 @@ from vkops._kernels.elementwise.quantized import quantize
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Task
 from vkops._ops.creation.from_data import asarray
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import array_op, op
+from vkops._ops.engine import apply
 from vkops._ops.operands import device_of, fits, host_array, is_number, scalar
+from vkops._ops.views import as_array
 from vkops._quant import Quant, quantized_dtype
 from vkops._runtime.device import Device
 from vkops._spec import MAX_ELEMENTS, Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
 
-@op
+@array_op
 def zeros(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -50,7 +52,7 @@ def zeros(
     return _filled(shape, 0, FLOAT32 if dtype is None else dtype, quant, device)
 
 
-@op
+@array_op
 def ones(
     shape: ShapeLike,
     dtype: DTypeLike | None = None,
@@ -66,7 +68,7 @@ def ones(
     return _filled(shape, 1, FLOAT32 if dtype is None else dtype, quant, device)
 
 
-@op
+@array_op
 def full(
     shape: ShapeLike,
     fill_value: TensorLike,
@@ -83,7 +85,7 @@ def full(
     return _filled(shape, fill_value, dtype, quant, device)
 
 
-@op
+@array_op
 def zeros_like(
     x: TensorLike,
     dtype: DTypeLike | None = None,
@@ -100,7 +102,7 @@ def zeros_like(
     return _filled_like(x, 0, dtype, shape, quant, device)
 
 
-@op
+@array_op
 def ones_like(
     x: TensorLike,
     dtype: DTypeLike | None = None,
@@ -117,7 +119,7 @@ def ones_like(
     return _filled_like(x, 1, dtype, shape, quant, device)
 
 
-@op
+@array_op
 def full_like(
     x: TensorLike,
     fill_value: TensorLike,
@@ -168,7 +170,7 @@ def _filled(
         source = scalar(value, held, _checked(device))
     else:
         source = asarray(value, held, device=device)
-    return apply(_check_fill, (source,), shape, wanted, quant)
+    return as_array(apply(_check_fill, (source,), shape, wanted, quant))
 
 
 def _checked(device: Device | None) -> Device | None:
@@ -297,7 +299,7 @@ def _check_linspace(
     return Elementwise(output, values)
 
 
-@op
+@array_op
 def empty(
     shape: ShapeLike, dtype: DTypeLike | None = None, *, device: Device | None = None
 ) -> Tensor:
@@ -305,7 +307,7 @@ def empty(
     return zeros(shape, dtype, device=device)
 
 
-@op
+@array_op
 def empty_like(
     x: TensorLike,
     dtype: DTypeLike | None = None,

@@ -10,17 +10,19 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import flag, integer
-from vkops._dtypes import BOOL, ROWS, UINT8, DType, as_dtype, is_long
+from vkops._dtypes import BOOL, ROWS, DType, as_dtype, is_long
 from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
-from vkops._kernels.task import Alias
-from vkops._ops.engine import apply, op, takes_compressed
-from vkops._ops.operands import (
-    alias,
-    device_of,
-    holds_tensors,
-    host_array,
-    operand_group,
-    upload,
+from vkops._flat import Flat
+from vkops._kernels.index_map import Axis, IndexMap
+from vkops._ops.decorators import array_op
+from vkops._ops.engine import takes_compressed
+from vkops._ops.operands import device_of, holds_tensors, host_array, operand_group, upload
+from vkops._ops.views import (
+    Viewed,
+    as_array,
+    copy_on_write,
+    is_contiguous,
+    view_of,
 )
 from vkops._quant import Quant
 from vkops._runtime.device import Device, check_device
@@ -29,7 +31,7 @@ from vkops._tensor import DLPACK_HOST, Tensor, TensorLike
 from vkops._tracing import is_validating
 
 
-@op
+@array_op
 def asarray(
     data: TensorLike,
     dtype: DTypeLike | None = None,
@@ -46,7 +48,7 @@ def asarray(
         dtype: the tensor's. Without it, float64 becomes float32, and 64-bit integers become 32-bit.
         quant: declares the data to be stored integers. To round real values, use `quantize`.
         device: where it goes; `default_device()` for host data, unless this is given.
-        copy: True gives a new tensor even if `data` is one, and False raises rather than copy.
+        copy: True copies even a tensor, and False raises rather than copy.
 
     >>> vk.asarray([[1.5, 2.5]]).spec
     Spec((1, 2), 'float32')
@@ -56,10 +58,28 @@ def asarray(
     if copy is not None and not flag("copy", copy) and _needs_copy(data, wanted, device):
         raise ArgumentError("host data, a new dtype and a new device need a copy; leave copy out")
     if isinstance(data, Tensor):
-        return _adjusted(alias(data) if copy else data, wanted, quant, device)
-    if holds_tensors(data):
-        return _adjusted(array(data, wanted, device=device), None, quant, None)
-    return upload(host_array(data, wanted, stored=quant is not None), quant, device)
+        result = _adjusted(data, wanted, quant, device)
+        return as_array(
+            copy_on_write(result) if copy and result._storage is data._storage else result
+        )
+    if holds_tensors(data) or type(data) is Flat:
+        joined = data[:] if type(data) is Flat else _stacked(data, device)
+        return _adjusted(joined, wanted, quant, device)
+    return as_array(upload(host_array(data, wanted, stored=quant is not None), quant, device))
+
+
+@array_op
+def ascontiguousarray(
+    data: TensorLike, dtype: DTypeLike | None = None, *, device: Device | None = None
+) -> Tensor:
+    """As `asarray`, but it copies a view whose elements do not lie in one run, row by row.
+
+    >>> x = vk.zeros((2, 3))
+    >>> vk.shares_memory(x, vk.ascontiguousarray(x.T))
+    False
+    """
+    x = asarray(data, dtype, device=device)
+    return x if is_contiguous(x) else copy_on_write(x)
 
 
 def _needs_copy(data: Any, dtype: DType | None, device: Device | None) -> bool:
@@ -78,37 +98,41 @@ def _adjusted(x: Tensor, dtype: DType | None, quant: Quant | None, device: Devic
     return x
 
 
-@op
+@array_op
 def with_quant(x: Tensor, quant: Quant | None) -> Tensor:
-    return apply(_check_with_quant, (x,), quant)
+    result = view_of(_check_with_quant, x, quant)
+    return result[()] if x._is_scalar else result
 
 
 @takes_compressed
-def _check_with_quant(x: Spec, quant: Quant | None) -> Alias:
-    return Alias(Spec(x.shape, x.dtype, quant))
+def _check_with_quant(x: Spec, index_map: IndexMap, quant: Quant | None) -> Viewed:
+    return Viewed(Spec(x.shape, x.dtype, quant), index_map)
 
 
-@op
+@array_op
 def view(x: Tensor, dtype: DTypeLike) -> Tensor:
-    result = apply(_check_view, (x,), dtype)
-    return result if as_dtype(dtype) != BOOL or x.dtype == BOOL else result.astype(BOOL)
+    result = view_of(_check_view, x, dtype)
+    return result[()] if x._is_scalar else result
 
 
-def _check_view(x: Spec, dtype: DTypeLike) -> Alias:
+def _check_view(x: Spec, index_map: IndexMap, dtype: DTypeLike) -> Viewed:
     wanted, shape = as_dtype(dtype), x.shape
     if x.quant is not None:
         raise QuantError("the tensor is quantized; use .stored for the bits of its integers")
-    if wanted == BOOL != x.dtype:
-        wanted = UINT8  # a bool is 0 or 1, and these bytes may be anything
+    is_writeable = x.dtype != BOOL or wanted == BOOL  # a bool must stay 0 or 1
     old, new = ROWS[x.dtype].bits, ROWS[wanted].bits
     if old != new:
         if not shape or shape[-1] * old % new:
             raise ShapeError(f"the last axis of {x} is no whole number of {wanted}; reshape it")
         shape = *shape[:-1], shape[-1] * old // new
-    return Alias(Spec(shape, wanted))
+        *outer, last = index_map.axes
+        if last.size > 1 and last.stride != x.dtype.itemsize and x.size:
+            raise ShapeError("another width needs a last axis with no gaps; view its copy()")
+        index_map = IndexMap((*outer, Axis(shape[-1], wanted.itemsize)), index_map.offset)
+    return Viewed(Spec(shape, wanted), index_map, is_writeable)
 
 
-@op
+@array_op
 def array(
     data: TensorLike | Sequence[Any],
     dtype: DTypeLike | None = None,
@@ -117,7 +141,7 @@ def array(
     ndmin: int = 0,
     device: Device | None = None,
 ) -> Tensor:
-    """As `asarray`, but always a new tensor, and lists may hold tensors, which are stacked.
+    """As `asarray`, but always an independent tensor. Lists may hold tensors, which are stacked.
 
     `ndmin` puts axes of size 1 in front, up to that rank. `copy` is as in `asarray`.
 
@@ -125,9 +149,9 @@ def array(
     [[1, 1], [2, 3]]
     """
     data = _stacked(data, device) if holds_tensors(data) else data
-    x = asarray(data, dtype, device=device, copy=copy and None)
+    x = asarray(data, dtype, device=device, copy=copy)
     missing = integer("ndmin", ndmin) - x.ndim
-    return ops.expand_dims(x, range(missing)) if missing > 0 else alias(x)
+    return ops.expand_dims(x, range(missing)) if missing > 0 else x
 
 
 def _stacked(items: Any, device: Device | None) -> Tensor:
@@ -135,7 +159,7 @@ def _stacked(items: Any, device: Device | None) -> Tensor:
     return ops.stack(operand_group(*parts, device=device_of(*parts) or device))
 
 
-@op
+@array_op
 def from_dlpack(x: Any, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
     """A tensor of another library's array `x`, which is copied through the host.
 
@@ -158,4 +182,4 @@ def from_dlpack(x: Any, *, device: Device | None = None, copy: bool | None = Non
 
 
 # Other names, from NumPy and the Array API.
-asanyarray = ascontiguousarray = asarray
+asanyarray = asarray

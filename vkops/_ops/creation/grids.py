@@ -11,12 +11,11 @@ from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike, axis_indices, choice, flag, integer, integers
 from vkops._dtypes import BOOL, INT32, promote
-from vkops._errors import ArgumentError, ShapeError
+from vkops._errors import ArgumentError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
-from vkops._kernels.layout.remap import remap
-from vkops._kernels.task import Task
+from vkops._ops.checks import require
 from vkops._ops.creation.basic import arange, linspace
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import array_op, op
 from vkops._ops.indexing.take import check_index_dtype, check_range, host_indices
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import atleast_1d, concatenate, stack
@@ -25,14 +24,18 @@ from vkops._ops.manipulation.shape import as_matrices, broadcast_arrays
 from vkops._ops.operands import as_tensor, as_tensors, device_of, operand_group
 from vkops._ops.quantization.checks import followed
 from vkops._ops.sorting import flatnonzero
+from vkops._ops.views import Viewed, copy_on_write, view_of
 from vkops._runtime.device import Device
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 
-@op
+@array_op
 def meshgrid(
-    *arrays: TensorLike, indexing: Literal["xy", "ij"] = "xy", sparse: bool = False
+    *arrays: TensorLike,
+    indexing: Literal["xy", "ij"] = "xy",
+    sparse: bool = False,
+    copy: bool = True,
 ) -> tuple[Tensor, ...]:
     """The coordinates of each point of a grid, from a vector of them for each axis.
 
@@ -40,6 +43,7 @@ def meshgrid(
         arrays: the vectors.
         indexing: with "ij", vector `i` runs along axis `i`. "xy" swaps the first two, as in images.
         sparse: leave the other axes at size 1, which takes no memory and broadcasts alike.
+        copy: with False, they are views of the vectors.
 
     >>> [each.tolist() for each in vk.meshgrid([1, 2], [8, 9])]
     [[[1, 2], [1, 2]], [[8, 8], [9, 9]]]
@@ -51,7 +55,8 @@ def meshgrid(
         x.reshape([x.size if other == axis else 1 for other in range(len(axes))])
         for x, axis in zip(as_tensors(*arrays), axes, strict=True)
     )
-    return lines if flag("sparse", sparse) else broadcast_arrays(*lines)
+    grids = lines if flag("sparse", sparse) else broadcast_arrays(*lines)
+    return tuple(map(copy_on_write, grids)) if flag("copy", copy) else grids
 
 
 @op
@@ -69,7 +74,7 @@ def indices(
     return stack(meshgrid(*lines, indexing="ij"))
 
 
-@op
+@array_op
 def ix_(*vectors: TensorLike) -> tuple[Tensor, ...]:
     """An index that picks every combination of these indices or masks, one for each axis.
 
@@ -80,7 +85,7 @@ def ix_(*vectors: TensorLike) -> tuple[Tensor, ...]:
     if any(x.ndim != 1 for x in tensors):
         raise ShapeError("each index must be a vector; ravel it")
     lines = (flatnonzero(x) if x.dtype == BOOL or not x.size else x for x in tensors)
-    return meshgrid(*lines, indexing="ij", sparse=True)
+    return meshgrid(*lines, indexing="ij", sparse=True, copy=False)
 
 
 @op
@@ -96,7 +101,10 @@ def unravel_index(indices: TensorLike, shape: ShapeLike) -> tuple[Tensor, ...]:
         check_range(indices := host_indices(indices), count)
     (flat,) = as_tensors(indices)
     check_index_dtype(flat.spec)
-    flat = flat.astype(INT32, overflow="saturate").clip(-count, count - 1)
+    flat = flat.astype(INT32, overflow="saturate")
+    if isinstance(indices, Tensor):
+        message = f"an index is out of range for {count} elements"
+        require((flat >= -count) & (flat < count), "unravel_index", IndexRangeError, message)
     return tuple(flat // math.prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes))
 
 
@@ -167,31 +175,35 @@ def _up_to_diagonal(x: Tensor, k: int) -> Tensor:
     return arange(k, k + rows, device=device).reshape(rows, 1) >= arange(columns, device=device)
 
 
-@op
+@array_op
 def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The elements at `i` along `axis1` and `i + offset` along `axis2`, as a new last axis.
+
+    It is a read-only view; `fill_diagonal` writes there.
 
     >>> vk.diagonal([[1, 2], [3, 4]]).tolist()
     [1, 4]
     """
-    return apply(_check_diagonal, (as_matrices(x),), offset, axis1, axis2)
+    return view_of(check_diagonal, as_matrices(x), offset, axis1, axis2, False)
 
 
-def _check_diagonal(x: Spec, offset: object, axis1: object, axis2: object) -> Task:
+def check_diagonal(
+    x: Spec, index_map: IndexMap, offset: object, axis1: object, axis2: object, is_writeable: bool
+) -> Viewed:
     pair, shift = axis_indices((axis1, axis2), x.ndim), integer("offset", offset)
-    axes = IndexMap.dense(x.shape).axes
+    axes = index_map.axes
     rows, columns = (axes[axis] for axis in pair)
     top, left = max(-shift, 0), max(shift, 0)
     length = max(min(rows.size - top, columns.size - left), 0)
     others = [axis for axis in range(x.ndim) if axis not in pair]
-    index_map = IndexMap(
+    line = IndexMap(
         (*(axes[axis] for axis in others), Axis(length, rows.stride + columns.stride)),
-        top * rows.stride + left * columns.stride if length else 0,
+        index_map.offset + top * rows.stride + left * columns.stride,
     )
-    return remap(x, followed(x, index_map.shape, [*others, None]), index_map)
+    return Viewed(followed(x, line.shape, [*others, None]), line, is_writeable)
 
 
-@op
+@array_op
 def diag(x: TensorLike, k: int = 0) -> Tensor:
     """A matrix's diagonal `k`; or, of a vector, the square matrix that has only that diagonal.
 

@@ -1,6 +1,5 @@
 """Updates that count an index as often as it occurs."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,24 +11,24 @@ from vkops._kernels.layout.codes import Combine
 from vkops._kernels.layout.gather import Places
 from vkops._kernels.layout.scatter import Accumulation
 from vkops._ops.creation.basic import arange
-from vkops._ops.engine import apply, op
-from vkops._ops.indexing.subscripts import (
-    Index,
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply, is_dense
+from vkops._ops.indexing.assignment import (
     check_scatter,
     converted,
     fitted,
-    parsed,
-    read,
-    select,
+    update_at,
     with_counted_masks,
     write,
 )
-from vkops._ops.indexing.take import take
+from vkops._ops.indexing.subscripts import EVERYTHING, Index, parsed, read, select
+from vkops._ops.indexing.take import taken
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.math.arithmetic import add, maximum, minimum
 from vkops._ops.operands import device_of, host_array
 from vkops._ops.sorting import argsort
-from vkops._ops.updating import assigning, check_target, target, update
+from vkops._ops.updating import assigning, target, update
+from vkops._ops.views import copy_on_write
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
@@ -38,12 +37,12 @@ from vkops._tensor import Tensor, TensorLike
 def add_at(x: Tensor, index: Any, value: TensorLike) -> None:
     """Add `value` to `x[index]`, once for each time that an element is picked, as `np.add.at` does.
 
-    Like an assignment, it changes `x` alone. Floats are added in a fixed order, so the result is
-    the same on every device; it equals NumPy's where no element is picked over 1,024 times.
+    Floats are added in a fixed order, so the result is the same on every device. It equals
+    NumPy's where no element is picked over 1,024 times.
 
     Args:
         x: the tensor to change. It may not be quantized.
-        index: any index that reads. In a tensor, one out of range is passed over.
+        index: any index that reads.
         value: broadcast to the shape of `x[index]`, and converted to `x`'s dtype.
 
     >>> counts = vk.zeros(3, "int32")
@@ -51,19 +50,18 @@ def add_at(x: Tensor, index: Any, value: TensorLike) -> None:
     >>> counts.tolist()
     [1, 0, 2]
     """
-    check_target(x, sys.getrefcount(x))
     _combine_at(add, x, index, value)
 
 
 def _combine_at(function: Callable[..., Tensor], x: Tensor, index: Any, value: TensorLike) -> None:
     """The `at` of `add`, `multiply`, `maximum` and `minimum`."""
-    if x.quant is not None:
-        raise QuantError("the tensor is quantized; work on its real values, from vk.dequantize")
     with assigning:
         x = target(x)
-        where = parsed(x, index)
+        if x.quant is not None:
+            raise QuantError("the tensor is quantized; work on its real values, from vk.dequantize")
+        where = parsed(x, index, name := f"{function.__name__}.at")
         values = converted(x, where, _of_kind(function, x, value))
-        _combine(function, x, *with_counted_masks(x, where, values))
+        _combine(function, x, *with_counted_masks(x, where, values, name))
 
 
 def _of_kind(function: Callable[..., Tensor], x: Tensor, value: Any) -> Any:
@@ -81,7 +79,7 @@ def _of_kind(function: Callable[..., Tensor], x: Tensor, value: Any) -> Any:
 def _combine(function: Callable[..., Tensor], x: Tensor, index: Index, value: Tensor) -> None:
     items, arrays = index
     if function is add and x.dtype in (INT32, UINT32):  # their sums are the same in any order
-        return update(check_scatter, x, (value, *arrays), items, True)
+        return update_at(check_scatter, x, items, (value, *arrays), True)
     if index.is_masked:
         (mask,) = arrays
         index = Index(items, (arange(mask.size, device=device_of(mask)),))
@@ -94,10 +92,13 @@ def _combine(function: Callable[..., Tensor], x: Tensor, index: Index, value: Te
         return None
     if selection.count == 1:
         return write(x, index, function(read(x, index), value))
+    if not is_dense(x):  # the picks' places count in x itself
+        _combine(function, copy := copy_on_write(x), index, value)
+        return write(x, EVERYTHING, copy)
     places = apply(_check_places, arrays, x.spec, items)
     order = argsort(places)
     rows = broadcast_to(value, shape).reshape(-1, selection.count, selection.inner)
-    operands = take(rows, order, 1), take(places, order)
+    operands = taken(rows, order, 1), taken(places, order)
     specs, how = tuple(array.spec for array in arrays), Combine[function.__name__.upper()]
     return update(_check_accumulation, x, operands, items, specs, how)
 

@@ -8,21 +8,23 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vkops import _registry as ops
 from vkops._arguments import Shape
 from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, DType, as_dtype, is_float, promote
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops import reductions
-from vkops._ops.creation.grids import diagonal
-from vkops._ops.engine import op
+from vkops._ops.creation.grids import check_diagonal
+from vkops._ops.decorators import Output, array_op
 from vkops._ops.linalg.matmul import linear, matmul
 from vkops._ops.manipulation.joining import check_kind
 from vkops._ops.math.arithmetic import multiply
 from vkops._ops.operands import plain_operands
+from vkops._ops.views import view_of
 from vkops._spec import MAX_ELEMENTS
 from vkops._tensor import Tensor, TensorLike
 
@@ -95,12 +97,13 @@ def _product(a: Tensor, b: Tensor, dtype: DType, *, is_transposed: bool) -> Tens
     return product(a, b) != 0 if dtype == BOOL else product(a, b, dtype=dtype)
 
 
-@op
+@array_op
 def einsum(
     subscripts: str,
     *operands: TensorLike,
     dtype: DTypeLike | None = None,
     optimize: object = True,
+    **options: Unpack[Output],
 ) -> Tensor:
     """Sums of products, in Einstein's notation.
 
@@ -122,13 +125,16 @@ def einsum(
     # Short floats would be rounded, and might overflow, between one product and the next.
     working = FLOAT32 if is_float(dtype) and len(tensors) > 2 else dtype
     terms = [
-        _distinct(x.astype(working), labels) for x, labels in zip(tensors, inputs, strict=True)
+        _distinct(x.astype(working, copy=False), labels)
+        for x, labels in zip(tensors, inputs, strict=True)
     ]
     sizes = _sizes(terms)
     terms = [_without_broadcasts(term, sizes) for term in terms]
     for pair in _order(tuple((term.labels, term.tensor.shape) for term in terms), output):
         terms = _one_fewer(terms, pair, output, working)
-    return _only(terms[0], output, working).ordered(output).astype(dtype)
+    result = _only(terms[0], output, working).ordered(output).astype(dtype, copy=False)
+    is_view = result._storage is tensors[0]._storage  # as in NumPy, where nothing is summed
+    return result if is_view and result.ndim else ops.positive(result)
 
 
 def _parsed(subscripts: object, ranks: Sequence[int]) -> tuple[list[_Labels], _Labels]:
@@ -172,7 +178,7 @@ def _distinct(x: Tensor, labels: _Labels) -> Labelled:
             if x.shape[first] != x.shape[second]:
                 raise ShapeError(f"the axes {label!r} of shape {x.shape} must have one size")
             others = (each for axis, each in enumerate(labels) if axis not in (first, second))
-            return _distinct(diagonal(x, 0, first, second), (*others, label))
+            return _distinct(view_of(check_diagonal, x, 0, first, second, True), (*others, label))
     return Labelled(x, labels)
 
 

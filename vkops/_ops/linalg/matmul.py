@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,8 +18,10 @@ from vkops._kernels.products.geometry import BatchAxis, Matrices
 from vkops._kernels.products.product import Product
 from vkops._kernels.products.weights import scale_table
 from vkops._kernels.task import Task
+from vkops._keys import value_key
 from vkops._ops.creation.from_data import asarray
-from vkops._ops.engine import apply, derived, op, takes_compressed, value_key
+from vkops._ops.decorators import Output, op
+from vkops._ops.engine import apply, derived, takes_compressed
 from vkops._ops.linalg.product_dtypes import Options, check_arithmetic
 from vkops._ops.math.arithmetic import subtract
 from vkops._ops.operands import as_tensors, device_of
@@ -41,6 +43,7 @@ def matmul(
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
     rounding: RoundingMode = "litert",
+    **output: Unpack[Output],
 ) -> Tensor:
     """The matrix product `activation(a @ b + bias)`, with NumPy's rules for batches and vectors.
 

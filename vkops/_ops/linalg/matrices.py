@@ -14,18 +14,18 @@ from vkops._errors import ArgumentError, ShapeError
 from vkops._ops.creation import grids
 from vkops._ops.creation.basic import ones
 from vkops._ops.creation.grids import diag
-from vkops._ops.engine import op
+from vkops._ops.decorators import array_op, op
 from vkops._ops.linalg import products
 from vkops._ops.linalg.einsum import einsum
 from vkops._ops.manipulation.shape import as_matrices, broadcast_to
 from vkops._ops.math.special import sqrt
-from vkops._ops.operands import alias, device_of, float_dtype, plain_operands
+from vkops._ops.operands import device_of, float_dtype, plain_operands
 from vkops._tensor import Tensor, TensorLike
 
 Order = float | Literal["fro"] | None
 
 
-@op
+@array_op
 def diagonal(x: TensorLike, *, offset: int = 0) -> Tensor:
     """The diagonal of each matrix in the last two axes, or the one `offset` above it."""
     return grids.diagonal(x, offset, -2, -1)
@@ -60,7 +60,7 @@ def matrix_power(x: TensorLike, n: int) -> Tensor:
         raise ArgumentError(f"n is {n}, which needs an inverse; get it from NumPy, on x.numpy()")
     if not n:
         return broadcast_to(diag(ones(x.shape[-1], x.dtype, device=device_of(x))), x.shape)
-    power = alias(x)
+    power = x
     for bit in f"{n:b}"[1:]:
         power = _times(power, power)
         power = _times(power, x) if bit == "1" else power

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from numpy.typing import DTypeLike
 
@@ -11,7 +12,7 @@ from vkops._dtypes import promote
 from vkops._errors import ShapeError
 from vkops._ops import reductions
 from vkops._ops.creation.grids import diagonal
-from vkops._ops.engine import op
+from vkops._ops.decorators import Output, op
 from vkops._ops.linalg.einsum import Labelled, contracted, dot_products
 from vkops._ops.manipulation.rearranging import repeat, roll, tile
 from vkops._ops.manipulation.shape import moveaxis
@@ -54,7 +55,7 @@ def _paired_axes(axes: object, a_rank: int, b_rank: int) -> tuple[tuple[int, ...
 
 
 @op
-def dot(a: TensorLike, b: TensorLike) -> Tensor:
+def dot(a: TensorLike, b: TensorLike, **output: Unpack[Output]) -> Tensor:
     """Sums of products over a's last axis and b's last but one, or its only one. Scalars multiply.
 
     >>> vk.dot([1, 2], [3, 4]).item()
@@ -87,7 +88,7 @@ def vdot(a: TensorLike, b: TensorLike) -> Tensor:
 
 
 @op
-def outer(a: TensorLike, b: TensorLike) -> Tensor:
+def outer(a: TensorLike, b: TensorLike, **output: Unpack[Output]) -> Tensor:
     """The matrix of each element of `a` times each of `b`.
 
     >>> vk.outer([1, 2], [1, 10]).tolist()
@@ -114,7 +115,7 @@ def kron(a: TensorLike, b: TensorLike) -> Tensor:
 
 
 @op
-def vecdot(a: TensorLike, b: TensorLike, *, axis: int = -1) -> Tensor:
+def vecdot(a: TensorLike, b: TensorLike, *, axis: int = -1, **output: Unpack[Output]) -> Tensor:
     """The dot product of each pair of vectors along `axis`. The other axes broadcast.
 
     >>> vk.vecdot([[1, 2], [3, 4]], [1, 10]).tolist()
@@ -146,7 +147,12 @@ def _vectors(a: TensorLike, b: TensorLike, axis: int) -> tuple[Tensor, Tensor]:
 
 @op
 def trace(
-    x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+    x: TensorLike,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike | None = None,
+    **output: Unpack[Output],
 ) -> Tensor:
     """The `sum` of the `diagonal`, with their arguments.
 

@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,20 +15,21 @@ from vkops._arguments import axis_index, integer, integers, is_sequence
 from vkops._dtypes import Array, DType, as_dtype, integer_range, promote
 from vkops._errors import ArgumentError, DTypeError, LimitError, QuantError, ShapeError
 from vkops._kernels.index_map import IndexMap
-from vkops._kernels.layout.remap import Concatenate, remap
-from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
-from vkops._ops.manipulation.shape import check_expand_dims, expand_dims
+from vkops._kernels.layout.remap import Concatenate
+from vkops._ops.decorators import Output, array_op, op
+from vkops._ops.engine import apply
+from vkops._ops.manipulation.shape import expand_dims, expanded
 from vkops._ops.operands import as_tensor, as_tensors
 from vkops._ops.quantization.checks import channel_axis, reshaped, sliced
 from vkops._ops.quantization.conversions import astype, lookup, requantize
+from vkops._ops.views import Viewed, view_of
 from vkops._quant import Quant, as_quant, channels, per_tensor
 from vkops._spec import Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
 _LARGEST_RATIO = 2.0**24  # of two scales; from far below it, every step saturates
 
-_MAX_SECTIONS = 2**20  # each is a tensor and a plan of its own
+_MAX_SECTIONS = 2**20  # each is a tensor of its own
 
 
 @op
@@ -38,6 +39,7 @@ def concatenate(
     *,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[Output],
 ) -> Tensor:
     """Join tensors along an existing axis.
 
@@ -62,6 +64,7 @@ def stack(
     *,
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[Output],
 ) -> Tensor:
     """Join tensors of one shape along a new axis, which is at position `axis` of the result.
 
@@ -125,7 +128,7 @@ def _check_stack(*arguments: Any) -> Concatenate:
         if part.shape != parts[0].shape:
             raise ShapeError(f"shapes {parts[0].shape} and {part.shape} must be equal")
     axis = integer("axis", axis)
-    return _check_concatenate(*(check_expand_dims(part, axis).output for part in parts), axis)
+    return _check_concatenate(*(expanded(part, axis) for part in parts), axis)
 
 
 def _joined_quant(parts: Sequence[Spec], axis: int) -> Quant | None:
@@ -200,7 +203,7 @@ def _rescaling_table(quant: Quant, out_quant: Quant, dtype: DType) -> Array:
     return np.asarray(np.clip(rounded + out_zero_point, *integer_range(dtype)), dtype)
 
 
-@op
+@array_op
 def atleast_1d(*arrays: TensorLike) -> Any:
     """Each tensor with one axis or more. Several give a tuple.
 
@@ -210,7 +213,7 @@ def atleast_1d(*arrays: TensorLike) -> Any:
     return _each(_as_vector, arrays)
 
 
-@op
+@array_op
 def atleast_2d(*arrays: TensorLike) -> Any:
     """Each tensor with two axes or more: a vector becomes a row. Several give a tuple.
 
@@ -220,7 +223,7 @@ def atleast_2d(*arrays: TensorLike) -> Any:
     return _each(_as_rows, arrays)
 
 
-@op
+@array_op
 def atleast_3d(*arrays: TensorLike) -> Any:
     """Each tensor with three axes or more: a matrix gains a last one. Several give a tuple.
 
@@ -302,9 +305,9 @@ def column_stack(arrays: Sequence[TensorLike]) -> Tensor:
 concat = concatenate
 
 
-@op
+@array_op
 def split(x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
-    """`x` cut along `axis`.
+    """Views of the parts of `x`, cut along `axis`.
 
     `indices_or_sections` is a number of equal parts, or a list of the indices to cut before.
 
@@ -314,7 +317,7 @@ def split(x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0
     x = as_tensor(x)
     axis = axis_index(axis, x.ndim)
     cuts = _cuts(x.shape[axis], indices_or_sections)
-    return [apply(_check_part, (x,), axis, start, stop) for start, stop in pairwise(cuts)]
+    return [view_of(_check_part, x, axis, start, stop) for start, stop in pairwise(cuts)]
 
 
 def _cuts(size: int, indices_or_sections: object) -> list[int]:
@@ -335,13 +338,13 @@ def check_sections(value: object) -> int:
     return sections
 
 
-def _check_part(x: Spec, axis: int, start: int, stop: int) -> Task:
+def _check_part(x: Spec, index_map: IndexMap, axis: int, start: int, stop: int) -> Viewed:
     ranges = [range(size) for size in x.shape]
     ranges[axis] = ranges[axis][start:stop]
-    return remap(x, sliced(x, ranges), IndexMap.dense(x.shape).sliced(ranges))
+    return Viewed(sliced(x, ranges), index_map.sliced(ranges))
 
 
-@op
+@array_op
 def unstack(x: TensorLike, *, axis: int = 0) -> tuple[Tensor, ...]:
     """The slices of `x` along `axis`, each without that axis.
 
@@ -350,11 +353,11 @@ def unstack(x: TensorLike, *, axis: int = 0) -> tuple[Tensor, ...]:
     """
     x = as_tensor(x)
     axis = axis_index(axis, x.ndim)
-    length = x.shape[axis]
-    return tuple(part.squeeze(axis) for part in split(x, length, axis)) if length else ()
+    check_sections(max(x.shape[axis], 1))
+    return tuple(x[(*[slice(None)] * axis, place)] for place in range(x.shape[axis]))
 
 
-@op
+@array_op
 def array_split(
     x: TensorLike, indices_or_sections: int | Sequence[int], axis: int = 0
 ) -> list[Tensor]:
@@ -371,7 +374,7 @@ def array_split(
     return split(x, [least * part + min(part, longer) for part in range(1, sections)], axis)
 
 
-@op
+@array_op
 def hsplit(x: TensorLike, indices_or_sections: int | Sequence[int]) -> list[Tensor]:
     """`split` along axis 1, or along a vector. It undoes `hstack`.
 
@@ -382,7 +385,7 @@ def hsplit(x: TensorLike, indices_or_sections: int | Sequence[int]) -> list[Tens
     return split(x, indices_or_sections, int(x.ndim > 1))
 
 
-@op
+@array_op
 def vsplit(x: TensorLike, indices_or_sections: int | Sequence[int]) -> list[Tensor]:
     """`split` along axis 0. It undoes `vstack`.
 

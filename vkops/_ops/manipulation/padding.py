@@ -14,7 +14,8 @@ from vkops._kernels.index_map import IndexMap
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply
 from vkops._ops.operands import as_tensor, host_array
 from vkops._ops.quantization.checks import resized
 from vkops._quant import channels

@@ -13,10 +13,12 @@ from vkops._errors import ArgumentError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
+from vkops._ops.checks import require
 from vkops._ops.creation.basic import arange, ones, zeros_like
 from vkops._ops.creation.from_data import array
-from vkops._ops.engine import apply, op
-from vkops._ops.indexing.take import check_index_dtype, host_indices, take
+from vkops._ops.decorators import array_op, op
+from vkops._ops.engine import apply
+from vkops._ops.indexing.take import check_index_dtype, host_indices, taken
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import concatenate, split
 from vkops._ops.manipulation.shape import (
@@ -27,27 +29,28 @@ from vkops._ops.manipulation.shape import (
     swapaxes,
 )
 from vkops._ops.math.cumulative import cumsum
-from vkops._ops.operands import alias, as_tensor, awaited, device_of
+from vkops._ops.operands import as_tensor, awaited, device_of
 from vkops._ops.quantization.checks import resized, sliced
 from vkops._ops.sorting import argsort, flatnonzero, searchsorted
+from vkops._ops.views import Viewed, view_of
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 
-@op
+@array_op
 def flip(x: TensorLike, axis: int | Sequence[int] | None = None) -> Tensor:
-    """`x` in reverse order along the axes that `axis` names, or along all.
+    """A view of `x` in reverse order along the axes that `axis` names, or along all.
 
     >>> vk.flip([[1, 2], [3, 4]], axis=1).tolist()
     [[2, 1], [4, 3]]
     """
-    return apply(_check_flip, (as_tensor(x),), axis)
+    return view_of(_check_flip, as_tensor(x), axis)
 
 
-def _check_flip(x: Spec, axis: object) -> Task:
+def _check_flip(x: Spec, index_map: IndexMap, axis: object) -> Viewed:
     flipped = axis_indices(axis, x.ndim)
     ranges = [range(size)[:: -1 if index in flipped else 1] for index, size in enumerate(x.shape)]
-    return remap(x, sliced(x, ranges), IndexMap.dense(x.shape).sliced(ranges))
+    return Viewed(sliced(x, ranges), index_map.sliced(ranges))
 
 
 @op
@@ -69,7 +72,7 @@ def _check_tile(x: Spec, reps: object) -> Task:
     return remap(x, output, IndexMap(tuple(repeated)))
 
 
-@op
+@array_op
 def flipud(x: TensorLike) -> Tensor:
     """`x` in reverse order along axis 0: an image upside down.
 
@@ -79,7 +82,7 @@ def flipud(x: TensorLike) -> Tensor:
     return flip(x, 0)
 
 
-@op
+@array_op
 def fliplr(x: TensorLike) -> Tensor:
     """`x` in reverse order along axis 1: an image mirrored.
 
@@ -89,7 +92,7 @@ def fliplr(x: TensorLike) -> Tensor:
     return flip(x, 1)
 
 
-@op
+@array_op
 def rot90(x: TensorLike, k: int = 1, axes: Sequence[int] = (0, 1)) -> Tensor:
     """`x` after `k` quarter turns from the first of `axes` to the second: an image, anticlockwise.
 
@@ -125,7 +128,7 @@ def roll(
     for along, total in enumerate(totals):
         if x.size and (cut := -total % x.shape[along]):
             x = concatenate(split(x, [cut], along)[::-1], along)
-    return alias(x)
+    return x
 
 
 @op
@@ -157,7 +160,9 @@ def repeat(
         if counts.size == 1 and size is None:
             return _each_repeated(x, counts.item(), axis)
         size = int(np.broadcast_to(counts, length).sum(dtype=np.int64)) if size is None else size
-    return take(x, _origins(as_tensor(counts, device_of(x)), length, size), axis)
+    return taken(
+        x, _origins(as_tensor(counts, device_of(x)), length, size, type(repeats) is Tensor), axis
+    )
 
 
 def _check_least(count: int) -> None:
@@ -171,13 +176,15 @@ def _each_repeated(x: Tensor, count: int, axis: int) -> Tensor:
     return copies.reshape(*outer, length * count, *inner)
 
 
-def _origins(counts: Tensor, length: int, size: int | None) -> Tensor:
+def _origins(counts: Tensor, length: int, size: int | None, is_unchecked: bool) -> Tensor:
     """The slice that each place of the result repeats."""
     check_index_dtype(counts.spec)
     counts = broadcast_to(counts.astype(INT32), length)
     if size is None and length:
         _check_least(awaited(counts.min(), hint := "give it with size="))
         size = awaited(counts.sum(), hint)
+    elif is_unchecked:
+        require(counts >= 0, "repeat", ArgumentError, "repeats must be at least 0")
     places = arange(integer("size", size or 0, minimum=0), device=device_of(counts))
     return searchsorted(cumsum(counts), places, "right")
 
@@ -196,7 +203,7 @@ def delete(x: TensorLike, index: TensorLike | slice, axis: int | None = None) ->
     kept = ones(x.shape[axis], BOOL, device=device_of(x))
     kept[picks] = False
     size = None if isinstance(picks, Tensor) else len(np.delete(np.empty((kept.size, 0)), picks, 0))
-    return take(x, flatnonzero(kept, size=size), axis)
+    return taken(x, flatnonzero(kept, size=size), axis)
 
 
 @op
@@ -223,7 +230,7 @@ def insert(x: TensorLike, index: TensorLike, values: TensorLike, axis: int | Non
     keys = broadcast_to(as_tensor(places, device), count)
     # The sort is stable, so each new slice comes before the old one that has its position.
     keys = concatenate([where(keys < 0, keys + length, keys), arange(length, device=device)])
-    return take(concatenate([block, x], axis), argsort(keys), axis)
+    return taken(concatenate([block, x], axis), argsort(keys), axis)
 
 
 def _along(x: TensorLike, axis: int | None) -> tuple[Tensor, int]:
@@ -236,6 +243,8 @@ def _places(index: TensorLike, length: int) -> Any:
     if isinstance(index, Tensor):
         check_index_dtype(index.spec)
         places = index.astype("int32", overflow="saturate")
+        fits = (places >= -length) & (places <= length)
+        require(fits, "insert", IndexRangeError, f"index must be from {-length} to {length}")
     else:
         places = host_indices(index)
         if ((places < -length) | (places > length)).any():

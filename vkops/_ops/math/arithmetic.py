@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Unpack
 
 from numpy.typing import DTypeLike
 
@@ -23,7 +24,8 @@ from vkops._kernels.elementwise.expression import Step, operands
 from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.elementwise.quantized import Result, Scaled, scaled
 from vkops._kernels.elementwise.task import Elementwise
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import MaskedOutput, ufunc
+from vkops._ops.engine import apply
 from vkops._ops.math.ufunc_methods import attach_methods
 from vkops._ops.operands import operand_pair
 from vkops._ops.quantization.checks import quantized_output, refuse_out_quant
@@ -59,7 +61,7 @@ _OPS = {
 }
 
 
-@op
+@ufunc
 def add(
     a: TensorLike,
     b: TensorLike,
@@ -68,6 +70,7 @@ def add(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a + b`, with broadcasting. The other arithmetic ops share these arguments.
 
@@ -77,6 +80,7 @@ def add(
         overflow: "wrap" or "saturate" the exact result of plain integers into the output dtype.
         dtype: the output's, so `add(u8, u8, dtype="int16")` widens.
         out_quant: the output's quantization; quantized operands need it.
+        output: as in NumPy, `out=` is a tensor to write to, and `where=` says at which elements.
 
     >>> vk.add([[1], [2]], [10, 20]).tolist()
     [[11, 21], [12, 22]]
@@ -84,7 +88,7 @@ def add(
     return binary("add", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def subtract(
     a: TensorLike,
     b: TensorLike,
@@ -93,6 +97,7 @@ def subtract(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a - b`. The arguments are those of `add`.
 
@@ -102,7 +107,7 @@ def subtract(
     return binary("subtract", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def multiply(
     a: TensorLike,
     b: TensorLike,
@@ -111,6 +116,7 @@ def multiply(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a * b`. The arguments are those of `add`.
 
@@ -120,7 +126,7 @@ def multiply(
     return binary("multiply", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def divide(
     a: TensorLike,
     b: TensorLike,
@@ -129,6 +135,7 @@ def divide(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a / b`; float32 for plain integers. The arguments are those of `add`.
 
@@ -138,7 +145,7 @@ def divide(
     return binary("divide", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def floor_divide(
     a: TensorLike,
     b: TensorLike,
@@ -147,6 +154,7 @@ def floor_divide(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a // b`; an integer over 0 gives 0. The arguments are those of `add`.
 
@@ -156,8 +164,8 @@ def floor_divide(
     return binary("floor_divide", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
-def remainder(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def remainder(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`a % b`, which has `b`'s sign; an integer over 0 gives 0.
 
     >>> vk.remainder([7, -7], 3).tolist()
@@ -166,7 +174,7 @@ def remainder(a: TensorLike, b: TensorLike) -> Tensor:
     return binary("remainder", a, b)
 
 
-@op
+@ufunc
 def maximum(
     a: TensorLike,
     b: TensorLike,
@@ -175,6 +183,7 @@ def maximum(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """The larger of `a` and `b`, or NaN if either is. The arguments are those of `add`.
 
@@ -184,7 +193,7 @@ def maximum(
     return binary("maximum", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def minimum(
     a: TensorLike,
     b: TensorLike,
@@ -193,6 +202,7 @@ def minimum(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """The smaller of `a` and `b`, or NaN if either is. The arguments are those of `add`.
 
@@ -202,7 +212,7 @@ def minimum(
     return binary("minimum", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def squared_difference(
     a: TensorLike,
     b: TensorLike,
@@ -211,6 +221,7 @@ def squared_difference(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`(a - b) ** 2`. The arguments are those of `add`.
 
@@ -220,7 +231,7 @@ def squared_difference(
     return binary("squared_difference", a, b, activation, overflow, dtype, out_quant)
 
 
-@op
+@ufunc
 def power(
     a: TensorLike,
     b: TensorLike,
@@ -229,6 +240,7 @@ def power(
     overflow: Overflow = "wrap",
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`a ** b`. The arguments are those of `add`.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,10 +16,11 @@ from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.scan import Scan
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import Output, op
+from vkops._ops.engine import apply
 from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.shape import broadcast_to
-from vkops._ops.operands import alias, as_tensor, as_tensors, device_of
+from vkops._ops.operands import as_tensor, as_tensors, device_of
 from vkops._ops.quantization.checks import require_plain
 from vkops._ops.reductions import accumulating
 from vkops._spec import Spec
@@ -33,6 +34,7 @@ def cumulative_sum(
     axis: int | None = None,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
+    **output: Unpack[Output],
 ) -> Tensor:
     """The running sum along `axis`, which only a vector can leave out.
 
@@ -52,6 +54,7 @@ def cumulative_prod(
     axis: int | None = None,
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
+    **output: Unpack[Output],
 ) -> Tensor:
     """The running product along `axis`, which only a vector can leave out.
 
@@ -65,7 +68,9 @@ def cumulative_prod(
 
 
 @op
-def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+def cumsum(
+    x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None, **output: Unpack[Output]
+) -> Tensor:
     """The running sum along `axis`, or of the flattened elements, in `sum`'s dtype or `dtype`.
 
     >>> vk.cumsum([[1, 2], [3, 4]], axis=0).tolist()
@@ -76,7 +81,9 @@ def cumsum(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = Non
 
 
 @op
-def cumprod(x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+def cumprod(
+    x: TensorLike, axis: int | None = None, dtype: DTypeLike | None = None, **output: Unpack[Output]
+) -> Tensor:
     """The running product along `axis`, or of the flattened elements, in `prod`'s dtype or `dtype`.
 
     >>> vk.cumprod([[1, 2], [3, 4]]).tolist()
@@ -139,4 +146,4 @@ def diff(
     for _ in range(min(times, x.shape[index])):
         later, earlier = x[*leading, 1:], x[*leading, :-1]
         x = later != earlier if x.dtype == BOOL else later - earlier
-    return alias(x)
+    return x

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from vkops._kernels.elementwise.quantized import Result, requantize, scaled
 from vkops._kernels.elementwise.tables import real
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import MaskedOutput, Output, op, ufunc
+from vkops._ops.engine import apply
 from vkops._ops.math.unary import Unary, tabulated, unchanged
 from vkops._ops.operands import as_tensor, device_of, operand_group
 from vkops._ops.quantization.checks import quantized_result, refuse_out_quant
@@ -34,8 +35,10 @@ _RINT = Unary(Op.ROUND, real(np.rint))
 _MOST_DECIMALS = 38  # float32 holds no higher power of ten
 
 
-@op
-def floor(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def floor(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """The nearest whole number that is not larger. A quantized `x` needs `out_quant`.
 
     >>> vk.floor([-1.5, 1.5]).tolist()
@@ -44,8 +47,10 @@ def floor(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_FLOOR.check, (as_tensor(x),), out_quant)
 
 
-@op
-def ceil(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def ceil(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """The nearest whole number that is not smaller. A quantized `x` needs `out_quant`.
 
     >>> vk.ceil([-1.5, 1.5]).tolist()
@@ -54,8 +59,10 @@ def ceil(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_CEIL.check, (as_tensor(x),), out_quant)
 
 
-@op
-def trunc(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def trunc(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """The nearest whole number towards zero. A quantized `x` needs `out_quant`.
 
     >>> vk.trunc([-1.5, 1.5]).tolist()
@@ -64,8 +71,10 @@ def trunc(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_TRUNC.check, (as_tensor(x),), out_quant)
 
 
-@op
-def rint(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def rint(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """As `round`, but integers give floats. A quantized `x` needs `out_quant`.
 
     >>> vk.rint([0.5, 1.5]).tolist()
@@ -75,7 +84,9 @@ def rint(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
 
 
 @op
-def round(x: TensorLike, decimals: int = 0, *, out_quant: Quant | None = None) -> Tensor:
+def round(
+    x: TensorLike, decimals: int = 0, *, out_quant: Quant | None = None, **output: Unpack[Output]
+) -> Tensor:
     """`x` rounded to `decimals` places, ties to even. A quantized `x` needs `out_quant`.
 
     >>> vk.round([15, 25, 26], -1).tolist()
@@ -120,13 +131,14 @@ def check_clamp(x: Spec, activation: Any, out_quant: Quant | None) -> Task:
     return Elementwise(result.spec, requantize(values, result))
 
 
-@op
+@ufunc
 def clip(
     x: TensorLike,
     min: TensorLike | None = None,
     max: TensorLike | None = None,
     *,
     out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
 ) -> Tensor:
     """`minimum(maximum(x, min), max)`, with broadcasting. None leaves that side open.
 

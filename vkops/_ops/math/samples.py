@@ -7,7 +7,8 @@ from typing import Any, Literal
 from vkops._arguments import Axes, axis_index, axis_indices, choice, real
 from vkops._dtypes import FLOAT32, promote
 from vkops._errors import ArgumentError, ShapeError
-from vkops._ops.engine import op
+from vkops._ops.decorators import op
+from vkops._ops.indexing.take import taken
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.padding import pad
@@ -127,9 +128,9 @@ def interp(
     x, xp, fp = (each.astype(FLOAT32) for each in plain_operands(x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ShapeError(f"xp and fp must be equally long vectors, not {xp.shape} and {fp.shape}")
-    after = searchsorted(xp, x, "right")  # past the end, it reads the last point
+    after = searchsorted(xp, x, "right")  # past the end, `taken` reads the last point
     before = (after - 1).clip(0)
-    start, low = xp[before], fp[before]
-    between = low + (fp[after] - low) / (xp[after] - start) * (x - start)
+    start, low = taken(xp, before), taken(fp, before)
+    between = low + (taken(fp, after) - low) / (taken(xp, after) - start) * (x - start)
     values = where(x == start, low, where(x < xp[0], fp[0] if left is None else left, between))
     return where(x > xp[-1], fp[-1] if right is None else right, values)

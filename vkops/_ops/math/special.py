@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol
+from typing import Protocol, Unpack
 
 import numpy as np
 
@@ -17,7 +17,8 @@ from vkops._kernels.elementwise.plain import converted, plain_step
 from vkops._kernels.elementwise.tables import FUNCTIONS, Function, real
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import MaskedOutput, ufunc
+from vkops._ops.engine import apply
 from vkops._ops.math.arithmetic import multiply
 from vkops._ops.math.unary import Unary
 from vkops._ops.operands import as_tensor, operand_pair, plain_operands
@@ -34,7 +35,9 @@ _COS = Unary(Op.COS, real(np.cos))
 
 
 class Smooth(Protocol):
-    def __call__(self, x: TensorLike, *, out_quant: Quant | None = None) -> Tensor: ...
+    def __call__(
+        self, x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+    ) -> Tensor: ...
 
 
 ROWS: dict[str, Smooth] = {}
@@ -45,7 +48,9 @@ def _smooth(name: str, in_numpy: Function, summary: str, example: float = 0.5) -
     code = Op[name.upper()]
     FUNCTIONS[code], row = in_numpy, Unary(code, real(in_numpy))
 
-    def function(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+    def function(
+        x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+    ) -> Tensor:
         return apply(row.check, (as_tensor(x),), out_quant)
 
     function.__name__ = function.__qualname__ = name
@@ -54,7 +59,7 @@ def _smooth(name: str, in_numpy: Function, summary: str, example: float = 0.5) -
         f"quantization.\n\n>>> round(vk.{name}({example}).item(), 4)\n"
         f"{round(float(in_numpy(np.array(example))), 4)}"
     )
-    ROWS[name] = op(function)
+    ROWS[name] = ufunc(function)
     return ROWS[name]
 
 
@@ -77,8 +82,8 @@ sinh = _smooth("sinh", np.sinh, "The hyperbolic sine.")
 tan = _smooth("tan", np.tan, "The tangent of radians.")
 
 
-@op
-def exp(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def exp(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
     """`e ** x`, within 4 ulp. A quantized `x` needs `out_quant`.
 
     >>> round(vk.exp(1.0).item(), 4)
@@ -87,8 +92,8 @@ def exp(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_EXP.check, (as_tensor(x),), out_quant)
 
 
-@op
-def log(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def log(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
     """The natural logarithm, within 4 ulp. A quantized `x` needs `out_quant`.
 
     >>> round(vk.log(2.0).item(), 4)
@@ -97,8 +102,10 @@ def log(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_LOG.check, (as_tensor(x),), out_quant)
 
 
-@op
-def sqrt(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def sqrt(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """The square root, correctly rounded. A quantized `x` needs `out_quant`.
 
     >>> vk.sqrt([4.0, 9.0]).tolist()
@@ -107,8 +114,10 @@ def sqrt(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_SQRT.check, (as_tensor(x),), out_quant)
 
 
-@op
-def rsqrt(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def rsqrt(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`1 / sqrt(x)`, within 4 ulp. A quantized `x` needs `out_quant`.
 
     >>> round(vk.rsqrt(4.0).item(), 4)
@@ -117,8 +126,8 @@ def rsqrt(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_RSQRT.check, (as_tensor(x),), out_quant)
 
 
-@op
-def sin(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def sin(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
     """The sine of radians, within 4 ulp or 1e-7. A quantized `x` needs `out_quant`.
 
     >>> round(vk.sin(vk.pi / 6).item(), 4)
@@ -127,8 +136,8 @@ def sin(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_SIN.check, (as_tensor(x),), out_quant)
 
 
-@op
-def cos(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def cos(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
     """The cosine of radians, within 4 ulp or 1e-7. A quantized `x` needs `out_quant`.
 
     >>> round(vk.cos(vk.pi / 3).item(), 4)
@@ -137,8 +146,8 @@ def cos(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_COS.check, (as_tensor(x),), out_quant)
 
 
-@op
-def atan2(y: TensorLike, x: TensorLike) -> Tensor:
+@ufunc
+def atan2(y: TensorLike, x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """The angle of the point (x, y), in radians from -pi to pi, with broadcasting.
 
     >>> round(vk.atan2(1.0, -1.0).item(), 4)
@@ -147,8 +156,8 @@ def atan2(y: TensorLike, x: TensorLike) -> Tensor:
     return _of_floats(Op.ATAN2, y, x)
 
 
-@op
-def hypot(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def hypot(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`sqrt(a**2 + b**2)`, also where the squares would overflow, with broadcasting.
 
     >>> vk.hypot(3.0, 4.0).item()
@@ -157,8 +166,8 @@ def hypot(a: TensorLike, b: TensorLike) -> Tensor:
     return _of_floats(Op.HYPOT, a, b)
 
 
-@op
-def logaddexp(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def logaddexp(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`log(exp(a) + exp(b))`, also where the powers would overflow, with broadcasting.
 
     >>> vk.logaddexp(1000.0, 0.0).item()
@@ -167,8 +176,8 @@ def logaddexp(a: TensorLike, b: TensorLike) -> Tensor:
     return _of_floats(Op.LOGADDEXP, a, b)
 
 
-@op
-def copysign(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def copysign(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """The size of `a` with the sign of `b`, with broadcasting.
 
     >>> vk.copysign([2.0, -3.0], -0.0).tolist()
@@ -177,8 +186,8 @@ def copysign(a: TensorLike, b: TensorLike) -> Tensor:
     return _of_floats(Op.COPY_SIGN, a, b)
 
 
-@op
-def nextafter(a: TensorLike, b: TensorLike) -> Tensor:
+@ufunc
+def nextafter(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """The float next to `a` in the direction of `b`, with broadcasting.
 
     >>> vk.nextafter(1.0, 2.0).item() == 1 + 2**-23
@@ -202,8 +211,8 @@ def _check(a: Spec, b: Spec, code: Op) -> Task:
     return Elementwise(output, Step(code, Domain.BITS, sources, dtype))
 
 
-@op
-def deg2rad(x: TensorLike) -> Tensor:
+@ufunc
+def deg2rad(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Angles in degrees, as radians.
 
     >>> f"{vk.deg2rad(180):.2f}"
@@ -212,8 +221,8 @@ def deg2rad(x: TensorLike) -> Tensor:
     return _scaled(x, math.pi / 180)
 
 
-@op
-def rad2deg(x: TensorLike) -> Tensor:
+@ufunc
+def rad2deg(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """Angles in radians, as degrees.
 
     >>> round(vk.rad2deg(vk.pi))

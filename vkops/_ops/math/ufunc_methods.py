@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from vkops import _registry as ops
 from vkops._arguments import axis_index
-from vkops._ops.engine import op
-from vkops._ops.operands import alias, as_tensor, as_tensors
-from vkops._ops.updating import check_target
+from vkops._ops.decorators import Output, op
+from vkops._ops.operands import as_tensor, as_tensors
 from vkops._tensor import Tensor, TensorLike
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
@@ -21,16 +19,15 @@ def attach_methods(function: Callable[..., Tensor]) -> None:
     name = function.__name__
 
     @op
-    def outer(a: TensorLike, b: TensorLike) -> Tensor:
+    def outer(a: TensorLike, b: TensorLike, **output: Unpack[Output]) -> Tensor:
         a, b = as_tensors(a, b)
         return function(a.reshape(a.shape + (1,) * b.ndim), b)
 
-    @op
-    def reduce(x: TensorLike, axis: Any = 0, *, keepdims: bool = False) -> Any:
-        return getattr(ops, _REDUCTIONS[name])(x, axis, keepdims=keepdims)
+    def reduce(x: TensorLike, axis: Any = 0, *, keepdims: bool = False, **options: Any) -> Any:
+        return getattr(ops, _REDUCTIONS[name])(x, axis, keepdims=keepdims, **options)
 
     @op
-    def accumulate(x: TensorLike, axis: int = 0) -> Any:
+    def accumulate(x: TensorLike, axis: int = 0, **output: Unpack[Output]) -> Any:
         x = as_tensor(x)
         axis = axis_index(axis, x.ndim)
         if name in _SCANS:
@@ -40,11 +37,10 @@ def attach_methods(function: Callable[..., Tensor]) -> None:
         for reach in (2**n for n in range(max(x.shape[axis] - 1, 0).bit_length())):
             earlier = [x[(*before, slice(stop))] for stop in (reach, -reach)]
             x = function(x, ops.concatenate(earlier, axis))
-        return alias(x)
+        return x
 
     def at(x: Tensor, index: Any, value: TensorLike) -> None:
         """Combine `value` into `x[index]` once for each time that it is picked; see `vk.add_at`."""
-        check_target(x, sys.getrefcount(x))
         ops._combine_at(function, x, index, value)
 
     at.__name__ = f"{name}.at"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from vkops._kernels.elementwise.tables import FUNCTIONS, Formula, tabulate
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
 from vkops._ops.creation.basic import zeros_like
-from vkops._ops.engine import apply, op
-from vkops._ops.operands import alias, as_tensor
+from vkops._ops.decorators import MaskedOutput, array_op, ufunc
+from vkops._ops.engine import apply
+from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.checks import quantized_result, refuse_out_quant
+from vkops._ops.views import read_only
 from vkops._quant import Quant, quantized_dtype
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
@@ -70,8 +73,8 @@ _SIGN = Unary(Op.SIGN, tables.real(np.sign), not_bool)
 _SQUARE = Unary(Op.MULTIPLY, tables.real(np.square), lambda d: INT8 if d == BOOL else d, repeats=2)
 
 
-@op
-def abs(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def abs(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
     """`|x|`; the lowest signed integer wraps to itself. A quantized `x` needs `out_quant`.
 
     >>> vk.abs([-2, 3]).tolist()
@@ -80,8 +83,10 @@ def abs(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_ABS.check, (as_tensor(x),), out_quant)
 
 
-@op
-def negative(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def negative(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`-x`; integers wrap. A quantized `x` needs `out_quant`.
 
     >>> vk.negative([-2, 3]).tolist()
@@ -90,8 +95,10 @@ def negative(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_NEGATIVE.check, (as_tensor(x),), out_quant)
 
 
-@op
-def sign(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def sign(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """-1, 0 or 1, or NaN for NaN. A quantized `x` needs `out_quant`.
 
     >>> vk.sign([-2, 0, 3]).tolist()
@@ -100,8 +107,10 @@ def sign(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_SIGN.check, (as_tensor(x),), out_quant)
 
 
-@op
-def square(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def square(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`x * x`; integers wrap. A quantized `x` needs `out_quant`.
 
     >>> vk.square([-2, 3]).tolist()
@@ -110,28 +119,28 @@ def square(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_SQUARE.check, (as_tensor(x),), out_quant)
 
 
-@op
-def positive(x: TensorLike) -> Tensor:
+@ufunc
+def positive(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """`+x`: another tensor of the same values."""
-    return alias(as_tensor(x))
+    return as_tensor(x)
 
 
-@op
+@array_op
 def real(x: TensorLike) -> Tensor:
-    """The real parts, which are the values."""
-    return positive(x)
+    """The real parts, which are `x` itself."""
+    return as_tensor(x)
 
 
-@op
-def conj(x: TensorLike) -> Tensor:
+@ufunc
+def conj(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """The complex conjugates, which are the values."""
-    return positive(x)
+    return as_tensor(x)
 
 
-@op
+@array_op
 def imag(x: TensorLike) -> Tensor:
-    """The imaginary parts, which are zeros."""
-    return zeros_like(x)
+    """The imaginary parts, which are zeros, and read-only."""
+    return read_only(zeros_like(x))
 
 
 # Other names, from NumPy and the Array API.

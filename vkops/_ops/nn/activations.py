@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,7 +22,8 @@ from vkops._kernels.elementwise.tables import approximate_gelu
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.reduce.softmax import Softmax
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import MaskedOutput, op, ufunc
+from vkops._ops.engine import apply
 from vkops._ops.math.rounding import check_clamp
 from vkops._ops.math.unary import Unary
 from vkops._ops.operands import as_tensor, operand_pair, without_longs
@@ -56,8 +58,10 @@ _SIGMOID = Unary(Op.SIGMOID, tables.sigmoid, fixed_quant=_zero_to_one)
 _TANH = Unary(Op.TANH, tables.tanh, fixed_quant=_minus_one_to_one)
 
 
-@op
-def sigmoid(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def sigmoid(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`1 / (1 + exp(-x))`, within 4 ulp.
 
     `out_quant` defaults to scale 1/256 from the lowest stored value, or 1/32768 for int16.
@@ -68,8 +72,10 @@ def sigmoid(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_SIGMOID.check, (as_tensor(x),), out_quant)
 
 
-@op
-def tanh(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def tanh(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """The hyperbolic tangent, within 4 ulp.
 
     `out_quant` defaults to scale 1/128 from the middle stored value, or 1/32768 for int16.
@@ -80,8 +86,10 @@ def tanh(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_TANH.check, (as_tensor(x),), out_quant)
 
 
-@op
-def hard_swish(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def hard_swish(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`x * relu6(x + 3) / 6`. A quantized `x` needs `out_quant`.
 
     >>> vk.hard_swish([0.0, 4.0]).tolist()
@@ -90,8 +98,14 @@ def hard_swish(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(_HARD_SWISH.check, (as_tensor(x),), out_quant)
 
 
-@op
-def gelu(x: TensorLike, approximate: bool = False, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def gelu(
+    x: TensorLike,
+    approximate: bool = False,
+    *,
+    out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
+) -> Tensor:
     """`x` times the normal distribution at `x`, within 4 ulp. A quantized `x` needs `out_quant`.
 
     With `approximate`, `x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))) / 2`.
@@ -103,8 +117,14 @@ def gelu(x: TensorLike, approximate: bool = False, *, out_quant: Quant | None = 
     return apply(row.check, (as_tensor(x),), out_quant)
 
 
-@op
-def prelu(x: TensorLike, alpha: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def prelu(
+    x: TensorLike,
+    alpha: TensorLike,
+    *,
+    out_quant: Quant | None = None,
+    **output: Unpack[MaskedOutput],
+) -> Tensor:
     """`x * alpha` where `x` is negative, and `x` elsewhere, with broadcasting.
 
     Quantized operands need `out_quant`. They may differ in dtype; the result has `x`'s.
@@ -133,8 +153,10 @@ def _check_prelu(x: Spec, alpha: Spec, out_quant: Quant | None) -> Task:
     return Elementwise(output, predicates.where(negative, sloped, kept, output.dtype))
 
 
-@op
-def relu(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def relu(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`maximum(x, 0)`. `out_quant` defaults to `x`'s own.
 
     >>> vk.relu([-2, 9]).tolist()
@@ -143,8 +165,10 @@ def relu(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
     return apply(check_clamp, (as_tensor(x),), "relu", out_quant)
 
 
-@op
-def relu6(x: TensorLike, *, out_quant: Quant | None = None) -> Tensor:
+@ufunc
+def relu6(
+    x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
+) -> Tensor:
     """`clip(x, 0, 6)`. `out_quant` defaults to `x`'s own.
 
     >>> vk.relu6([-2, 9]).tolist()

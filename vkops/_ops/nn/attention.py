@@ -13,7 +13,8 @@ from vkops._dtypes import BOOL, INT32, is_float, is_integer, promote
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.attention import QUAD, Attention, Operand
 from vkops._kernels.dispatch import round_up
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import as_tensors, host_array

@@ -10,7 +10,8 @@ from vkops._dtypes import BOOL, FLOAT32, INT32
 from vkops._errors import ArgumentError, DTypeError, LimitError, ShapeError
 from vkops._kernels.boxes import MAX_BOXES, Rules, Suppression
 from vkops._ops.creation.basic import full
-from vkops._ops.engine import apply_several, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply_several
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import as_tensors, device_of
 from vkops._ops.quantization.conversions import dequantize

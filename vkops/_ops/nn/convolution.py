@@ -25,12 +25,14 @@ from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.product import Product
 from vkops._ops.creation.basic import arange
-from vkops._ops.engine import derived, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import derived
+from vkops._ops.indexing.take import taken
 from vkops._ops.linalg.matmul import check_channel_bias, run_product
 from vkops._ops.linalg.product_dtypes import Options, check_arithmetic
 from vkops._ops.logic import where
 from vkops._ops.manipulation.padding import pad
-from vkops._ops.manipulation.shape import check_expand_dims, moveaxis
+from vkops._ops.manipulation.shape import expanded, moveaxis
 from vkops._ops.nn.windows import (
     Image,
     Padding,
@@ -370,7 +372,7 @@ def _on_images(check: Callable[..., Product], x: Spec, w: Spec, *arguments: Any)
                 f"padding must be 'valid', 'same', a number or (before, after), not {padding!r}"
             )
         padding = 0, ends
-    images, filters = check_expand_dims(x, height).output, check_expand_dims(w, 1).output
+    images, filters = expanded(x, height), expanded(w, 1)
     sliding = (1, integer("stride", stride)), padding, (1, integer("dilation", dilation))
     product = check(images, filters, bias, groups, *sliding, _IMAGE_LAYOUTS[layout], *rest)
     tall = product.output
@@ -487,7 +489,7 @@ def transposed_over_many_axes(
     starts = arange(first.extent + extra, device=device_of(x))[:, None] + first.before - taps
     is_hit = (starts >= 0) & (starts % first.stride == 0)
     sources = where(is_hit, starts // first.stride, x.shape[1]).clip(0, x.shape[1])
-    layers = pad(x, [(0, int(axis == 1)) for axis in range(x.ndim)]).take(sources, 1)
+    layers = taken(pad(x, [(0, int(axis == 1)) for axis in range(x.ndim)]), sources, 1)
     convolve: Any = conv2d_transpose if len(rest) == 2 else transposed_over_many_axes
     options |= sliding(rest) | {"output_shape": output_shape and output_shape[1:]}
     if isinstance(padding, str):

@@ -9,12 +9,19 @@ from vkops._dtypes import FLOAT32, FOUR_BIT_DTYPES, as_dtype
 from vkops._errors import QuantError, ShapeError
 from vkops._kernels.common import ceil_div
 from vkops._ops.creation.basic import arange
-from vkops._ops.engine import op
-from vkops._ops.indexing.take import check_index_dtype, check_range, host_indices, take
+from vkops._ops.decorators import op
+from vkops._ops.indexing.take import (
+    blame_for,
+    check_index_dtype,
+    check_range,
+    host_indices,
+    stored_rows,
+    taken,
+)
 from vkops._ops.linalg.matmul import scales_of
 from vkops._ops.manipulation.shape import expand_dims
 from vkops._ops.operands import as_tensor, as_tensors, device_of
-from vkops._ops.quantization.compressed import check_dequantize, in_blocks, stored_rows
+from vkops._ops.quantization.compressed import check_dequantize, in_blocks
 from vkops._ops.quantization.conversions import dequantize
 from vkops._quant import Quant
 from vkops._tensor import Tensor, TensorLike
@@ -35,11 +42,12 @@ def embedding(table: TensorLike, indices: TensorLike, *, dtype: DTypeLike | None
     table = as_tensors(table, indices)[0] if isinstance(indices, Tensor) else as_tensor(table)
     if table.ndim != 2:
         raise ShapeError(f"the table must be [rows, size], not of shape {table.shape}")
+    blame = blame_for(indices, "embedding")
     if not isinstance(indices, Tensor):
         check_range(indices := host_indices(indices), len(table))
     picks, quant = as_tensors(table, indices)[1], table.quant
     check_index_dtype(picks.spec)
-    rows = stored_rows(table, picks, FOUR_BIT_DTYPES.get(table.dtype, table.dtype))
+    rows = stored_rows(table, picks, FOUR_BIT_DTYPES.get(table.dtype, table.dtype), blame)
     if quant is None:
         return rows if dtype is None else rows.astype(dtype)
     wanted = FLOAT32 if dtype is None else as_dtype(dtype)
@@ -59,7 +67,7 @@ def embedding(table: TensorLike, indices: TensorLike, *, dtype: DTypeLike | None
 
 def _of_blocks(table: Tensor, quant: Quant, picks: Tensor, blocks: int) -> list[Tensor]:
     """The scales and zero points of some rows, from the words that the products also read."""
-    words = take(scales_of(table, lines=len(table)), picks, 0)
+    words = taken(scales_of(table, lines=len(table)), picks, 0)
     scales, zeros = words.view(FLOAT32)[:, :blocks, None, None], quant.zero_point
     if isinstance(zeros, int):
         return list(as_tensors(scales, zeros))

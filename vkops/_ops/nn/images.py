@@ -19,7 +19,8 @@ from vkops._kernels.layout.remap import remap
 from vkops._kernels.reduce.codes import Blend
 from vkops._kernels.reduce.images import LONGEST_SIDE, Resizing
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply
 from vkops._ops.manipulation.padding import Widths, fill_bytes, width_pairs
 from vkops._ops.nn.windows import Image, Sizes, check_blendable, per_axis, planes_of
 from vkops._ops.operands import as_tensor

@@ -14,7 +14,8 @@ from vkops._dtypes import FLOAT32, as_dtype
 from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.reduce.norm import LONGEST_LINE, Norm
 from vkops._kernels.reduce.teams import Lines
-from vkops._ops.engine import apply, op
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply
 from vkops._ops.math.special import rsqrt, sqrt
 from vkops._ops.nn.activations import float_output
 from vkops._ops.nn.pooling import reduce_window

@@ -23,8 +23,9 @@ from vkops._kernels.reduce.reduction import Reduction
 from vkops._kernels.reduce.teams import Folding, averaging, extreme
 from vkops._kernels.task import Task
 from vkops._ops.creation.basic import arange, ones, zeros_like
-from vkops._ops.engine import apply, op
-from vkops._ops.indexing.subscripts import put_along_axis
+from vkops._ops.decorators import op
+from vkops._ops.engine import apply
+from vkops._ops.indexing.assignment import put_along_axis
 from vkops._ops.logic import where
 from vkops._ops.math.arithmetic import maximum
 from vkops._ops.nn.windows import (

@@ -9,13 +9,14 @@ from vkops._arguments import choice, flag, real
 from vkops._dtypes import is_float, is_integer
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.creation.basic import zeros
-from vkops._ops.engine import op
+from vkops._ops.decorators import op
+from vkops._ops.engine import alias
 from vkops._ops.linalg.matmul import linear
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import split, stack
 from vkops._ops.nn.activations import sigmoid, tanh
 from vkops._ops.nn.norms import layer_norm
-from vkops._ops.operands import alias, as_tensor, device_of
+from vkops._ops.operands import as_tensor, device_of
 from vkops._tensor import Tensor, TensorLike
 
 Function: TypeAlias = Callable[[Tensor], Tensor]

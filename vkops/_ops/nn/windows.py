@@ -11,6 +11,7 @@ from vkops._dtypes import BOOL, is_float
 from vkops._errors import ArgumentError, DTypeError, LimitError, ShapeError
 from vkops._kernels.reduce.images import Planes
 from vkops._ops.creation.basic import arange
+from vkops._ops.indexing.take import taken
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.operands import device_of
 from vkops._runtime.device import Device
@@ -204,7 +205,7 @@ def unfolded(x: Tensor, axis: int, path: WindowAxis, fill: float = 0) -> Tensor:
     x = pad(x, widths, constant_values=fill)
     if path.span == path.taps == path.stride and x.shape[axis] % path.taps == 0:
         return x.reshape(*x.shape[:axis], path.positions, path.taps, *x.shape[axis + 1 :])
-    return x.take(window_cells(path, device_of(x)), axis)
+    return taken(x, window_cells(path, device_of(x)), axis)
 
 
 def check_blendable(x: Spec) -> None:

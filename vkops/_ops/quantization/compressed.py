@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from vkops._dtypes import FOUR_BIT_DTYPES, INT32, DType, integer_range, is_float
+from vkops._dtypes import FOUR_BIT_DTYPES, DType, integer_range, is_float
 from vkops._errors import DTypeError, IndexRangeError, QuantError
 from vkops._kernels.common import ceil_div
 from vkops._kernels.elementwise.codes import Op
@@ -40,19 +40,12 @@ def _check_repack(x: Spec, dtype: DType) -> Repack:
     return Repack(Spec(x.shape, dtype, x.quant), x.dtype)
 
 
-def stored_rows(x: Tensor, indices: Tensor, dtype: DType) -> Tensor:
-    """The integers in some rows of `x`. If those have 4 bits, `dtype` may be their byte."""
-    if x.dtype not in FOUR_BIT_DTYPES:
-        return x.stored.take(indices, 0)
-    return apply(_check_rows, (x.stored, indices.astype(INT32, overflow="saturate")), dtype)
-
-
 @takes_compressed
-def _check_rows(x: Spec, indices: Spec, dtype: DType) -> Repack:
+def check_rows(x: Spec, indices: Spec, dtype: DType, blame: str | None) -> Repack:
     output, size = Spec(indices.shape + x.shape[1:], dtype), math.prod(x.shape[1:])
     if output.size and not x.size:
         raise IndexRangeError(f"no index is in range for an empty axis of shape {x.shape}")
-    return Repack(output, x.dtype, Gathering(x.shape[0], size, size, picks=indices.size))
+    return Repack(output, x.dtype, Gathering(x.shape[0], size, size, picks=indices.size), blame)
 
 
 def quant_of_rows(x: Tensor, indices: Any) -> Quant | None:

@@ -17,16 +17,18 @@ from vkops._kernels.elementwise.quantized import Result, scaled
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
 from vkops._ops.creation.from_data import asarray
-from vkops._ops.engine import apply, op, takes_compressed
+from vkops._ops.decorators import array_op, op
+from vkops._ops.engine import apply, takes_compressed
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.compressed import in_bytes, in_four_bits, quantized_from, real_values
+from vkops._ops.views import as_array
 from vkops._quant import Quant, as_quant, per_tensor, quantized_dtype, weight_dtype
 from vkops._runtime.device import Device
 from vkops._spec import Spec, is_compressed
 from vkops._tensor import Tensor, TensorLike
 
 
-@op
+@array_op
 def astype(
     x: TensorLike,
     dtype: DTypeLike,
@@ -53,8 +55,15 @@ def astype(
         if wanted in FOUR_BIT_DTYPES:
             saturates = choice("overflow", overflow, OVERFLOWS) == "saturate"
             return in_four_bits(x, wanted, saturates=saturates)
+    if (
+        copy is not True
+        and not flag("copy", copy)
+        and x.quant is None
+        and x.dtype == as_dtype(dtype)
+    ):
+        return x
     result = apply(_check_astype, (x,), dtype, overflow)
-    return x if not flag("copy", copy) and result.dtype == x.dtype else result
+    return result if x._layout is None else as_array(result)
 
 
 @takes_compressed

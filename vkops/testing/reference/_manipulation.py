@@ -110,23 +110,19 @@ def split(x: Value, indices_or_sections: Any, axis: int = 0) -> list[Value]:
     return [_selected(x, axis, part) for part in parts]
 
 
-def take(x: Value, indices: Any, axis: int | None = None) -> Value:
+def take(x: Value, indices: Any, axis: int | None = None, *, mode: Any = "raise") -> Value:
     if axis is None:
         x, axis = reshape(x, -1), 0
-    picks = _clamped(indices, x.shape[axis])
+    picks = np.asarray(indices, np.int64)
     origins: list[int | None] = [*_axes(x)]
     origins[axis : axis + 1 or None] = [None] * picks.ndim
-    return _moved(x, lambda array: array.take(picks, axis), origins)
+    return _moved(x, lambda array: array.take(picks, axis, mode=mode), origins)
 
 
 def gather_nd(x: Value, indices: Any) -> Value:
     coordinates = np.moveaxis(np.asarray(indices), -1, 0)
     origins = [*[None] * (coordinates.ndim - 1), *_axes(x)[len(coordinates) :]]
-    return _moved(x, lambda array: array[tuple(map(_clamped, coordinates, array.shape))], origins)
-
-
-def _clamped(indices: Any, size: int) -> Array:
-    return np.asarray(np.clip(np.asarray(indices, np.int64), -size, size - 1))
+    return _moved(x, lambda array: array[tuple(coordinates)], origins)
 
 
 def pad(x: Value, pad_width: Any, mode: Any = "constant", constant_values: Any = None) -> Value:
@@ -274,4 +270,5 @@ def add_at(x: Array, index: Any, value: Any) -> Array:
     return on_copy(np.add.at)(x, index, np.asarray(value).astype(x.dtype))
 
 
+copyto = on_copy(np.copyto)
 fill_diagonal, put_along_axis = on_copy(np.fill_diagonal), on_copy(np.put_along_axis)

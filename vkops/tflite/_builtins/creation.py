@@ -81,6 +81,6 @@ def _generator(call: Call) -> Iterator[Generator]:
     seeds = [call.option(name) % 2**64 for name in ("Seed", "Seed2")]
     rng = Generator(seeds if any(seeds) else secrets.randbits(64))
     state, key = call.visit.walk.state, ("generator", call.visit.node.results)
-    rng._state = state.get(key, rng._state).view(UINT32)  # a draw changes this object alone
+    rng._state = +state.get(key, rng._state).view(UINT32)  # a draw changes this object alone
     yield rng
     state[key] = rng._state

@@ -13,6 +13,7 @@ from vkops._dtypes import FLOAT32, INT8, INT16, INT32, Array, DType, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._kernels.elementwise.tables import Formula, Levels, rescale, tabulate
 from vkops._kernels.fixed_point import round_away, stored_bounds
+from vkops._ops.indexing.take import taken
 from vkops._ops.quantization.conversions import lookup
 from vkops._quant import Quant, per_tensor
 from vkops._spec import Spec
@@ -247,4 +248,6 @@ def tabulated(x: Tensor, formula: Formula, dtype: DType, quant: Quant | None) ->
     table = tabulate(formula, x.spec, Spec((), dtype, quant))
     if x.dtype.itemsize == 1:
         return lookup(x, table, quant)
-    return vk.take(table, x.stored).with_quant(quant)  # negative indices count from the end
+    return taken(vk.asarray(table), x.stored).with_quant(
+        quant
+    )  # negative indices count from the end

@@ -1,4 +1,4 @@
-"""Builtins that slice, gather and scatter. An index out of range stops nothing."""
+"""Builtins that slice, gather and scatter."""
 
 import math
 from collections.abc import Callable
@@ -62,7 +62,8 @@ def gather(call: Call, x: Tensor, indices: Tensor) -> Any:
     offsets = ops.reshape(ops.arange(math.prod(outer)) * extent, outer + (1,) * len(picks))
     places = ops.reshape(indices, batch + (1,) * (axis - batch_rank) + picks)
     rows = ops.reshape(x, (math.prod(outer) * extent, *x.shape[axis + 1 :]))
-    return ops.take(rows, offsets + ops.clip(ops.astype(places, "int32"), 0, max(extent - 1, 0)), 0)
+    is_inside = (places >= 0) & (places < extent)
+    return ops.take(rows, ops.where(is_inside, offsets + ops.astype(places, "int32"), len(rows)), 0)
 
 
 def gather_nd(call: Call, x: Tensor, indices: Tensor) -> Any:
@@ -83,7 +84,7 @@ def embedding_lookup(call: Call, indices: Tensor, table: Tensor) -> Tensor:
 
 
 def _checkable(call: Call, place: int, indices: Tensor) -> Tensor | Array:
-    """Indices from the host are checked, where those on a device are only clamped."""
+    """Indices from the host are checked at once."""
     known = call.known[place]
     return indices if known is None else known
 
@@ -100,7 +101,7 @@ def dynamic_update_slice(call: Call, x: Tensor, update: Tensor, starts: Tensor) 
         size = update.shape[axis]
         places = vk.clip(starts[axis], 0, x.shape[axis] - size) + vk.arange(size)
         index[axis] = places.reshape(size, *[1] * (partial[-1] - axis))
-    result = x.stored
+    result = +x.stored
     result[tuple(index)] = update.stored
     return result.with_quant(x.quant)
 
@@ -129,8 +130,8 @@ def reverse_sequence(call: Call, x: Tensor, lengths: Tensor) -> Tensor:
 def hashtable_lookup(call: Call, wanted: Tensor, keys: Tensor, rows: Tensor) -> list[Tensor]:
     """The row of each key, or zeros; and which were found. The keys are in order."""
     places = vk.searchsorted(keys, wanted)
-    found = vk.take(keys, places) == wanted
-    picked = vk.take(rows, places, 0)
+    found = vk.take(keys, places, mode="clip") == wanted
+    picked = vk.take(rows, places, 0, mode="clip")
     each = found.reshape(*found.shape, *[1] * (rows.ndim - 1))
     return [vk.where(each, picked, vk.zeros_like(picked)), found.astype(UINT8)]
 
@@ -145,7 +146,7 @@ def scatter_nd(call: Call, indices: Tensor, updates: Tensor, shape: Array) -> Te
 def sparse_to_dense(
     call: Call, indices: Tensor, shape: Array, values: Tensor, default: Tensor
 ) -> Tensor:
-    result = vk.broadcast_to(default.reshape(()), integers("the shape", shape))
+    result = vk.array(vk.broadcast_to(default.reshape(()), integers("the shape", shape)))
     rows = indices if indices.ndim > 1 else indices.reshape(-1, 1)
     result[_coordinates(rows, result)] = values
     return result
@@ -194,9 +195,9 @@ def combined_at(op: str | None, x: Tensor, places: Tensor, values: Tensor) -> Te
 
     Those whose place is negative are left out.
     """
-    result, places = vk.copy(x), vk.where(places < 0, x.size, places)
+    result, places = vk.pad(x, (0, 1)), vk.where(places < 0, x.size, places)
     if op is None:
         result[places] = values
     else:
         getattr(vk, op).at(result, places, values)
-    return result
+    return result[:-1]

@@ -11,6 +11,7 @@ import numpy as np
 import vkops as vk
 from vkops._dtypes import FLOAT32, INT8, INT16, INT32, is_float
 from vkops._errors import ModelError, ShapeError
+from vkops._ops.indexing.take import taken
 from vkops._ops.nn.recurrent import unrolled
 from vkops._quant import channels
 from vkops._tensor import Tensor
@@ -138,7 +139,7 @@ class IntegerCell:
         added = shifted(product(admit, self._gate(x, sums, CELL, cell)), 15 + self._whole_bits)
         cell = saturated(shifted(product(forget, cell), 15) + added, INT16)
         cell = _within_steps(cell, self._call.option("CellClip") / scale_of(self._cell))
-        hidden = product(self._gate(x, sums, OUTPUT, cell), vk.take(self._tanh_of_cell, cell))
+        hidden = product(self._gate(x, sums, OUTPUT, cell), taken(self._tanh_of_cell, cell))
         return [self._outputs(hidden), cell]
 
     def _gate(self, x: Tensor, sums: Tensor, gate: int, cell: Tensor) -> Tensor:
@@ -153,7 +154,7 @@ class IntegerCell:
             total = saturated(rescaled(product(w.stored, cell), ratio) + total, INT16)
         if weights.norms:
             total = layer_norm(total, weights.norms[place], weights.biases[place])
-        return vk.take(self._tanh if gate == CELL else self._sigmoid, total)
+        return taken(self._tanh if gate == CELL else self._sigmoid, total)
 
     def _outputs(self, hidden: Tensor) -> Tensor:
         steps = rescaled(hidden, np.float32(2.0**-30) / scale_of(self._hidden))

@@ -141,7 +141,7 @@ def spread(x: Tensor, factors: Sequence[int], edges: Sequence[Any], fill: Tensor
             inside = (places >= 0) & (places < span) & (places % factor == 0)
             x = x if size else vk.pad(x, [(0, int(each == axis)) for each in range(x.ndim)])
             inside = inside.reshape(places.size, *[1] * (x.ndim - 1 - axis))
-            x = vk.where(inside, vk.take(x, places // factor, axis), fill.reshape(()))
+            x = vk.where(inside, vk.take(x, places // factor, axis, mode="clip"), fill.reshape(()))
     return x
 
 
