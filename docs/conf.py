@@ -38,6 +38,7 @@ _TITLES = {
     "custom": "Your own kernels",
     "linalg": "Products and matrices",
     "nn": "Layers of networks",
+    "outputs": "Updates in place",
     "sorting": "Sorting, searching and sets",
 }
 _MADE_BY_VKOPS = {"Compiled", "Device", "ElementwiseKernel", "Kernel", "Tensor"}  # never by users

@@ -1,6 +1,6 @@
 """A seeded run of assignments, aliases, frees and compiled calls, beside a model in NumPy.
 
-The model has value semantics because whatever it keeps is a copy.
+Whatever the run keeps is a copy, so no write may show in it.
 """
 
 import copy
