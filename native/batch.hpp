@@ -22,9 +22,9 @@ class Batch {
     void finish();                          // only once wait() has returned true
     bool is_idle() const { return !sequence_->isRunning() && waiters == 0; }
 
-    uint64_t ticket = 0;  // its place in the order of submission
+    uint64_t ticket = 0;   // its place in the order of submission
     bool reports = false;  // whether a kernel may write to host memory
-    int waiters = 0;      // threads inside wait(), which the fence must not be reset under
+    int waiters = 0;       // threads inside wait(), which the fence must not be reset under
 
   private:
     struct Sets {

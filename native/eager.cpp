@@ -11,8 +11,8 @@ nb::object blank(nb::handle type) {
 
 }  // namespace
 
-Eager::Eager(nb::type_object tensor, nb::type_object storage, nb::type_object device, nb::type_object launch,
-             nb::frozenset own_keys, nb::callable value_key)
+Eager::Eager(nb::type_object tensor, nb::type_object storage, nb::type_object device,
+             nb::type_object launch, nb::frozenset own_keys, nb::callable value_key)
     : tensor_(tensor),
       storage_type_(storage),
       device_(device),

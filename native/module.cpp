@@ -208,8 +208,8 @@ void bind_eager(nb::module_& module) {
         .def(nb::init<std::shared_ptr<Stream>, std::shared_ptr<const Program>, nb::list,
                       std::vector<nb::object>, std::vector<nb::list>>());
     nb::class_<Eager>(module, "Eager")
-        .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::type_object, nb::frozenset,
-                      nb::callable>())
+        .def(nb::init<nb::type_object, nb::type_object, nb::type_object, nb::type_object,
+                      nb::frozenset, nb::callable>())
         .def("key", &Eager::key)
         .def("repeat", &Eager::repeat);
 }

@@ -37,6 +37,12 @@ class NumpyPeer(ArrayPeer):
     def copy(self, x: Array) -> Array:
         return x.copy()
 
+    def view(self, x: Array, dtype: DType) -> Array:
+        return x.view(dtype)
+
+    def take(self, x: Array, indices: Array, mode: Any = "raise") -> Any:
+        return np.take(x, indices, mode=mode)
+
     def take_along_axis(self, x: Array, indices: Array, axis: int) -> Array:
         return np.take_along_axis(x, indices, axis)
 

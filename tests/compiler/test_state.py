@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+import timeit
 import types
 import warnings
 import weakref
@@ -308,12 +309,16 @@ def test_the_check_of_200_tensors_is_quick():
     net.forward(x)
     ((trace,),) = Net.forward._traces._traces.values()
 
-    def seconds():
-        start = time.perf_counter()
+    def check():
         assert trace.guard(Net.forward._function, net) == []
-        return time.perf_counter() - start
 
-    assert min(seconds() for _ in range(2000)) < 20e-6
+    def merely_look():
+        return [(layer.w.shape, layer.b.shape) for layer in net.layers]
+
+    # Beside a plain loop, as machines differ.
+    times = [[timeit.timeit(each, number=1) for each in (check, merely_look)] for _ in range(2000)]
+    checking, looking = np.min(times, axis=0)
+    assert checking < 2.5 * looking
 
 
 def test_an_object_that_refers_to_itself_is_freed():

@@ -46,6 +46,11 @@ def _with_transposed(nbytes: int) -> Workload:
 
 CASES = [
     BenchCase(
+        "u[2:] - u[:-2] float32", lambda n: _workload(lambda m, u: u[2:] - u[:-2], _rows(n)), 0.85
+    ),
+    BenchCase("a @ b.T float32", _with_transposed),
+    BenchCase("x += y and x -= y int32", _in_place, 0.95),
+    BenchCase(
         "x[1:, ::2] float32",
         lambda n: _workload(lambda m, x: x[1:, ::2], _rows(n), moved=0),
         streams=False,
@@ -53,9 +58,4 @@ CASES = [
     BenchCase(
         "x.T float32", lambda n: _workload(lambda m, x: x.T, _rows(n), moved=0), streams=False
     ),
-    BenchCase(
-        "u[2:] - u[:-2] float32", lambda n: _workload(lambda m, u: u[2:] - u[:-2], _rows(n)), 0.85
-    ),
-    BenchCase("a @ b.T float32", _with_transposed),
-    BenchCase("x += y and x -= y int32", _in_place, 0.95),
 ]

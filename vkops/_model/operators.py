@@ -3,6 +3,7 @@
 import functools
 import inspect
 import itertools
+import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -178,7 +179,9 @@ def call_supplied(
     """The function's results. It is given the attributes that it has parameters for."""
     signature = inspect.signature(function)
     parameters = list(signature.parameters.values())
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+    # The `**output` of an op stands for `out` and its kin, and for no attribute.
+    extra = [str(each.annotation) for each in parameters if each.kind is each.VAR_KEYWORD]
+    if not extra or re.search(r"Unpack\[.*Output\]", extra[0]):
         names = {each.name for each in parameters}
         attributes = {name: value for name, value in attributes.items() if name in names}
     try:

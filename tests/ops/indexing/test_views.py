@@ -62,8 +62,8 @@ def test_a_result_shares_memory_where_numpys_does(text, is_compiled):
 def test_only_the_ops_for_views_share_their_operands_memory():
     views = """asarray astype atleast_1d atleast_2d atleast_3d array_split ascontiguousarray diag
     broadcast_arrays broadcast_to diagonal einsum expand_dims flip fliplr flipud from_dlpack getitem
-    hsplit ix_ linalg.diagonal linalg.matrix_transpose matrix_transpose moveaxis ravel real reshape
-    rot90 split squeeze swapaxes transpose unstack view vsplit""".split()
+    hsplit imag ix_ linalg.diagonal linalg.matrix_transpose matrix_transpose moveaxis ravel real
+    reshape rot90 split squeeze swapaxes transpose unstack view vsplit""".split()
     for case in {(c.op, c.kind[0]): c for c in all_cases() if not c.waits}.values():
 
         def call(case=case):
