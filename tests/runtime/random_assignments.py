@@ -1,7 +1,4 @@
-"""A seeded run of assignments, aliases, frees and compiled calls, beside a model in NumPy.
-
-Whatever the run keeps is a copy, so no write may show in it.
-"""
+"""A seeded run of assignments, views, frees and compiled calls, beside the same in NumPy."""
 
 import copy
 import random
@@ -40,16 +37,23 @@ ASSIGNED = (
 )
 
 
-def kept(xp, value):
+def derive(xp, step, a, b, i):
+    """NumPy lays a new array out as its operands are, which decides whether `reshape` copies."""
+    result = step(xp, a, b, i)
+    is_new = xp is np and not np.shares_memory(result, a)
+    return np.ascontiguousarray(result) if is_new else result
+
+
+def as_it_is_now(xp, value):
     return copy.copy(value) if xp is np else value
 
 
 def assign(xp, kind, a, b, i):
     if kind == len(ASSIGNED):
-        (np.add.at if xp is np else vk.add_at)(a, i, kept(xp, b))
+        (np.add.at if xp is np else vk.add_at)(a, i, as_it_is_now(xp, b))
     else:
         index, value = ASSIGNED[kind](xp, a, b, i)
-        a[index] = kept(xp, value)
+        a[index] = as_it_is_now(xp, value)
 
 
 def several(xp, plan, i, *given):
@@ -60,8 +64,8 @@ def several(xp, plan, i, *given):
         if choose.random() < 0.6:
             assign(xp, choose.randrange(len(ASSIGNED) + 1), a, b, i)
         else:
-            values.append(kept(xp, choose.choice(DERIVED)(xp, a, b, i)))
-    return [kept(xp, each) for each in choose.choices(values, k=2)]
+            values.append(derive(xp, choose.choice(DERIVED), a, b, i))
+    return choose.choices(values, k=2)
 
 
 def run(seed, length, plans=14):
@@ -80,7 +84,7 @@ def run(seed, length, plans=14):
         i = vk.asarray(host_i)
         if roll < 0.3:
             step = choose.choice(DERIVED)
-            pairs.append((step(vk, a, b, i), step(np, host_a, host_b, host_i).copy()))
+            pairs.append((derive(vk, step, a, b, i), derive(np, step, host_a, host_b, host_i)))
         elif roll < 0.65:
             kind = choose.randrange(len(ASSIGNED) + 1)
             assign(vk, kind, a, b, i)

@@ -77,9 +77,9 @@ def test_a_driver_for_vulkan_1_1_gives_addresses_too(lavapipe, tmp_path):
 def run_family_by_address(family):
     usual = programs.link
 
-    def link(dispatch, locate, device):
+    def link(dispatch, locate, device, *more):
         tiny = replace(device, limits=replace(device.limits, max_buffer_range=0))
-        linked = usual(dispatch, locate, tiny)
+        linked = usual(dispatch, locate, tiny, *more)
         assert linked.recipe.edits.addressed
         return linked
 

@@ -75,7 +75,7 @@ def test_a_random_program_draws_no_message(lavapipe):
 
 
 @pytest.mark.slow
-def test_random_assignments_keep_value_semantics_and_draw_no_message(lavapipe):
+def test_random_assignments_match_numpy_and_draw_no_message(lavapipe):
     length = 30_000 if LONG else 1500
     assert validated(random_assignments.run, device=lavapipe, seed=1, length=length) == ""
 

@@ -4,6 +4,7 @@ import json
 
 import vkops as vk
 from vkops._native import Program
+from vkops._storage import Storage
 
 SIZE = 2**20
 CASES = {
@@ -20,7 +21,7 @@ def instructions(op, *specs):
     device, steps = vk.default_device(), []
     backend = device._backend
     vars(backend)["program"] = lambda linked, device: steps.extend(linked) or Program([], 1)
-    op(*(vk.Tensor(spec, device, backend.pool.lease(spec.nbytes)) for spec in specs))
+    op(*(vk.Tensor(spec, Storage(device, backend.pool.lease(spec.nbytes))) for spec in specs))
     (step,) = steps
     found = backend.pipelines.statistics(step.recipe)
     assert not found.private_memory
