@@ -74,7 +74,8 @@ def cost_of(call: Call) -> Cost:
         warp = device.limits.subgroup_size
         issued += counter.instructions(listed, warp) if counter else listed * invocations(step)
     read = [each for each in call.operands if isinstance(each, vk.Spec)]
-    return Cost(call.name, issued / sum(each.nbytes for each in (*read, result)), has_loops)
+    written = result if isinstance(result, tuple) else (result,)
+    return Cost(call.name, issued / sum(each.nbytes for each in (*read, *written)), has_loops)
 
 
 def costs(filters: Sequence[str]) -> Iterator[Cost]:
