@@ -107,7 +107,8 @@ def _others() -> Iterator[Everyday]:
         for side in (2048, 2049):
             x = vk.Spec((side, side), dtype)
             # Shared memory holds all that is in flight, so its size bounds the waves.
-            yield Everyday(f"transpose {dtype}, {side} x {side}", vk.transpose, [x], 1, waves=5)
+            name = f"transpose {dtype}, {side} x {side}"
+            yield Everyday(name, lambda x: x.T.copy(), [x], 1, waves=5)
     for op in (vk.rms_norm, vk.layer_norm):
         for rows, length in ((512, 4096), (128, 32768)):
             norm = vk.Spec((rows, length), "float32"), vk.Spec(length, "float32")
