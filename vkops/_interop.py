@@ -4,7 +4,6 @@ It also hands `Tensor` the ops that only its methods offer.
 """
 
 import functools
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
@@ -17,7 +16,7 @@ from vkops._dtypes import BOOL, INT8, DType, as_dtype, is_float
 from vkops._errors import DTypeError
 from vkops._ops.creation.from_data import view as view
 from vkops._ops.creation.from_data import with_quant as with_quant
-from vkops._ops.decorators import OUTPUT_KEYWORDS, MaskedOutput, ufunc
+from vkops._ops.decorators import OUTPUT_KEYWORDS, MaskedOutput, parameters_of, ufunc
 from vkops._ops.indexing.assignment import set_flat as set_flat
 from vkops._ops.indexing.assignment import setitem as setitem
 from vkops._ops.indexing.getitem import getitem as getitem
@@ -76,7 +75,7 @@ def call_function(
         raise _missing(function.__name__)
     if names := _positional(function):
         args, kwargs = (), {**dict(zip(names, args, strict=False)), **kwargs}
-    keywords, ours = _keywords(function.__name__, found, kwargs, function), _parameters(found)
+    keywords, ours = _keywords(function.__name__, found, kwargs, function), parameters_of(found)
     if "device" in ours and "x" not in ours and keywords.get("device") is None:
         keywords["device"] = device_of(tensor)  # as in np.zeros(3, like=tensor)
     return found(*args, **keywords)
@@ -94,17 +93,9 @@ def _op_for(function: _Function) -> _Function | None:
 
 
 @functools.cache
-def _parameters(function: _Function) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except ValueError:  # a C function of an older NumPy, whose arguments are in the op's order
-        return {}
-
-
-@functools.cache
 def _positional(function: _Function) -> tuple[str, ...]:
     """The names of its arguments by place; none if it takes any number."""
-    parameters = _parameters(function).values()
+    parameters = parameters_of(function).values()
     if any(each.kind is each.VAR_POSITIONAL for each in parameters):
         return ()
     return tuple(each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
@@ -113,17 +104,17 @@ def _positional(function: _Function) -> tuple[str, ...]:
 @functools.cache
 def _by_place(function: _Function, found: _Function) -> Mapping[str, str]:
     """The op's name for the argument in each place of NumPy's function."""
-    ours = _parameters(found).values()
+    ours = parameters_of(found).values()
     names = (each.name for each in ours if each.kind is each.POSITIONAL_OR_KEYWORD)
-    return dict(zip(_parameters(function), names, strict=False))
+    return dict(zip(parameters_of(function), names, strict=False))
 
 
 def _keywords(
     name: str, found: _Function, given: Mapping[str, Any], function: _Function | None = None
 ) -> dict[str, Any]:
     """NumPy's arguments as the op's, by name or else by place. Any other must change nothing."""
-    ours, keywords = _parameters(found), {}
-    theirs = _parameters(function) if function else {}
+    ours, keywords = parameters_of(found), {}
+    theirs = parameters_of(function) if function else {}
     by_place = _by_place(function, found) if function else {}
     for key, value in given.items():
         own = (
@@ -132,7 +123,7 @@ def _keywords(
             else by_place.get(key, key)
         )
         is_default = key in theirs and value is theirs[key].default
-        if is_default and (own not in ours or value is _parameters(np.sum)["keepdims"].default):
+        if is_default and (own not in ours or value is parameters_of(np.sum)["keepdims"].default):
             continue
         if own in keywords:
             raise DTypeError(f"NumPy's {name} got {key}= under two names; give one")

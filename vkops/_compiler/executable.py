@@ -14,7 +14,7 @@ from vkops._kernels.faults import site_of
 from vkops._runtime.backend import Lease, Program
 from vkops._runtime.device import Device
 from vkops._runtime.pipelines import KernelStatistics
-from vkops._runtime.programs import Linked, LinkedTask, link_task
+from vkops._runtime.programs import Linked, LinkedTask, is_indivisible, link_task
 from vkops._spec import Spec
 from vkops._storage import Storage
 
@@ -146,9 +146,9 @@ class Executable:
     @functools.cached_property
     def start(self) -> Callable[[list[Lease]], None]:
         """Records the whole call, on what `leases` gives. It runs no Python."""
-        is_indivisible = bool(self.overwritten) and sum(len(s.pieces) for s in self._steps) > 1
+        must_finish = bool(self.overwritten) and is_indivisible(self._steps, all_write=True)
         stream = self._backend.stream
-        is_alone = len(self._steps) >= _REPLAY_FROM or is_indivisible
+        is_alone = len(self._steps) >= _REPLAY_FROM or must_finish
         return functools.partial(stream.replay if is_alone else stream.run, self._program)
 
     def copy_of(self, lease: Lease, argument: int) -> Lease:

@@ -224,10 +224,8 @@ class Compiled(Generic[Result]):
         key, tensors = _key(request), request.tensors
         if not isinstance(device := key[0], Device):
             raise device.no_values()
-        history, arguments = (
-            self._traces.history(key),
-            self._arguments(request.args, request.kwargs),
-        )
+        history = self._traces.history(key)
+        arguments = self._arguments(request.args, request.kwargs)
         roots = [] if self._is_pure else named_roots(self._function, arguments)
         request.recording = recording = Recording(
             device, history, roots, void := self._traces.voider()

@@ -77,17 +77,14 @@ class _Writer:
                 is_value = compares_by_value(value) and isinstance(value, Hashable)
                 is_frozen = is_value and not hasattr(value, "__dlpack__")
                 return [f"{own} is not {named(value)} and {changed}" if is_frozen else changed]
-        tests = (
-            [other_type]
-            if place.kind is Kind.RECORD
-            else []
-            if is_fixed
-            else [self._other(value, own)]
-        )
+            case Kind.RECORD:
+                tests = [other_type]
+            case _:
+                tests = [] if is_fixed else [self._other(value, own)]
         # A new attribute can hide one of the class, or be what `hasattr` asked about.
-        return (
-            tests if place.state is None else [*tests, f"len({own}.__dict__) != {len(place.state)}"]
-        )
+        if place.state is not None:
+            tests.append(f"len({own}.__dict__) != {len(place.state)}")
+        return tests
 
     def _items_differ(self, items: Any, own: str) -> list[str]:
         """Each item that is no scalar is a place of its own."""

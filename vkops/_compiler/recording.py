@@ -107,11 +107,13 @@ class Recording:
         with self._tracer.device, self._tracer.active():
             results = function(*copies.args, **copies.kwargs)
         marker = Marker(copies.given, self._watcher, self._number)
-        effects = [Effect(at, None, None, marker.pattern(new)) for at, new in copies.changed()]
+        refilled = dict(copies.changed())
+        effects = [Effect(at, None, None, marker.pattern(new)) for at, new in refilled.items()]
         causes: list[str] = []
         if (watcher := self._watcher) is not None:
-            changed = {id(each.holder.value) for each in watcher.changes()}
-            for change in watcher.changes():
+            changes = watcher.changes()
+            changed = {id(each.holder.value) for each in changes}
+            for change in changes:
                 if change.access is None and not self._is_surely_own(change, watcher):
                     watcher.leave(change)
             causes = watcher.unrepeatable()
@@ -121,7 +123,7 @@ class Recording:
                 effects.append(Effect(holder, change.access, change.key, value))
                 causes += [change.name] * (marker.has_new_objects or self._has_found)
             causes += ["its state, which cannot all be watched,"] * (not watcher.is_complete)
-            changed |= {id(arguments.given[at]) for at, _ in copies.changed()}
+            changed |= {id(arguments.given[at]) for at in refilled}
             _refuse_shared_containers(arguments, watcher.by_id.keys() & changed)
         outcome = Outcome(marker.pattern(results), effects)
         held = {tensor._storage for holder in marker.holders for tensor in holder.tensors}

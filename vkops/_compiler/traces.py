@@ -113,9 +113,8 @@ class Trace:
         for storage, source in self.escaped.items():
             steps += _moves(storage, self.device, self._storage(source, inputs, leases).memory)
         try:
-            deque(
-                map(operator.call, steps), 0
-            )  # no Python runs, so Ctrl-C cannot come between them
+            # No Python runs, so Ctrl-C cannot come between them.
+            deque(map(operator.call, steps), 0)
         finally:
             for number in self.written:
                 inputs[number].outdate()  # another thread may have read it in the meantime

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import Any, ParamSpec, TypedDict, TypeVar
 
@@ -86,6 +86,14 @@ def _public(function: Callable[Arguments, Result], kind: Kind) -> Callable[Argum
             raise
 
     return public
+
+
+@functools.cache
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # a C function of an older NumPy, whose arguments are in the op's order
+        return {}
 
 
 def _refuse_unknown(function: Callable[..., Any], keywords: set[str]) -> None:

@@ -12,7 +12,7 @@ from vkops import _registry as ops
 from vkops._arguments import Casting, Shape, broadcast_shapes, choice
 from vkops._dtypes import BOOL, DTYPES, Array, DType, is_float, is_integer
 from vkops._errors import DTypeError, ShapeError, VkopsError
-from vkops._ops.decorators import Kind, array_op
+from vkops._ops.decorators import Kind, array_op, parameters_of
 from vkops._ops.engine import is_dense
 from vkops._ops.indexing.assignment import converted, write
 from vkops._ops.indexing.subscripts import EVERYTHING
@@ -73,24 +73,16 @@ def _names(function: _Function) -> tuple[tuple[str, ...], tuple[str, ...]]:
     theirs = getattr(np, function.__name__, None)
     if isinstance(theirs, np.ufunc) or theirs in (np.concatenate, np.dot):  # written in C
         return own, ("out",)
-    parameters = _parameters(theirs).values() if callable(theirs) else ()
+    parameters = parameters_of(theirs).values() if callable(theirs) else ()
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     return own, tuple(names[len(own) :]) if "out" in names else ()
-
-
-@functools.cache
-def _parameters(function: _Function) -> Mapping[str, inspect.Parameter]:
-    try:
-        return inspect.signature(function).parameters
-    except ValueError:
-        return {}
 
 
 def _implied_by(
     out: Tensor | Array, function: _Function, given: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments that `out` stands for."""
-    name, parameters = function.__name__, _parameters(function)
+    name, parameters = function.__name__, parameters_of(function)
     implied: dict[str, Any] = {}
     if any(getattr(each, "quant", None) for each in given.values()):
         implied["out_quant"] = getattr(out, "quant", None)

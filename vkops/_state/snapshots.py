@@ -14,6 +14,7 @@ import numpy as np
 
 from vkops._keys import value_key
 from vkops._quant import Quant
+from vkops._state.places import flattened
 from vkops._tensor import Tensor
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, Quant})
@@ -56,7 +57,7 @@ class Snapshot:
         if kind is Tensor or self._known(id(value)) or isinstance(value, _GLOBAL):
             return "id", id(value)
         if kind is list or kind is dict:
-            return self._open(kind, value if kind is list else (*value, *value.values()))
+            return self._open(kind, flattened(value))
         if (array := exported(value)) is not None:
             return kind, np.shape(value), value_key(array)
         return self._object(kind, value)

@@ -248,6 +248,5 @@ def tabulated(x: Tensor, formula: Formula, dtype: DType, quant: Quant | None) ->
     table = tabulate(formula, x.spec, Spec((), dtype, quant))
     if x.dtype.itemsize == 1:
         return lookup(x, table, quant)
-    return taken(vk.asarray(table), x.stored).with_quant(
-        quant
-    )  # negative indices count from the end
+    # Negative indices count from the end.
+    return taken(vk.asarray(table), x.stored).with_quant(quant)
