@@ -13,6 +13,7 @@ import types
 
 import numpy as np
 import pytest
+from costs import memory_baseline
 
 import vkops as vk
 
@@ -200,7 +201,7 @@ def test_a_compiled_method_is_a_bound_method():
 @cases("use", ["self", "argument", "replaced"])
 def test_dropped_objects_free_their_tensors(lavapipe, use):
     scale, x, kept = vk.compile(lambda x, p: x * p.w), vk.asarray(np.float32(1)), Box()
-    before = lavapipe.memory_stats().in_use
+    before = memory_baseline(lavapipe)
     for _ in range(10):
         net = Net(np.ones(2**20, np.float32))
         if use == "replaced":

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
+from costs import memory_baseline
 
 import vkops as vk
 from vkops._compiler import executable
@@ -70,7 +71,7 @@ def test_like_layers_are_planned_once(lavapipe, monkeypatch):
 @pytest.mark.parametrize("upload", [vk.asarray, np.asarray])
 def test_traces_share_their_constants(lavapipe, upload):
     w = upload(np.random.default_rng(0).standard_normal((512, 512), np.float32))
-    before = in_use(lavapipe)
+    before = memory_baseline(lavapipe)
     compiled = vk.compile(lambda x: x @ vk.multiply(w, 2).T)
     for length in range(1, 9):
         compiled.explain(*inputs((length, 512)))
@@ -98,7 +99,7 @@ def test_an_array_that_changed_is_not_shared(lavapipe):
 def test_narrow_weights_stay_narrow(lavapipe, dtype, widen, count):
     (x,), (w,) = inputs((2, 512)), inputs((512, 512), dtype=dtype)
     assert dispatches(lambda x: x @ widen(w), x) == count
-    before, compiled = in_use(lavapipe), vk.compile(lambda x: x @ widen(w))
+    before, compiled = memory_baseline(lavapipe), vk.compile(lambda x: x @ widen(w))
     compiled.explain(x)
     assert in_use(lavapipe) - before < 0.1 * w.nbytes
 

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from conftest import named_device
+from costs import memory_baseline
 
 import vkops as vk
 from examples import generate
@@ -115,7 +116,7 @@ def test_the_real_model(lavapipe, dtype):
     for package in ("huggingface_hub", "safetensors", "tokenizers"):
         pytest.importorskip(package)
     gc.collect()
-    before = lavapipe.memory_stats().in_use
+    before = memory_baseline(lavapipe)
     llama, tokenizer = generate.load(generate.MODEL, dtype)
 
     def answer(question, count):

@@ -1,11 +1,11 @@
 """Dtypes, overflow, special values, and the life of packed weights."""
 
-import gc
 from unittest import mock
 
 import harness
 import numpy as np
 import pytest
+from costs import memory_baseline
 from product_tools import check, with_options
 
 import vkops as vk
@@ -96,19 +96,17 @@ def test_a_quantized_bias_equals_a_plain_one(lavapipe):
 
 def test_weights_are_packed_once_and_freed_with_the_tensor(lavapipe):
     x = vk.asarray(np.ones((4, 512), np.int8))
-    gc.collect()
-    lavapipe.synchronize()
-    before = lavapipe.memory_stats()
+    before = memory_baseline(lavapipe)
     w = vk.asarray(np.ones((256, 512), np.int8))
     with mock.patch.object(Packing, "__hash__", autospec=True, side_effect=id) as looked_up:
         assert (vk.linear(x, w).numpy() == 512).all()
         first = looked_up.call_count
         assert (vk.linear(x, w, activation=(0, 9)).numpy() == 9).all()
         assert looked_up.call_count == first > 0
-    assert lavapipe.memory_stats().in_use >= before.in_use + 2 * w.nbytes
+    assert lavapipe.memory_stats().in_use >= before + 2 * w.nbytes
     del w
     lavapipe.synchronize()
-    assert lavapipe.memory_stats().in_use == before.in_use
+    assert lavapipe.memory_stats().in_use == before
 
 
 def test_one_weight_tensor_serves_every_op(lavapipe):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from compiled import dispatches, inputs
+from costs import memory_baseline
 from harness import refused
 from product_tools import KERNELS, check, forced
 
@@ -80,7 +81,7 @@ def test_empty(lavapipe, x, w):
 
 def test_weights_are_never_expanded(lavapipe, rng):
     (x,) = inputs((1, 1024))
-    before = lavapipe.memory_stats().in_use
+    before = memory_baseline(lavapipe)
     w = on_device(random_weights(rng, (1024, 1024), "int4", 1, 32), lavapipe)
     vk.linear(x, w)
     assert dispatches(lambda x: vk.linear(x, w) * x, x) == 1

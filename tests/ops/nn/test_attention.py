@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from compiled import dispatches, inputs
 from conftest import named_device
+from costs import memory_baseline
 from harness import refused
 
 import vkops as vk
@@ -159,7 +160,7 @@ def test_turned_heads_and_parts_of_a_cache_are_read_in_place(lavapipe):
 
 def test_scores_are_never_stored(lavapipe):
     (x,) = inputs((1, 2048, 8))
-    before, attend = lavapipe.memory_stats().in_use, vk.compile(vk.attention)
+    before, attend = memory_baseline(lavapipe), vk.compile(vk.attention)
     attend(x, x, x)  # a compiled function keeps its scratch memory
     assert lavapipe.memory_stats().in_use - before < 2048**2 // 8
 
