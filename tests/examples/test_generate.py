@@ -115,7 +115,6 @@ def shortfalls(llama, prompt, text):
 def test_the_real_model(lavapipe, dtype):
     for package in ("huggingface_hub", "safetensors", "tokenizers"):
         pytest.importorskip(package)
-    gc.collect()
     before = memory_baseline(lavapipe)
     llama, tokenizer = generate.load(generate.MODEL, dtype)
 
