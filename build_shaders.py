@@ -4,7 +4,6 @@ It also copies the headers that users' kernels are compiled with to vkops/_glsl/
 """
 
 import argparse
-import ast
 import hashlib
 import os
 import re
@@ -34,6 +33,7 @@ class Variant:
     defines: Mapping[str, int] = field(default_factory=dict)
     target: str = "vulkan1.1"
     longs: bool = True  # whether it is worth a version with LONGS
+    is_library: bool = False  # whether the runtime links its functions into others, by name
 
 
 def product_variants() -> Iterator[tuple[str, Variant]]:
@@ -42,6 +42,12 @@ def product_variants() -> Iterator[tuple[str, Variant]]:
         yield each.name, Variant(f"products/{each.kernel}", each.macros, each.target, each.longs)
 
 
+_DOUBLES = {"HIGH_WORDS": 1, "DOUBLES": 1}
+_WITH_DOUBLES = (
+    *("layout/accumulate", "products/wide", "random/draw"),
+    *("scan/scan", "scan/totals", "statistics/count"),
+)
+
 # Shaders by name. A source that no row names is built once, as it is, under its own name.
 VARIANTS: dict[str, Variant] = {
     **{
@@ -49,17 +55,29 @@ VARIANTS: dict[str, Variant] = {
             "elementwise/map", {"STEPS": steps, "OPERANDS": operands, **macros}
         )
         for name, steps, operands in (("single", 1, 3), ("chain", 16, 3), ("wide_chain", 16, 10))
-        for suffix, macros in (("", {}), ("-64", {"HIGH_WORDS": 1}))
+        for suffix, macros in (("", {}), ("-64", {"HIGH_WORDS": 1}), ("-double", _DOUBLES))
     },
-    "elementwise/several": Variant("elementwise/map", {"STEPS": 24, "OPERANDS": 7, "SEVERAL": 1}),
+    **{
+        f"elementwise/several{suffix}": Variant(
+            "elementwise/map", {"STEPS": 24, "OPERANDS": 7, "SEVERAL": 1, **macros}
+        )
+        for suffix, macros in (("", {}), ("-double", _DOUBLES))
+    },
+    "double/emulation": Variant("double/emulation", is_library=True),
     "layout/scatter": Variant("layout/scatter"),
     "layout/scatter-bytes": Variant("layout/scatter", {"BYTE_STORES": 1}),
     "layout/scatter_steps": Variant("layout/scatter_steps", longs=False),
-    "layout/accumulate": Variant("layout/accumulate", longs=False),
-    "reduce/rows": Variant("reduce/rows"),
-    "reduce/rows-chained": Variant("reduce/rows", {"CHAINED": 1}),
-    "reduce/columns": Variant("reduce/columns"),
-    "reduce/columns-chained": Variant("reduce/columns", {"CHAINED": 1}),
+    **{
+        f"reduce/{name}{chained}{suffix}": Variant(f"reduce/{name}", steps | macros)
+        for name in ("rows", "columns")
+        for chained, steps in (("", {}), ("-chained", {"CHAINED": 1}))
+        for suffix, macros in (("", {}), ("-double", _DOUBLES))
+    },
+    **{
+        f"{name}{suffix}": Variant(name, macros, longs=name != "layout/accumulate")
+        for name in _WITH_DOUBLES
+        for suffix, macros in (("", {}), ("-double", _DOUBLES))
+    },
     "attention/direct": Variant("attention/direct", {"SPLICED": 0}),
     "attention/direct-spliced": Variant("attention/direct", {"SPLICED": 1}, longs=False),
     "attention/tiled": Variant("attention/tiled", {"SPLICED": 0}, longs=False),
@@ -98,18 +116,13 @@ def write_code_headers() -> None:
 
 
 def write_dtype_header() -> None:
-    """Give the shaders the table of dtypes. It is parsed, as vkops cannot be imported yet."""
-    module = ast.parse((ROOT / "vkops" / "_dtypes.py").read_text(encoding="utf-8"))
-    assignments = (each for each in module.body if isinstance(each, ast.Assign))
-    table = next(each.value for each in assignments if ast.unparse(each.targets[0]) == "TABLE")
-    names, kinds, bits = zip(*ast.literal_eval(table), strict=True)
-    lines = [f"TYPE_{name.upper()} {code}u" for code, name in enumerate(names)]
-    for kind in dict.fromkeys(kinds):
-        members = sum(1 << code for code, each in enumerate(kinds) if each == kind)
-        lines.append(f"IS_{kind.upper()}(type) (({members:#x}u >> (type) & 1u) != 0u)")
-    # Two bits for each dtype: the logarithm of its bytes, where less than a byte counts as one.
-    sizes = sum((max(each, 8).bit_length() - 4) << 2 * code for code, each in enumerate(bits))
-    lines.append(f"BYTES_OF(type) (1u << ({sizes:#x}u >> 2u * (type) & 3u))")
+    """Give the shaders the codes of the dtypes."""
+    table = runpy.run_path(str(ROOT / "vkops" / "_dtype_codes.py"))
+    lines = [f"TYPE_{name.upper()} {row.code}u" for name, row in table["TABLE"].items()]
+    lines += [
+        f"IS_{kind.upper()}(type) (((type) & 7u) == {n}u)" for n, kind in enumerate(table["KINDS"])
+    ]
+    lines.append("BYTES_OF(type) (1u << ((type) >> 5))")
     (WORK / "dtype_codes.glsl").write_text("".join(f"#define {line}\n" for line in lines))
 
 
@@ -119,9 +132,16 @@ def texts(source: Path, seen: set[Path]) -> Iterator[str]:
     text = source.read_text(encoding="utf-8")
     yield text
     for name in re.findall(r'^\s*#include "(.+)"', text, re.MULTILINE):
-        for folder in (source.parent, SHADERS / "include", WORK, SHADERS / "elementwise"):
-            if (folder / name).exists() and folder / name not in seen:
-                yield from texts(folder / name, seen)
+        for folder in (
+            source.parent,
+            SHADERS / "include",
+            WORK,
+            SHADERS / "double",
+            SHADERS / "elementwise",
+        ):
+            if (path := (folder / name).resolve()).exists():
+                yield from () if path in seen else texts(path, seen)
+                break
 
 
 def copy_headers() -> None:
@@ -165,6 +185,7 @@ def build(glslang: Path, name: str, variant: Variant) -> str:
         *("-V", "--quiet", "--target-env", variant.target, f"-I{SHADERS / 'include'}", f"-I{WORK}"),
         "-P#extension GL_GOOGLE_include_directive : require",
         *(f"-D{macro}={value}" for macro, value in variant.defines.items()),
+        *["--keep-uncalled"] * variant.is_library,
         *("-o", str(output), str(source)),
     ]
     digest = hashlib.sha256(repr([command, *texts(source, set())]).encode()).hexdigest()
@@ -175,7 +196,8 @@ def build(glslang: Path, name: str, variant: Variant) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         return f"{name}:\n{result.stdout}{result.stderr}"
-    touch_up(output)
+    if not variant.is_library:
+        touch_up(output)
     stamp.write_text(digest)
     return ""
 

@@ -8,7 +8,7 @@ from typing import Any
 import vkops as vk
 from vkops._dtypes import Array
 from vkops._ops.validation import Validator
-from vkops.testing._values import Quantized, long_integers, on_device
+from vkops.testing._values import Quantized, on_device
 
 _NO_WORK = {"asarray", "default_rng"}
 _ASSIGNING = {"setitem", "add_at"}  # they change their first argument
@@ -62,8 +62,7 @@ def series_of(function: Callable[..., Any], values: Sequence[Any]) -> Series | N
     """The ops that `function(*values)` calls, or None if they do not make up its result."""
     listener = _Listener()
     with listener.active():
-        with long_integers():
-            operands = on_device(tuple(values), None)
+        operands = on_device(tuple(values), None)
         listener.calls.clear()
         result = function(*operands)
     calls = listener.calls

@@ -24,7 +24,7 @@ from onnx.backend.test.runner import Runner
 import vkops as vk
 
 _KNOWN_FAILURES = Path(__file__).with_suffix(".toml")
-_TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 FLOAT16 BFLOAT16 FLOAT"
+_TYPES = "BOOL INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"
 _TYPE_CODES = set(map(onnx.TensorProto.DataType.Value, _TYPES.split()))
 _OTHER_DOMAINS = "ai.onnx.ml", "ai.onnx.preview.training"
 _OTHER_SUBJECTS = "test_sce_*", "test_nllloss_*", "test_image_decoder_*", "*training*"

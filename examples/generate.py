@@ -68,7 +68,7 @@ class Llama:
         # Queries and keys turn by an angle that grows with their position. Values do not turn.
         rates = config["rope_theta"] ** -np.linspace(0, 1, self.size // 2, endpoint=False)
         turns = np.repeat([1, 0], [self.heads + self.key_heads, self.key_heads])
-        self.rates = vk.asarray(turns[:, None, None] * np.stack([-rates, rates]))
+        self.rates = vk.asarray(turns[:, None, None] * np.stack([-rates, rates]), "float32")
         self.candidates = vk.compile(self._candidates)
 
     def new_cache(self, slots: int) -> list[vk.Tensor]:

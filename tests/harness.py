@@ -8,21 +8,17 @@ from vkops._dtypes import BFLOAT16, DTYPES
 from vkops._ops.engine import dense
 from vkops.testing import Quantized, assert_matches, reference
 from vkops.testing._guards import guarded
-from vkops.testing._values import keeps_long, on_device
+from vkops.testing._values import on_device
 
-# Those that host data has by default. tests/ops/dtypes/ covers the others.
+# tests/ops/dtypes/ covers the others.
 USUAL_DTYPES = [dtype for dtype in DTYPES if dtype.itemsize <= 4 and dtype != BFLOAT16]
-
-
-def _is_kept(array):
-    return keeps_long.get() and array.dtype.kind in "iu"
 
 
 def specs(value):
     """`value` with a Spec in place of each array or tensor."""
     if isinstance(value, Quantized | vk.Tensor):
         return vk.Spec(value.shape, value.dtype, value.quant)
-    if isinstance(value, np.ndarray) and (value.itemsize <= 4 or _is_kept(value)):
+    if isinstance(value, np.ndarray):
         return vk.Spec(value.shape, value.dtype)
     if type(value) in (list, tuple):
         return type(value)(map(specs, value))

@@ -1,46 +1,21 @@
-"""The table of the dtypes that tensors have, questions about them, and how they promote.
+"""The dtypes that tensors have, questions about them, and how they promote.
 
 Ask `is_float` and its kin, never NumPy's `dtype.kind`, which is "V" for the dtypes of ml_dtypes.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from vkops._dtype_codes import TABLE
 from vkops._errors import DTypeError
 
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = NDArray[Any]
 
-# Name, kind, and bits on the device. build_shaders.py reads this literal and writes the shaders'
-# TYPE_ codes, IS_ tests and sizes from it. Order means nothing; there is room for 16 rows.
-TABLE = (
-    ("bool", "bool", 8),
-    ("int8", "signed", 8),
-    ("uint8", "unsigned", 8),
-    ("int16", "signed", 16),
-    ("uint16", "unsigned", 16),
-    ("int32", "signed", 32),
-    ("uint32", "unsigned", 32),
-    ("float16", "float", 16),
-    ("float32", "float", 32),
-    ("int64", "signed", 64),
-    ("uint64", "unsigned", 64),
-    ("bfloat16", "float", 16),
-    ("int4", "signed", 4),
-    ("uint4", "unsigned", 4),
-)
-
-
-class Row(NamedTuple):
-    code: int  # its TYPE_ in the shaders
-    kind: str
-    bits: int
-
-
-ROWS = {np.dtype(name): Row(code, kind, bits) for code, (name, kind, bits) in enumerate(TABLE)}
+ROWS = {np.dtype(name): row for name, row in TABLE.items()}
 
 BOOL: DType = np.dtype("bool")
 INT4: DType = np.dtype(ml_dtypes.int4)
@@ -56,19 +31,18 @@ UINT64: DType = np.dtype("uint64")
 FLOAT16: DType = np.dtype("float16")
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype("float32")
+FLOAT64: DType = np.dtype("float64")
 
 DTYPES = tuple(dtype for dtype, row in ROWS.items() if row.bits >= 8)  # those that ops compute in
 QUANTIZED_DTYPES = (UINT8, INT8, INT16)
 FOUR_BIT_DTYPES = {INT4: INT8, UINT4: UINT8}  # each with the byte that it unpacks to
 
 _HOST_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
-_USUAL = {"float": FLOAT32, "signed": INT32, "unsigned": UINT32}
-_PYTHON_TYPES = {float: FLOAT32, int: INT32}
 _CANONICAL = {dtype: dtype for dtype in ROWS}  # equal dtypes need not be one object
 
 
 def kind_of(dtype: DType) -> str | None:
-    """The table's kind, for a host dtype such as float64 too. None if it holds no real numbers."""
+    """The table's kind, for a dtype such as longdouble too. None if it holds no real numbers."""
     row = ROWS.get(dtype)
     return row.kind if row else _HOST_KINDS.get(dtype.kind)
 
@@ -96,21 +70,18 @@ def is_long(dtype: DType) -> bool:
     return dtype.itemsize == 8 and is_integer(dtype)
 
 
+def is_wide(dtype: DType) -> bool:
+    """Whether an element takes more than one 32-bit word."""
+    return dtype.itemsize > 4
+
+
 def byte_count(dtype: DType, elements: int) -> int:
     """What that many elements take on the device."""
     return -(-elements * ROWS[dtype].bits // 8)
 
 
-def narrowed(dtype: DType) -> DType:
-    """The dtype that host data takes unless another is asked for: at most 32 bits."""
-    usual = _USUAL.get(kind_of(dtype) or "")
-    return usual if usual is not None and dtype.itemsize > 4 else as_dtype(dtype)
-
-
 def as_dtype(dtype: DTypeLike | None) -> DType:
     """The supported dtype that `dtype` names, in native byte order."""
-    if dtype is float or dtype is int:
-        return _PYTHON_TYPES[dtype]
     try:
         if dtype is None:
             raise TypeError  # NumPy would read it as float64
@@ -119,9 +90,9 @@ def as_dtype(dtype: DTypeLike | None) -> DType:
         raise DTypeError(f"{dtype!r} is not a dtype; use {_names()}") from None
     found = _CANONICAL.get(asked if asked.isnative else asked.newbyteorder())
     if found is None:
-        hint = _USUAL.get(kind_of(asked) or "") or f"one of {_names()}"
+        hint = "float64" if is_float(asked) else f"one of {_names()}"
         if asked.kind == "c":
-            hint = "a float32 tensor for the real parts and another for the imaginary ones"
+            hint = "a float tensor for the real parts and another for the imaginary ones"
         raise DTypeError(f"dtype {asked} is not supported; use {hint}")
     return found
 
@@ -131,16 +102,21 @@ def _names() -> str:
 
 
 def promote(*dtypes: DType) -> DType:
-    """NumPy's common dtype, with float32 in place of float64. bfloat16 mixes as float16 does."""
+    """NumPy's common dtype. bfloat16 mixes as float16 does."""
     common = np.result_type(*(FLOAT16 if each == BFLOAT16 else each for each in dtypes))
     if common == FLOAT16 and BFLOAT16 in dtypes:
         return FLOAT32 if FLOAT16 in dtypes else BFLOAT16
-    return FLOAT32 if is_float(common) and common.itemsize > 4 else as_dtype(common)
+    return as_dtype(common)
 
 
 def as_float(dtype: DType) -> DType:
     """A float as it is, and for integers NumPy's choice: the narrowest float that holds them."""
     return dtype if is_float(dtype) else promote(dtype, FLOAT16)
+
+
+def at_least_float32(dtype: DType) -> DType:
+    """What results of this float dtype are computed in."""
+    return FLOAT64 if dtype == FLOAT64 else FLOAT32
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:

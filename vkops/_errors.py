@@ -1,5 +1,8 @@
 """Every exception and warning that vkops raises."""
 
+import sys
+import warnings
+
 
 class VkopsError(Exception):
     """The base of all vkops errors."""
@@ -75,6 +78,14 @@ class PerformanceWarning(UserWarning):
     """The results are right, but a small change to the program would make them much quicker."""
 
     __module__ = "vkops"
+
+
+def warn_of_speed(message: str) -> None:
+    """At the line of the user's code that is running."""
+    level = 1
+    while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("vkops."):
+        level += 1
+    warnings.warn(message, PerformanceWarning, stacklevel=level)
 
 
 class NoValuesError(ArgumentError):

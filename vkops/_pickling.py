@@ -24,7 +24,7 @@ from vkops._storage import Storage
 from vkops._tensor import Tensor
 from vkops._tracing import Recorder
 
-VERSION = 2  # it adds dtypes, a Quant's block size, and kernels
+VERSION = 3  # 2 adds dtypes, a Quant's block size, and kernels; 3 adds float64
 
 
 def load(version: int, *record: Any) -> Any:
@@ -33,8 +33,8 @@ def load(version: int, *record: Any) -> Any:
         raise ArgumentError(
             f"the pickle has format {version}, and this vkops reads up to {VERSION}; upgrade vkops"
         )
-    match record if version in (1, 2) else ():
-        case "quant", scale, zero_point, axis, *block_size if len(block_size) < version:
+    match record if version in (1, 2, 3) else ():
+        case "quant", scale, zero_point, axis, *block_size if len(block_size) <= (version > 1):
             return Quant(scale, zero_point, axis, *block_size)
         case "spec", shape, dtype, quant:
             return Spec(shape, dtype, quant)
@@ -55,7 +55,7 @@ def _uploaded(values: Array, spec: Spec) -> Tensor:
         if multiprocessing.parent_process() is None:
             raise
         # A pool's worker dies of an error in unpickling its task, and the caller waits for ever.
-        return Tensor(spec, Storage(_FailedUpload(error), None))
+        return Tensor._of(spec, Storage(_FailedUpload(error), None))
 
 
 class _FailedUpload(Recorder):

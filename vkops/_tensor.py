@@ -116,13 +116,22 @@ class Tensor:
     # None may be named _data or _mask, which numpy.ma reads from any object.
     __slots__ = ("__weakref__", "_derived", "_layout", "_spec", "_storage")
 
-    def __init__(self, spec: Spec, storage: Storage, layout: Layout | None = None) -> None:
-        # native/eager.cpp fills the same slots.
-        self._spec = spec
-        self._storage = storage
-        self._layout = layout
-        # Other forms of the values that kernels read, such as packed weights.
-        self._derived: tuple[Version, dict[Hashable, Any]] | None = None
+    _spec: Spec
+    _storage: Storage
+    _layout: Layout | None
+    # Other forms of the values that kernels read, such as packed weights.
+    _derived: tuple[Version, dict[Hashable, Any]] | None
+
+    def __new__(cls, shape: ShapeLike, dtype: DTypeLike = float) -> Tensor:
+        """NumPy's `ndarray(shape)`, which is `vk.empty`."""
+        made: Tensor = ops.empty(shape, dtype)
+        return made
+
+    @staticmethod
+    def _of(spec: Spec, storage: Storage, layout: Layout | None = None) -> Tensor:
+        x = object.__new__(Tensor)  # native/eager.cpp fills the same slots
+        x._spec, x._storage, x._layout, x._derived = spec, storage, layout, None
+        return x
 
     @property
     def _is_scalar(self) -> bool:
@@ -257,7 +266,7 @@ class Tensor:
     def view(self, dtype: DTypeLike) -> Tensor:
         """A view of the same bits as `dtype`. Another width changes the last axis.
 
-        >>> vk.asarray([1.0]).view("uint8").tolist()
+        >>> vk.asarray([1.0], "float32").view("uint8").tolist()
         [0, 0, 128, 63]
         """
         return ops._interop.view(self, dtype)

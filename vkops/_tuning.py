@@ -27,7 +27,7 @@ from vkops._tensor import Tensor
 from vkops._variants import Variant
 
 # Float sums taken in another order differ by less than this share of the largest result.
-_FLOAT_SLACK = {"float32": 2e-5, "float16": 2e-3, "bfloat16": 2e-2}
+_FLOAT_SLACK = {"float64": 1e-13, "float32": 2e-5, "float16": 2e-3, "bfloat16": 2e-2}
 _SMALL_BYTES = 2**24  # below it, a GPU may finish a task sooner than Python can ask for the next
 _REPEATS = 32
 
@@ -80,7 +80,7 @@ class Trial:
         return replace(timing, seconds=timing.seconds / repeats)
 
     def _result_of(self, launch: Launch) -> Tensor:
-        return Tensor(self.task.output, Storage(self.device, launch.run(self.operands)[0]))
+        return Tensor._of(self.task.output, Storage(self.device, launch.run(self.operands)[0]))
 
     def _planning(self, variant: Variant) -> Capabilities:
         return replace(self.device._capabilities, tuned={}, variant=variant)

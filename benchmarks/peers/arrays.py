@@ -146,13 +146,13 @@ class ArrayPeer(ABC):
     def sum(self, x: Any, axis: Any = None) -> Any:
         return x.sum(axis)
 
-    def prod(self, x: Any, axis: int) -> Any:
+    def prod(self, x: Any, axis: int, dtype: object) -> Any:
         return x.prod(axis, dtype=x.dtype)
 
     def var(self, x: Any, axis: int) -> Any:
         return self.library.var(x, axis, correction=0)
 
-    def cumsum(self, x: Any, axis: int = 0) -> Any:
+    def cumsum(self, x: Any, axis: int = 0, dtype: object = None) -> Any:
         return x.cumsum(axis, dtype=x.dtype)
 
     def argsort(self, x: Any) -> Any:

@@ -62,14 +62,14 @@ class NumpyPeer(ArrayPeer):
     def histogram(self, x: Array, bins: int, ends: tuple[float, float]) -> Array:
         return np.histogram(x, bins, ends)[0]
 
-    def random(self, generator: object, size: int) -> Array:
-        return np.random.default_rng(0).random(size, np.float32)
+    def random(self, generator: object, size: int, dtype: Any) -> Array:
+        return np.random.default_rng(0).random(size, dtype)
 
-    def standard_normal(self, generator: object, size: int) -> Array:
-        return np.random.default_rng(0).standard_normal(size, np.float32)
+    def standard_normal(self, generator: object, size: int, dtype: Any) -> Array:
+        return np.random.default_rng(0).standard_normal(size, dtype)
 
-    def integers(self, generator: object, low: int, high: int, size: int) -> Array:
-        return np.random.default_rng(0).integers(low, high, size, np.int32)
+    def integers(self, generator: object, low: int, high: int, size: int, dtype: Any) -> Array:
+        return np.random.default_rng(0).integers(low, high, size, dtype)
 
     def sigmoid(self, x: Array) -> Any:
         return 1 / (1 + np.exp(-x))

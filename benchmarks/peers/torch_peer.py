@@ -70,15 +70,17 @@ class TorchPeer(ArrayPeer):
     def histogram(self, x: Any, bins: int, ends: tuple[float, float]) -> Any:
         return x.histc(bins, *ends)
 
-    def random(self, generator: object, size: int) -> Any:
-        return self.library.rand(size, device=self._device)
+    def _made_as(self, dtype: str) -> dict[str, Any]:
+        return {"dtype": getattr(self.library, dtype), "device": self._device}
 
-    def standard_normal(self, generator: object, size: int) -> Any:
-        return self.library.randn(size, device=self._device)
+    def random(self, generator: object, size: int, dtype: str) -> Any:
+        return self.library.rand(size, **self._made_as(dtype))
 
-    def integers(self, generator: object, low: int, high: int, size: int) -> Any:
-        dtype = self.library.int32
-        return self.library.randint(low, high, (size,), dtype=dtype, device=self._device)
+    def standard_normal(self, generator: object, size: int, dtype: str) -> Any:
+        return self.library.randn(size, **self._made_as(dtype))
+
+    def integers(self, generator: object, low: int, high: int, size: int, dtype: str) -> Any:
+        return self.library.randint(low, high, (size,), **self._made_as(dtype))
 
     def sigmoid(self, x: Any) -> Any:
         return x.sigmoid()

@@ -13,32 +13,23 @@ _COPY = Path("build/array-api-tests")
 _EXAMPLES = 50  # for each test
 _ENVIRONMENT = {
     "ARRAY_API_TESTS_MODULE": "vkops",
-    "ARRAY_API_TESTS_SKIP_DTYPES": "float64,complex64,complex128",
+    "ARRAY_API_TESTS_SKIP_DTYPES": "complex64,complex128",
     "ARRAY_API_TESTS_MAX_ARRAY_SIZE": "64",
     "PYTHONHASHSEED": "0",
 }
 # Each is a file of the suite, some of its text, and what takes that text's place.
 _MENDS = [
-    # Two lines assume that some complex dtype exists, and a third that float64 does.
+    # Two lines assume that some complex dtype exists.
     ("dtype_helpers.py", "for dt in complex_dtypes], key", "for dt in real_float_dtypes], key"),
     ("test_signatures.py", "dh.dtype_to_name[dh.widest_complex_dtype]", "float_name"),
-    (
-        "test_special_cases.py",
-        "math.floor(M)).map(float)",
-        "math.floor(M)).map(float).map(__import__('numpy').float32).map(float)",
-    ),
     # A reshape may ask for more axes than capabilities() reports.
     ("hypothesis_helpers.py", "ndims=integers(1, MAX_DIMS)", f"ndims=integers(1, {MAX_RANK})"),
-    # matmul sums integers in int32, which it returns, and so refuses uint32 and 64 bits.
-    (
-        "test_linalg.py",
-        "(dh.real_dtypes)\n)\ndef test_matmul(",
-        "([xp.int8, xp.int16, xp.int32, xp.uint8, xp.uint16, xp.float32])\n)\ndef test_matmul(",
-    ),
+    # matmul gives int32 for narrower integers.
     (
         "test_linalg.py",
         'ph.assert_dtype("matmul", in_dtype=[x1.dtype, x2.dtype], out_dtype=res.dtype)',
-        "assert res.dtype == (xp.float32 if x1.dtype == xp.float32 else xp.int32)",
+        "assert res.dtype == (xp.int32 if (usual := xp.result_type(x1, x2)).itemsize < 4"
+        " else usual)",
     ),
 ]
 

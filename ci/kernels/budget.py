@@ -19,7 +19,7 @@ from vkops._bench.runner import matches
 from vkops._runtime.pipelines import Recipe
 from vkops._runtime.programs import Linked
 from vkops._spirv.patches import Edits
-from vkops.testing._values import long_integers, on_device
+from vkops.testing._values import on_device
 
 _SIZE = 2**25  # bytes of an operand: enough to fill the chip, and few enough for lavapipe
 
@@ -39,7 +39,7 @@ def _listing(recipe: Recipe) -> str:
 def _counters(call: Call, steps: Sequence[Linked]) -> list[Counter | None]:
     """Run the call on lavapipe, with the GPU's plans. A dispatch with no loop has no counter."""
     assert call.values
-    gpu, lavapipe = vk.devices()
+    gpu, lavapipe = (each._without(*call.without) for each in vk.devices())
     counters: list[Counter | None] = []
 
     def counting(step: Linked) -> Linked:
@@ -55,8 +55,7 @@ def _counters(call: Call, steps: Sequence[Linked]) -> list[Counter | None]:
         return step._replace(recipe=recipe._replace(edits=edits))
 
     with lavapipe._with(**vars(gpu._capabilities)) as device, intercepted(device, counting):
-        with long_integers(True):
-            operands = on_device(tuple(call.values()), device)
+        operands = on_device(tuple(call.values()), device)
         call.function(*operands)
         device.synchronize()
     return counters

@@ -34,6 +34,7 @@ class Call(NamedTuple):
     operands: Sequence[Any]  # with specs in place of tensors
     values: Callable[[], Sequence[Any]] | None = None  # the operands, if memory should bound it
     case: Case | None = None
+    without: Sequence[str] = ()  # features
 
 
 def calls(nbytes: int) -> Iterator[Call]:
@@ -47,7 +48,9 @@ def calls(nbytes: int) -> Iterator[Call]:
             load = each.build(nbytes)
             streams = load.operations is None and each.streams
             values = functools.partial(_values, load) if streams else None
-            yield Call(f"bench {each.name}", load.function, load.operands, values)
+            yield (call := Call(f"bench {each.name}", load.function, load.operands, values))
+            if "float64" in each.name:
+                yield call._replace(name=f"emulated {each.name}", without=["float64"])
     yield from _examples()
     if data := os.environ.get("VKOPS_TEST_DATA"):
         for path in sorted(Path(data, "models").glob("*.tflite")):
@@ -124,7 +127,7 @@ def _with_pixels(spec: vk.Spec) -> vk.Spec:
 def unfilled(operand: Any, device: vk.Device) -> Any:
     """The operand, with a tensor of junk in place of each spec."""
     if isinstance(operand, vk.Spec):
-        return vk.Tensor(operand, Storage(device, device._backend.pool.lease(operand.nbytes)))
+        return vk.Tensor._of(operand, Storage(device, device._backend.pool.lease(operand.nbytes)))
     return [unfilled(each, device) for each in operand] if isinstance(operand, list) else operand
 
 
@@ -165,7 +168,7 @@ def invocations(step: Linked) -> int:
 def planned(call: Call, hardware: vk.Device) -> tuple[list[Linked], Any]:
     """A call's dispatches, which are neither built nor run, and its result."""
     steps: list[Linked] = []
-    device = hardware._with(tuned={})  # it has no plans yet
+    device = hardware._with(tuned={})._without(*call.without)  # it has no plans yet
     planning = call.case.planning(device) if call.case else device
     with planning as device, intercepted(device, steps.append), reading_zeros(device):
         return steps, call.function(*unfilled(list(call.operands), device))

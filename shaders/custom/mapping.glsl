@@ -18,21 +18,42 @@ layout(push_constant) uniform Push { uint count, first, chain_words[ROOM_PUSHED_
 
 #define FIRST_OPERAND OUTPUTS
 #include "chain_operands.glsl"
+#ifdef DOUBLES
+#include "logarithms.glsl"  // those of shaders/double/
+#include "trigonometry.glsl"
+#endif
 
-#define TYPE_OF(code) bits_at(code, OPERAND_FIELD_TYPE, 4u)
 #define QUAD_float vec4
 #define QUAD_int ivec4
 #define QUAD_uint uvec4
 #define QUAD_bool bvec4
 #define QUAD_int64_t i64vec4
 #define QUAD_uint64_t u64vec4
+#define QUAD_double double[4]
 
 #define LOAD_float(n, code) to_float(operand_lanes(n, code, at), TYPE_OF(code))
-#define LOAD_int(n, code) operand_lanes(n, code, at)
-#define LOAD_uint LOAD_int
-#define LOAD_bool LOAD_int
-#define LOAD_int64_t(n, code) load_longs(n, code, at)
-#define LOAD_uint64_t LOAD_int64_t
+#define LOAD_int(n, code) ivec4(operand_lanes(n, code, at))
+#define LOAD_uint(n, code) operand_lanes(n, code, at)
+#define LOAD_bool(n, code) bvec4(operand_lanes(n, code, at))
+#define LOAD_int64_t(n, code) i64vec4(load_longs(n, code, at))
+#define LOAD_uint64_t(n, code) load_longs(n, code, at)
+#define LOAD_double(n, code) load_doubles(n, code, at).lanes
+
+#ifdef DOUBLES
+struct Doubles { double lanes[4]; };  // only scalars are emulated
+
+Doubles load_doubles(uint operand, uint code, Elements at) {
+    uvec4 low, high = uvec4(0);
+    if (BYTES_OF(TYPE_OF(code)) == 8u) low = long_lanes(operand, code, at, high);
+    else low = operand_lanes(operand, code, at);
+#define LANE(i) to_double(uvec2(low[i], high[i]), TYPE_OF(code))
+    return Doubles(double[](LANE(0), LANE(1), LANE(2), LANE(3)));
+}
+
+uvec4 vector_of(double quads[4][4], uint n, uint type) {
+    return uvec4(bits_of(quads[n / 2u][n % 2u * 2u]), bits_of(quads[n / 2u][n % 2u * 2u + 1u]));
+}
+#endif
 
 #ifdef HIGH_WORDS
 u64vec4 load_longs(uint operand, uint code, Elements at) {
@@ -71,11 +92,11 @@ VECTOR_BY(bvec4, uvec4)
 #define DECLARE_OUTPUT(n, kind) \
     layout(constant_id = 3 + n) const uint OUTPUT_##n = 0; \
     layout(binding = n) writeonly buffer Output##n { Vector output##n[]; }; \
-    QUAD_##kind results##n[4]; \
+    QUAD_##kind vkops_results##n[4]; \
     void store##n(uint start, uint at) { \
         const uint PER_VECTOR = 16u / BYTES_OF(OUTPUT_##n); \
         if (at > 0u && start + at * PER_VECTOR >= count) return; \
-        output##n[start / PER_VECTOR + at] = to_vector(vector_of(results##n, at, OUTPUT_##n)); \
+        output##n[start / PER_VECTOR + at] = to_vector(vector_of(vkops_results##n, at, OUTPUT_##n)); \
     }
 EACH_OUTPUT(DECLARE_OUTPUT)
 
@@ -84,11 +105,11 @@ EACH_OUTPUT(DECLARE_OUTPUT)
 void vkops_body(EACH_INPUT(TAKES) EACH_OUTPUT(GIVES) uint);
 
 // The body never sees the junk past a tensor's end, on which its loops might not end.
-#define LOAD(n, kind) QUAD_##kind input##n = QUAD_##kind(LOAD_##kind(n, OPERAND_##n));
+#define LOAD(n, kind) QUAD_##kind input##n = LOAD_##kind(n, OPERAND_##n);
 #define CLEAR(n, kind) kind result##n = kind(0);
 #define INPUT(n, kind) input##n[lane],
 #define RESULT(n, kind) result##n,
-#define KEEP(n, kind) results##n[quad][lane] = result##n;
+#define KEEP(n, kind) vkops_results##n[quad][lane] = result##n;
 #define RUN_LANE(number) if (!RAGGED || start + 4u * quad + number < count) { \
     const uint lane = number; \
     EACH_OUTPUT(CLEAR) \

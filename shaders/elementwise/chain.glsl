@@ -5,7 +5,7 @@
 //
 // The includer defines FIRST_BINDING, and may define STEPS (1, 16 or 24) and OPERANDS (3, 4, 7 or
 // 10). The parameters are in the buffer there, before the operands, unless it defines chain_words.
-// With HIGH_WORDS, steps may read and give 64-bit integers.
+// With HIGH_WORDS, steps may read and give 64 bits; with DOUBLES too, they may compute in float64.
 #extension GL_EXT_control_flow_attributes : require
 
 #ifndef STEPS
@@ -30,6 +30,9 @@ layout(binding = FIRST_BINDING) readonly buffer ChainWords { uint chain_words[];
 #ifdef HIGH_WORDS
 #include "long_ops.glsl"
 #endif
+#ifdef DOUBLES
+#include "double_ops.glsl"
+#endif
 
 #if STEPS == 1
 #define EACH_STEP(action) action(0)
@@ -46,7 +49,8 @@ layout(binding = FIRST_BINDING) readonly buffer ChainWords { uint chain_words[];
 
 #define DECLARE_STEP(n) \
     layout(constant_id = 64 + 2 * n) const uint STEP_##n = 0; \
-    layout(constant_id = 65 + 2 * n) const uint SOURCES_##n = 0;
+    layout(constant_id = 65 + 2 * n) const uint SOURCES_##n = 0; \
+    layout(constant_id = 128 + n) const uint TYPES_##n = 0;
 EACH_STEP(DECLARE_STEP)
 
 #define FIELD(code, name, size) bits_at(code, STEP_FIELD_##name, size)
@@ -58,9 +62,8 @@ uvec4 source_lanes(uint sources, uint position) {
     return slot >= SLOT_WORD ? uvec4(chain_words[slot - SLOT_WORD]) : slots[min(slot, CHAIN_SLOTS - 1u)];
 }
 
-Step decoded(uint code, uint sources) {
-    uvec3 types = uvec3(FIELD(code, A_TYPE, 4), FIELD(code, B_TYPE, 4), FIELD(code, C_TYPE, 4));
-    return Step(FIELD(code, OP, 8), FIELD(code, DOMAIN, 4), types, FIELD(code, TYPE, 4),
+Step decoded(uint code, uint sources, uint types) {
+    return Step(FIELD(code, OP, 8), FIELD(code, DOMAIN, 8), uvec3(types) >> uvec3(0, 8, 16) & 0xffu, types >> 24,
                 FIELD(code, SATURATES, 1) != 0u, FIELD(code, CLAMPS, 1) != 0u, sources >> 24);
 }
 
@@ -88,15 +91,19 @@ Long source_long(uint sources, uint position, uint type) {
 }
 
 void load_operand(uint n, uint code, Elements at) {
-    if (BYTES_OF(bits_at(code, OPERAND_FIELD_TYPE, 4u)) == 8u) slots[n] = long_lanes(n, code, at, high_slots[n]);
+    if (BYTES_OF(TYPE_OF(code)) == 8u) slots[n] = long_lanes(n, code, at, high_slots[n]);
     else slots[n] = operand_lanes(n, code, at);
 }
 
-uvec4 run_step(uint slot, uint code, uint sources) {
-    Step step = decoded(code, sources);
+uvec4 run_step(uint slot, uint code, uint sources, uint all_types) {
+    Step step = decoded(code, sources, all_types);
     uvec3 types = step.source_types;
     Long a = source_long(sources, 0u, types.x), b = source_long(sources, 1u, types.y);
     Long c = source_long(sources, 2u, types.z), result;
+#ifdef DOUBLES
+    if (step.domain >= DOMAIN_DOUBLE) result = double_step(step, a, b, c);
+    else
+#endif
     if (step.domain >= DOMAIN_LONG) {
         result = long_step(step, a, b, c);
     } else {
@@ -113,9 +120,9 @@ uvec4 run_step(uint slot, uint code, uint sources) {
 #else
 void load_operand(uint n, uint code, Elements at) { slots[n] = operand_lanes(n, code, at); }
 
-uvec4 run_step(uint slot, uint code, uint sources) {
+uvec4 run_step(uint slot, uint code, uint sources, uint types) {
     uvec4 a = source_lanes(sources, 0u), b = source_lanes(sources, 1u), c = source_lanes(sources, 2u);
-    return lane_step(decoded(code, sources), sources, a, b, c);
+    return lane_step(decoded(code, sources, types), sources, a, b, c);
 }
 #endif
 
@@ -126,7 +133,7 @@ uvec4 run_chain(Elements at, uvec4 supplied) {
     slots[SLOT_INDEX] = at.each;
     slots[SLOT_SUPPLIED] = supplied;
     uvec4 lanes;
-#define RUN_STEP(n) if (STEP_##n != 0u) lanes = slots[SLOT_STEP + n] = run_step(SLOT_STEP + n, STEP_##n, SOURCES_##n);
+#define RUN_STEP(n) if (STEP_##n != 0u) lanes = slots[SLOT_STEP + n] = run_step(SLOT_STEP + n, STEP_##n, SOURCES_##n, TYPES_##n);
     EACH_STEP(RUN_STEP)
     return lanes;
 }

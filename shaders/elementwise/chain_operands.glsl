@@ -9,11 +9,20 @@ layout(constant_id = 51) const uint READS = 0;       // a bit for each in use, a
 layout(constant_id = 52) const bool WHOLE_VECTORS = false;  // an invocation's quads fill them
 #define BY(name) if ((READS & (1u << READ_##name)) != 0u) if (read == READ_##name)
 
+#ifdef HIGH_WORDS
+#define OperandPair Pair
+#define from_operand_pair from_pair
+#else
+#define OperandPair uvec2
+#define from_operand_pair uvec2
+#endif
+
 // An operand's constant holds the fields of OperandField.
+#define TYPE_OF(code) bits_at(code, OPERAND_FIELD_TYPE, 8u)
 #define DECLARE_OPERAND(n) \
     layout(constant_id = 53 + n) const uint OPERAND_##n = 0; \
     layout(binding = FIRST_OPERAND + n) readonly buffer Vectors##n { Vector vectors##n[]; }; \
-    layout(binding = FIRST_OPERAND + n) readonly buffer Pairs##n { uvec2 pairs##n[]; }; \
+    layout(binding = FIRST_OPERAND + n) readonly buffer Pairs##n { OperandPair pairs##n[]; }; \
     layout(binding = FIRST_OPERAND + n) readonly buffer Words##n { uint words##n[]; };
 
 #if defined(EACH_OPERAND)  // by vk.elementwise
@@ -45,7 +54,7 @@ uvec4 operand_vector(uint operand, uint index) {
 }
 
 uvec2 operand_pair(uint operand, uint index) {
-#define PAIR_OF(n) if (OPERAND_##n != 0u) if (operand == n) return pairs##n[index];
+#define PAIR_OF(n) if (OPERAND_##n != 0u) if (operand == n) return from_operand_pair(pairs##n[index]);
     EACH_OPERAND(PAIR_OF)
     return uvec2(0);
 }
@@ -127,7 +136,7 @@ uvec4 quad_from(uint operand, uint index, uint last, uint quad, uint type) {
 }
 
 uvec4 operand_lanes(uint operand, uint code, Elements at) {
-    uint read = bits_at(code, OPERAND_FIELD_READ, 4u), type = bits_at(code, OPERAND_FIELD_TYPE, 4u);
+    uint read = bits_at(code, OPERAND_FIELD_READ, 4u), type = TYPE_OF(code);
     uint axes = bits_at(code, OPERAND_FIELD_AXES, 10u), view = code >> OPERAND_FIELD_VIEW;
     BY(CONTIGUOUS) return quad_from(operand, at.bound_start, at.bound_last, at.quad, type);
     BY(CYCLE) return cycle(operand, at.start + 4u * at.quad, type);
@@ -143,17 +152,22 @@ uvec4 operand_lanes(uint operand, uint code, Elements at) {
 }
 
 #ifdef HIGH_WORDS
-// The low words of a 64-bit operand, which is read contiguously or gathered.
+// The low words of a 64-bit operand.
 uvec4 long_lanes(uint operand, uint code, Elements at, out uvec4 high) {
+    uint read = bits_at(code, OPERAND_FIELD_READ, 4u);
     uint axes = bits_at(code, OPERAND_FIELD_AXES, 10u), view = code >> OPERAND_FIELD_VIEW;
     bvec4 inside = bvec4(true);
-    uvec4 front, back;
-    if (bits_at(code, OPERAND_FIELD_READ, 4u) == READ_CONTIGUOUS) {
-        uint vector = at.bound_start / 2u + 2u * at.quad, last = at.bound_last / 2u;
+    uvec4 index = read == READ_GATHER ? at.each : uvec4(at.start), front, back;
+    index = view == 0u ? dense_index(index, axes) : view_index(index, view, axes, inside);
+    BY(STEPPED) index += (4u * at.quad + uvec4(0, 1, 2, 3)) * chain_words[view + 1u] * uvec4(inside);
+    if (read == READ_CONTIGUOUS || read == READ_RUN) {
+        uint vector = (read == READ_RUN ? index.x : at.bound_start) / 2u + 2u * at.quad;
+        uint last = (read == READ_RUN ? ~0u : at.bound_last) / 2u;
         front = operand_vector(operand, min(vector, last));
         back = operand_vector(operand, min(vector + 1u, last));
+    } else if (read == READ_REPEATED) {
+        front = back = operand_pair(operand, index.x).xyxy;
     } else {
-        uvec4 index = view == 0u ? dense_index(at.each, axes) : view_index(at.each, view, axes, inside);
         front = uvec4(operand_pair(operand, index.x), operand_pair(operand, index.y));
         back = uvec4(operand_pair(operand, index.z), operand_pair(operand, index.w));
     }

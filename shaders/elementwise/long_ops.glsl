@@ -1,4 +1,5 @@
-// Steps that read or give int64 or uint64. Each op means what it does in integer_ops.glsl.
+// Steps that read or give int64 or uint64, or that move the bits of a float64.
+// Each op means what it does in integer_ops.glsl.
 #include "long.glsl"
 
 Long multiply(Long a, Long b) {
@@ -71,10 +72,15 @@ Long integer_step(Step step, Long a, Long b) {
     return result;
 }
 
+bvec4 truth(Long x, uint type) {
+    if (type == TYPE_FLOAT64) return bvec4(x.low | x.high << 1);
+    return truth(IS_FLOAT(type) ? x.low : x.low | x.high, type);
+}
+
 Long bit_step(Step step, Long a, Long b, Long c) {
     uint op = step.op;
     bvec4 within = is_below(b, small(uvec4(64)));
-    ON(WHERE) return choose(truth(IS_FLOAT(step.source_types.x) ? a.low : a.low | a.high, step.source_types.x), b, c);
+    ON(WHERE) return choose(truth(a, step.source_types.x), b, c);
     ON(AND) return Long(a.top, a.high & b.high, a.low & b.low);
     ON(OR) return Long(a.top, a.high | b.high, a.low | b.low);
     ON(XOR) return Long(a.top, a.high ^ b.high, a.low ^ b.low);

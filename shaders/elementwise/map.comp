@@ -56,11 +56,14 @@ EACH_FURTHER(DECLARE_OUTPUT)
 uvec4 compute(uint start, uint quad) {
     uvec4 each = first + min(start + 4u * quad + uvec4(0, 1, 2, 3), count - 1u);
     uvec4 lanes = run_chain(Elements(each, first + start, start, count - 1u, quad), uvec4(0));
-#ifdef HIGH_WORDS
-    if (BYTES_OF(OUTPUT_TYPE) == 8u) {  // no later quad reads what this one overwrites
-        STORE(output_vectors, OUTPUT_TYPE, 2u * quad, uvec4(lanes.x, last_high.x, lanes.y, last_high.y))
-        STORE(output_vectors, OUTPUT_TYPE, 2u * quad + 1u, uvec4(lanes.z, last_high.z, lanes.w, last_high.w))
-    }
+#ifdef HIGH_WORDS  // No later quad reads what this one overwrites.
+#define STORE_LONGS(vectors, type, low, high) if (BYTES_OF(type) == 8u) { \
+    STORE(vectors, type, 2u * quad, uvec4(low.x, high.x, low.y, high.y)) \
+    STORE(vectors, type, 2u * quad + 1u, uvec4(low.z, high.z, low.w, high.w)) }
+    STORE_LONGS(output_vectors, OUTPUT_TYPE, lanes, last_high)
+#define STORE_FURTHER_LONGS(n) \
+    STORE_LONGS(output_vectors##n, STORED_##n & 0xffu, slots[STORED_##n >> 8], high_slots[STORED_##n >> 8])
+    EACH_FURTHER(STORE_FURTHER_LONGS)
 #endif
 #define KEEP(n) if (STORED_##n != 0u) stored##n[quad] = slots[STORED_##n >> 8];
     EACH_FURTHER(KEEP)
@@ -71,9 +74,15 @@ uvec4 compute(uint start, uint quad) {
 void main() {
     uint start = flat_invocation() * 4u * QUADS;
     if (start >= count) return;
+#ifdef DOUBLES  // whose code is too long to repeat
+    uvec4 quads[4];
+    for (uint quad = 0u; quad < QUADS; quad++) quads[quad] = compute(start, quad);
+    uvec4 a = quads[0], b = quads[1], c = quads[2], d = quads[3];
+#else
     uvec4 a = compute(start, 0u), b, c, d;
     if (QUADS > 1u) b = compute(start, 1u);
     if (QUADS > 2u) c = compute(start, 2u), d = compute(start, 3u);
+#endif
     STORE_QUADS(output_vectors, OUTPUT_TYPE, a, b, c, d)
 #define STORE_FURTHER(n) if (STORED_##n != 0u) { \
     STORE_QUADS(output_vectors##n, STORED_##n & 0xffu, stored##n[0], stored##n[1], stored##n[2], stored##n[3]) }

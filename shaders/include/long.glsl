@@ -21,6 +21,10 @@ Long long_of(uvec4 low, uvec4 high, uint type) {
     return Long(IS_SIGNED(type) ? ivec4(high) >> 31 : ivec4(0), high, low);
 }
 
+// To loop over the lanes with no index, which would put them in memory: take the first, and move up.
+uvec2 first_of(Long x) { return uvec2(x.low.x, x.high.x); }
+Long rotated(Long x, uvec2 last) { return Long(x.top, uvec4(x.high.yzw, last.y), uvec4(x.low.yzw, last.x)); }
+
 bvec4 is_negative(Long x) { return lessThan(x.top, ivec4(0)); }
 bvec4 is_nonzero(Long x) { return bvec4(x.high | x.low); }
 

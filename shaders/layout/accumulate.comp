@@ -21,6 +21,9 @@ layout(constant_id = 62) const uint NEUTRAL_HIGH = 0;
 #include "layout_codes.glsl"
 #include "long.glsl"
 #include "stores.glsl"
+#ifdef DOUBLES
+#include "../double/double.glsl"
+#endif
 
 layout(binding = 1) readonly buffer Values { uint values[]; };
 
@@ -41,6 +44,12 @@ layout(push_constant) uniform Push {
                 : uvec2(lane_of(words[word_of(at, TYPE)], at, TYPE), 0u))
 
 uvec2 combined(uvec2 a, uvec2 b) {
+#ifdef DOUBLES
+    double x = double_of(a), y = double_of(b);
+    if (COMBINE == COMBINE_MAXIMUM) return bits_of(maximum(x, y));
+    if (COMBINE == COMBINE_MINIMUM) return bits_of(minimum(x, y));
+    return bits_of(COMBINE == COMBINE_ADD ? sum(x, y) : product(x, y));
+#else
     if (TYPE == TYPE_BOOL) return COMBINE == COMBINE_ADD || COMBINE == COMBINE_MAXIMUM ? a | b : a & b;
     if (IS_FLOAT(TYPE)) {
         vec4 x = to_float(a.xxxx, TYPE), y = to_float(b.xxxx, TYPE);
@@ -54,6 +63,7 @@ uvec2 combined(uvec2 a, uvec2 b) {
     if (COMBINE == COMBINE_MINIMUM) return is_less(y, x).x ? b : a;
     Long result = COMBINE == COMBINE_ADD ? sum(x, y) : capped_product(x, y);
     return uvec2(result.low.x, result.high.x);
+#endif
 }
 
 uint place_of(uint entry) { return indices[entry * spacing]; }

@@ -5,8 +5,13 @@
 #include "philox.glsl"
 #include "kernels_codes.glsl"
 #include "vector.glsl"
+#ifdef DOUBLES
+#include "../double/logarithms.glsl"
+#include "../double/trigonometry.glsl"
+#else
 #include "../elementwise/roots.glsl"
 #include "../elementwise/trigonometry.glsl"
+#endif
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 0) const uint WORKGROUP = 16;
@@ -30,20 +35,39 @@ uint vector;
 
 uvec4 random_words(uint attempt) { return philox(uvec4(vector, attempt, draw), key); }
 
-vec4 uniforms() {
+#ifdef DOUBLES
+// A multiple of 2^-53 below 1, from the high bits of two words.
+double fraction_of(uvec2 words) { return double_of(soft_normalized(0u, shifted_right(words, 11), 1032)); }
+
+uvec4 uniforms() {
+    uvec4 words = random_words(0u);
+    return uvec4(bits_of(fraction_of(words.xy)), bits_of(fraction_of(words.zw)));
+}
+
+// Box and Muller's method: two words are a radius, and two an angle.
+uvec4 normals() {
+    uvec4 words = random_words(0u);
+    double radius = square_root(2.0 * magnitude(logarithm(1.0 - fraction_of(words.xy)))), odd, even;
+    double rest = fraction_of(shifted_left(words.zw, 2)) - 0.5;
+    sine_and_cosine(int(words.w >> 30), Extended(rest * QUARTER_TURN.high, 0.0), odd, even);
+    return uvec4(bits_of(radius * even), bits_of(radius * odd));
+}
+#else
+uvec4 uniforms() {
     precise vec4 values = vec4(ivec4((random_words(0u) & kept) >> 8)) * (1.0 / 16777216.0);
-    return values;
+    return floatBitsToUint(values);
 }
 
 // Box and Muller's method: each pair of words is a radius and an angle.
-vec4 normals() {
+uvec4 normals() {
     uvec4 words = random_words(0u);
     precise vec4 share = mad(vec4(ivec4(words.xxzz >> 1)), 1.0 / 2147483648.0, 1.0 / 4294967296.0);
     ivec4 turns = ivec4(words.yyww);
     precise vec4 rest = vec4(turns << 2) * (1.5707963267948966 / 4294967296.0);
     Angle angle = Angle(((turns + (1 << 29)) >> 30) + ivec4(1, 0, 1, 0), rest);
-    return sqrt(-2.0 * logarithm(share)) * sine_of(angle, false);
+    return floatBitsToUint(sqrt(-2.0 * logarithm(share)) * sine_of(angle, false));
 }
+#endif
 
 // Lemire's method: the high word of a product, unless its low word shows that it is one too many.
 uvec4 integers() {
@@ -72,7 +96,7 @@ uvec4 long_integers() {
 uvec4 drawn() {
     if (LAW == LAW_INTEGER) return integers();
     if (LAW == LAW_LONG_INTEGER) return long_integers();
-    return floatBitsToUint(LAW == LAW_NORMAL ? normals() : uniforms());
+    return LAW == LAW_NORMAL ? normals() : uniforms();
 }
 
 void main() {

@@ -8,6 +8,8 @@
 
 layout(constant_id = 6) const uint FINISH = FINISH_STATE;
 layout(constant_id = 7) const bool CLAMPED = false;
+// Whether 32-bit sums are stored as the states of a 64-bit one.
+layout(constant_id = 29) const bool WIDENS = false;
 
 struct Writing {
     uint stored;    // how many states or results
@@ -63,7 +65,24 @@ uvec4 rescaled(State sum, Writing writing) {
     return uvec4(to_stored(steps, writing.zero_point, int(writing.low), int(writing.high)));
 }
 
+// For results of 64 bits, or of a fold of doubles. They are never CLAMPED.
+State wide_result_of(State state, uvec4 count, uint flip, Writing writing) {
+    if (FOLD == FOLD_INTEGER_SUM) state.extra = sign_words(state.value);
+#ifdef DOUBLES
+    if (FOLD == FOLD_WIDE_EXTREME && TYPE == TYPE_FLOAT64) return of_long(from_double_keys(as_long(state), flip));
+    if (OF_DOUBLES || FINISH == FINISH_MEAN) {
+        Long total = to_doubles(as_long(state), OF_DOUBLES ? TYPE_FLOAT64 : TYPE_INT64);
+        return of_long(from_doubles(FINISH == FINISH_MEAN ? double_means(total, count) : total, OUT_TYPE));
+    }
+#endif
+    if (FOLD == FOLD_EXTREME_AT) return State(state.extra / writing.inner, uvec4(0));
+    return FOLD == FOLD_WIDE_EXTREME ? flipped(state, flip) : state;
+}
+
+uvec4 stored_extra(State state) { return WIDENS ? sign_words(state.value) : state.extra; }
+
 uvec4 result_of(State state, uvec4 count, uint flip, Writing writing) {
+    if (OF_DOUBLES) return wide_result_of(state, count, flip, writing).value;
     if (FINISH == FINISH_MEAN) {
         return IS_FLOAT(OUT_TYPE) ? from_float(float_mean(state, count), OUT_TYPE)
                                   : rounded_mean(state, count);
@@ -95,12 +114,12 @@ uvec4 finished(State state, uvec4 count, uint flip, Writing writing) {
 void store_state(uint quad, State state, uvec4 count, uint flip, Writing writing) {
     if (FINISH == FINISH_STATE) {
         result_vectors[quad] = to_vector(state.value);
-        if (PAIRED) result_vectors[(writing.stored + 3u) / 4u + quad] = to_vector(state.extra);
+        if (PAIRED || WIDENS) result_vectors[(writing.stored + 3u) / 4u + quad] = to_vector(stored_extra(state));
         return;
     }
     if (BYTES_OF(OUT_TYPE) == 8u) {
-        if (FOLD == FOLD_WIDE_EXTREME) state = flipped(state, flip);
-        uvec4 low = state.value, high = state.extra;  // never CLAMPED
+        state = wide_result_of(state, count, flip, writing);
+        uvec4 low = state.value, high = state.extra;
         result_vectors[2u * quad] = to_vector(uvec4(low.x, high.x, low.y, high.y));
         if (4u * quad + 2u < writing.stored) result_vectors[2u * quad + 1u] = to_vector(uvec4(low.z, high.z, low.w, high.w));
         return;

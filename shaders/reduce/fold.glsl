@@ -2,10 +2,14 @@
 #ifndef FOLD_GLSL
 #define FOLD_GLSL
 
+#extension GL_EXT_control_flow_attributes : require
 #include "float_products.glsl"
 #include "keys.glsl"
 #include "long.glsl"
 #include "wide_sums.glsl"
+#ifdef DOUBLES
+#include "doubles.glsl"
+#endif
 
 layout(constant_id = 4) const uint FOLD = FOLD_FLOAT_SUM;
 // Whether the source holds the states of an earlier pass instead of elements.
@@ -21,9 +25,10 @@ uvec4 load_elements(uvec4 indices) { return load_lanes(indices, TYPE); }
 
 const bool OF_FLOATS = FOLD == FOLD_FLOAT_SUM || FOLD == FOLD_MOMENTS || FOLD == FOLD_FLOAT_PRODUCT;
 const bool OF_LONGS = FOLD == FOLD_WIDE_SUM || FOLD == FOLD_WIDE_PRODUCT || FOLD == FOLD_WIDE_EXTREME;
-const bool PAIRED = OF_LONGS || FOLD == FOLD_EXTREME_AT || FOLD == FOLD_FLOAT_PRODUCT || FOLD == FOLD_MOMENTS;
+const bool OF_DOUBLES = FOLD == FOLD_DOUBLE_SUM || FOLD == FOLD_DOUBLE_MANTISSA;
+const bool PAIRED = OF_LONGS || OF_DOUBLES || FOLD == FOLD_EXTREME_AT || FOLD == FOLD_FLOAT_PRODUCT || FOLD == FOLD_MOMENTS;
 
-// `value` is a sum, a product or a key. `extra` is the high word of a wide one, a sum of squares, a
+// `value` is a sum, a product or a key. `extra` is the high word of a 64-bit one, a sum of squares, a
 // product's exponent, or where the key was found. In memory, all the values come before all the extras.
 struct State {
     uvec4 value;
@@ -38,10 +43,13 @@ struct Reading {
 
 State no_state() {
     uint one = FOLD == FOLD_FLOAT_PRODUCT ? floatBitsToUint(1.0) : uint(FOLD == FOLD_INTEGER_PRODUCT || FOLD == FOLD_WIDE_PRODUCT);
-    return State(uvec4(one), uvec4(FOLD == FOLD_EXTREME_AT ? ~0u : 0u));
+    return State(uvec4(one), uvec4(FOLD == FOLD_EXTREME_AT ? ~0u : FOLD == FOLD_DOUBLE_MANTISSA ? 0x3ff00000u : 0u));
 }
 
 State of_floats(vec4 value, vec4 extra) { return State(floatBitsToUint(value), floatBitsToUint(extra)); }
+
+Long as_long(State state) { return Long(ivec4(0), state.extra, state.value); }
+State of_long(Long x) { return State(x.low, x.high); }
 
 State only_where(bvec4 present, State state) {
     State none = no_state();
@@ -60,7 +68,18 @@ State float_state(vec4 value) {
     return of_floats(value, vec4(0));
 }
 
+#ifdef DOUBLES
+State double_state(Long elements, uint flip) {
+    if (FOLD == FOLD_WIDE_EXTREME) return of_long(to_double_keys(elements, flip));
+    Long values = to_doubles(elements, TYPE);
+    return of_long(FOLD == FOLD_DOUBLE_MANTISSA ? double_mantissas(values) : values);
+}
+#endif
+
 State state_of(uvec4 lanes, uvec4 places, Reading reading) {
+#ifdef DOUBLES
+    if (OF_DOUBLES) return double_state(small(lanes), 0u);
+#endif
     if (OF_FLOATS) return float_state(to_float(lanes, TYPE));
     if (FOLD == FOLD_INTEGER_SUM || FOLD == FOLD_INTEGER_PRODUCT || OF_LONGS) {
         return State(lanes, IS_SIGNED(TYPE) ? sign_words(lanes) : uvec4(0));
@@ -75,8 +94,17 @@ State flipped(State state, uint flip) { return State(state.value ^ flip, to_key(
 
 // It needs every lane's index, ALIGNED or not.
 State long_state(uvec4 at, uint flip) {
-    uvec2 a = source_pairs[at.x], b = source_pairs[at.y], c = source_pairs[at.z], d = source_pairs[at.w];
+#if defined(CHAINED) && defined(HIGH_WORDS)
+    State state = State(load_elements(at), last_high);
+#else
+    uvec2 a = from_pair(source_longs[at.x]), b = from_pair(source_longs[at.y]);
+    uvec2 c = from_pair(source_longs[at.z]), d = from_pair(source_longs[at.w]);
     State state = State(uvec4(a.x, b.x, c.x, d.x), uvec4(a.y, b.y, c.y, d.y));
+#endif
+#ifdef DOUBLES
+    if (TYPE == TYPE_FLOAT64 && FOLD == FOLD_TRUTH) state.extra <<= 1;
+    else if (TYPE == TYPE_FLOAT64 || OF_DOUBLES) return double_state(as_long(state), flip);
+#endif
     if (OF_FLOATS) return float_state(to_float(long_of(state.value, state.extra, TYPE)));
     if (FOLD == FOLD_TRUTH) return State(min(state.value | state.extra, 1u) ^ (flip & 1u), uvec4(0));
     return FOLD == FOLD_WIDE_EXTREME ? flipped(state, flip) : state;
@@ -91,6 +119,10 @@ State load_state(uvec4 indices, uvec4 places, Reading reading) {
 }
 
 State merge(State a, State b) {
+#ifdef DOUBLES
+    if (FOLD == FOLD_DOUBLE_SUM) return of_long(double_sums(as_long(a), as_long(b)));
+    if (FOLD == FOLD_DOUBLE_MANTISSA) return of_long(mantissa_products(as_long(a), as_long(b)));
+#endif
     if (OF_FLOATS) {
         vec4 x = uintBitsToFloat(a.value), y = uintBitsToFloat(b.value);
         precise vec4 value = x + y, extra = uintBitsToFloat(a.extra) + uintBitsToFloat(b.extra);
@@ -103,10 +135,7 @@ State merge(State a, State b) {
         uvec4 low = a.value + b.value;
         return State(low, a.extra + b.extra + uvec4(lessThan(low, a.value)));
     }
-    if (FOLD == FOLD_WIDE_PRODUCT) {
-        Long both = capped_product(Long(ivec4(0), a.extra, a.value), Long(ivec4(0), b.extra, b.value));
-        return State(both.low, both.high);
-    }
+    if (FOLD == FOLD_WIDE_PRODUCT) return of_long(capped_product(as_long(a), as_long(b)));
     if (FOLD == FOLD_WIDE_EXTREME) {
         bvec4 second = mix(greaterThan(b.extra, a.extra), greaterThan(b.value, a.value), equal(a.extra, b.extra));
         return State(mix(a.value, b.value, second), max(a.extra, b.extra));

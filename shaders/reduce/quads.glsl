@@ -17,6 +17,7 @@ layout(constant_id = 3) const bool ALIGNED = false;
 
 layout(binding = 0) readonly buffer SourceWords { uint source_words[]; };
 layout(binding = 0) readonly buffer SourcePairs { uvec2 source_pairs[]; };
+layout(binding = 0) readonly buffer SourceLongs { Pair source_longs[]; };
 layout(binding = 0) readonly buffer SourceVectors { Vector source_vectors[]; };
 layout(binding = 1) writeonly buffer ResultWords { uint result_words[]; };
 layout(binding = 1) writeonly buffer ResultPairs { uvec2 result_pairs[]; };

@@ -16,10 +16,10 @@ void main() {
     find_chunk(rows);
     State state = fold_chunk();
     if (FINISH == FINISH_STATE) {
-        if (PAIRED && leads(rows)) result_words[((rows.teams + 3u) & ~3u) + team] = state.extra.x;
+        if ((PAIRED || WIDENS) && leads(rows)) result_words[((rows.teams + 3u) & ~3u) + team] = stored_extra(state).x;
         store_result(rows, state.value.x);
     } else if (BYTES_OF(OUT_TYPE) == 8u) {
-        if (FOLD == FOLD_WIDE_EXTREME) state = flipped(state, reading.flip);
+        state = wide_result_of(state, uvec4(count), reading.flip, writing);
         if (leads(rows)) result_pairs[team] = uvec2(state.value.x, state.extra.x);
     } else {
         store_result(rows, finished(state, uvec4(count), reading.flip, writing).x);

@@ -28,7 +28,8 @@ void store(Segment segment, uint place, State state) {
         store_state(indices.x / 4u, state, uvec4(0), reading.flip, writing);
         return;
     }
-    uvec4 lanes = result_of(state, uvec4(0), reading.flip, writing);
+    // A 64-bit scan's states are its results.
+    uvec4 lanes = BYTES_OF(OUT_TYPE) == 8u ? state.value : result_of(state, uvec4(0), reading.flip, writing);
     [[unroll]] for (uint lane = 0u; lane < 4u; lane++) {
         if (place + lane >= result_length) continue;
         if (FINISH == FINISH_STATE) store_one_state(indices[lane], state, lane);

@@ -80,5 +80,5 @@ void main() {
         low[i] = source_places == 0u ? index - tile.row * row_length : source[source_places + index];
     }
     sort_words(low, positions);
-    EACH_ITEM if (local + i * WORKGROUP < tile.count) places[indices[i]] = low[i];
+    EACH_ITEM if (local + i * WORKGROUP < tile.count) { store_place(indices[i], low[i]); }
 }

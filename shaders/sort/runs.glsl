@@ -59,7 +59,7 @@ Entry entry_of(Lines lines, Order order, uint line, uint number) {
 void store_entry(Lines lines, uint line, uint run, uint rank, Entry entry) {
     if (LAST) {
         uint index = index_in(lines, line, rank, lines.kept);
-        if (lines.wants_places) places[index] = entry.place;
+        if (lines.wants_places) { store_place(index, entry.place); }
         // A key has lost a zero's sign and a NaN's payload.
         if (lines.wants_elements) store_element(result, index, element_at(lines, line, entry.place), TYPE);
         return;

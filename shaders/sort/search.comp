@@ -4,7 +4,7 @@
 
 layout(binding = 0) readonly buffer Sorted { uint sorted[]; };
 layout(binding = 1) readonly buffer Sought { uint sought[]; };
-layout(binding = 2) writeonly buffer Result { uvec4 result[]; };
+layout(binding = 2) writeonly buffer Result { uvec4 result[]; };  // int64
 
 layout(push_constant) uniform Push {
     uint sorted_count;
@@ -33,5 +33,7 @@ void main() {
     }
     uvec4 first = uvec4(0);
     for (uint left = sorted_count; left > 1u; left -= left / 2u) first += steps(first + left / 2u, left / 2u);
-    result[quad] = first + steps(first, min(sorted_count, 1u));
+    first += steps(first, min(sorted_count, 1u));
+    result[2u * quad] = uvec4(first.x, 0, first.y, 0);
+    if (4u * quad + 2u < sought_count) result[2u * quad + 1u] = uvec4(first.z, 0, first.w, 0);
 }

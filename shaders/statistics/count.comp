@@ -13,7 +13,7 @@ layout(constant_id = 1) const uint TYPE = TYPE_FLOAT32;
 layout(constant_id = 4) const uint SLOTS = 1;  // 1 if the bins are too many for shared memory
 
 layout(binding = 0) readonly buffer Source { uvec4 source[]; };
-layout(binding = 1) buffer Counts { uint counts[]; };
+layout(binding = 1) buffer Counts { uint counts[]; };  // int64, whose high words stay 0
 
 layout(push_constant) uniform Push {
     uint count;
@@ -32,7 +32,7 @@ shared uint slots[SLOTS];
 uvec2 element_of(uvec4 vector, uint index) { return load_element(vector, index, TYPE); }
 
 void add_to_bin(uint bin, uint amount) {
-    if (bin < bins && amount != 0u) atomicAdd(counts[bin], amount);
+    if (bin < bins && amount != 0u) atomicAdd(counts[2u * bin], amount);
 }
 
 void count_element(uvec2 element, Span span) {

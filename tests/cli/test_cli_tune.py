@@ -78,7 +78,7 @@ def test_a_variant_that_slows_any_member_of_its_class_is_not_kept(monkeypatch):
     fake_times(monkeypatch, seconds)
     tuner, tables = Tuner(vk.default_device(), {}, 0), []
     for size in (5000, 6000, 5000):
-        (members,) = tuner.classes(Workload(vk.compile(vk.negative), [vk.ones(size)]))
+        (members,) = tuner.classes(Workload(vk.compile(vk.negative), [vk.ones(size, "float32")]))
         tuner.choose(members)
         tables.append(list(tuner.table.values()))
     assert tables == [[str(SMALL)], [], []]

@@ -49,7 +49,7 @@ def test_traces_once_for_each_spec_and_python_value(lavapipe, swiftshader, trace
         dtypes = [compiled(x, factor).dtype for factor in (1, 1.0, True, 0.0, -0.0)]
         compiled(x.reshape(2, 1), 1)
         assert compiled(x.to_device(swiftshader), 1).device is swiftshader
-    assert dtypes == ["int8", "float32", "int8", "float32", "float32"]
+    assert dtypes == ["int8", "float64", "int8", "float64", "float64"]
     assert len(traces) == 7
 
 

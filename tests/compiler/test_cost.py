@@ -93,7 +93,7 @@ def test_an_array_that_changed_is_not_shared(lavapipe):
     [
         ("float16", lambda w: w.astype("float32").T, 1),
         ("int8", lambda w: vk.dequantize(w.with_quant(vk.Quant(0.1))).T, 2),
-        ("uint8", lambda w: vk.take(np.linspace(-1, 1, 256), w) * 2, 3),
+        ("uint8", lambda w: vk.take(np.linspace(-1, 1, 256, dtype="f4"), w) * 2, 3),
     ],
 )
 def test_narrow_weights_stay_narrow(lavapipe, dtype, widen, count):

@@ -408,7 +408,7 @@ def test_ctrl_c_leaves_all_writes_or_none():
 
 class Adam:
     def __init__(self, weights):
-        self.weights, self.step = weights, vk.zeros(())
+        self.weights, self.step = weights, vk.zeros((), "float32")
         self.means, self.squares = ([*map(vk.zeros_like, weights)] for _ in range(2))
 
     def update(self, gradients):

@@ -12,13 +12,14 @@ import einops.array_api as einops
 import numpy as np
 import sklearn
 import xarray as xr
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 from sklearn import metrics, preprocessing
 from sklearn.metrics import pairwise
 
 import vkops as vk
 
 DATA = np.random.default_rng(0).standard_normal((12, 6), np.float32) * 3 + 1
+PRESSURES = np.random.default_rng(0).normal(1013, 5, (100_000, 1))
 
 
 def labelled(x):
@@ -28,6 +29,16 @@ def labelled(x):
 def classes(column):
     xp = column.__array_namespace__()
     return xp.astype(column > 1, xp.int32)
+
+
+def like(x, values):
+    return x.__array_namespace__().asarray(values)
+
+
+def minimum(x):
+    """Its steps for the gradient are too small for float32."""
+    found = optimize.minimize(lambda p: float(((like(x, p) - x[0, :2]) ** 2).sum()), [1.0, 1.0])
+    return like(x, found.x)
 
 
 CALLS = {
@@ -45,6 +56,10 @@ CALLS = {
     "scipy skew": lambda x: stats.skew(x),
     "scipy trapezoid": lambda x: integrate.trapezoid(x, dx=0.5),
     "StandardScaler": lambda x: preprocessing.StandardScaler().fit_transform(x),
+    "StandardScaler, far from 0": lambda x: (
+        preprocessing.StandardScaler().fit(like(x, PRESSURES)).scale_
+    ),
+    "scipy minimize": minimum,
     "MinMaxScaler": lambda x: preprocessing.MinMaxScaler().fit_transform(x),
     "MaxAbsScaler": lambda x: preprocessing.MaxAbsScaler().fit_transform(x),
     "normalize": lambda x: preprocessing.normalize(x),

@@ -11,14 +11,14 @@ from vkops import _interop
 
 # Each pair of dtypes builds a kernel, so only these few get every keyword and second operand.
 THOROUGH_DTYPES = ["uint8", "int16", "float32"]
-OTHER_DTYPES = ["bool", "uint32", "float16"]
+OTHER_DTYPES = ["bool", "uint32", "float16", "int64", "float64"]
 _NUMBERS = np.array([[200.5, -3, 0], [300, 2.5, 100]])
 _MASK = np.array([True, False, True])
 
 
 def sample(dtype):
     """Values that each narrower dtype changes."""
-    numbers = np.abs(_NUMBERS) if dtype == "uint32" else _NUMBERS  # so that float32 holds them
+    numbers = np.abs(_NUMBERS) if dtype == "uint32" else _NUMBERS  # bincount has a bin for each
     return (numbers if dtype.startswith("f") else numbers.astype(int)).astype(dtype)
 
 

@@ -73,10 +73,9 @@ def assert_same(actual, expected):
             assert_same(*pair)
     elif isinstance(expected, np.ndarray | np.generic):
         assert type(actual) is vk.Tensor
-        expected = np.asarray(expected)
-        if expected.itemsize == 8 > actual.dtype.itemsize:  # 64 bits must be asked for
-            with np.errstate(over="ignore"):
-                expected = expected.astype(f"{expected.dtype.kind}4")
-        assert_matches(actual, expected, ulp=8)
+        assert actual.dtype == expected.dtype, (
+            f"the dtype is {actual.dtype}, expected {expected.dtype}"
+        )
+        assert_matches(actual, np.asarray(expected), ulp=8)
     else:
         assert actual == expected

@@ -37,7 +37,6 @@ REFUSALS = {
     "lacks the attribute 'to'": graph("y = Cast(x)"),
     "opset 21, which has no op RMSNormalization": graph("y = RMSNormalization(x, x)"),
     "FLOAT8E5M2, which vkops lacks": graph("a = Cast<to = 19>(x) y = Cast<to = 1>(a)"),
-    "float64, which vkops lacks; export": graph("y = Cast<to = 1>(x)", x="double[2] x"),
     "'x' is of sequence type": graph("y = Identity(x)", x="seq(float[2]) x"),
     "past the limit of 1,073,741,824": graph("y = Neg(x)", x="float[1000, 1000, 1000] x"),
     r"\(Tile\).*past the limit": graph("n = Constant<value_ints = [999999999]>() y = Tile(x, n)"),

@@ -57,7 +57,7 @@ def test_an_input_without_a_shape_takes_any_rank():
     assert [model(x)[0].tolist() for x in ([1.0], [[2.0]])] == [[-1], [[-2]]]
 
 
-def test_float64_inside_a_model_is_computed_in_float32():
+def test_float64_inside_a_model():
     text = (
         "g (float[2] x) => (float[2] y) { d = Cast<to = 11>(x) e = Mul(d, w) y = Cast<to = 1>(e) }"
     )

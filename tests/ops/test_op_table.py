@@ -14,7 +14,7 @@ from harness import specs
 import vkops as vk
 from ci.public_api import functions
 from vkops._dtypes import DTYPES, QUANTIZED_DTYPES
-from vkops.testing import Quantized, long_integers, reference
+from vkops.testing import Quantized, reference
 from vkops.testing._cases import all_cases, families, family_cases
 from vkops.testing._cases.elementwise import SAMPLED_OPS
 
@@ -81,7 +81,6 @@ def recast(value, old, kind):
 
 
 @pytest.mark.parametrize("op", cases_by_op())
-@long_integers()
 def test_marked_cells_validate_and_blank_ones_are_refused(op):
     cases = cases_by_op()[op]
     function = next(iter(cases.values())).function

@@ -11,7 +11,7 @@ import vkops as vk
 from vkops._dtypes import DTYPES
 from vkops._ops.validation import validate_pure
 from vkops._spec import is_compressed
-from vkops.testing import assert_matches, long_integers
+from vkops.testing import assert_matches
 from vkops.testing._cases import all_cases
 from vkops.testing._values import on_device
 
@@ -38,7 +38,7 @@ def test_an_operator_keeps_the_dtype_or_raises_as_in_numpy(name, dtype):
     for other in (np.ones(3, dtype), 2, 0.5, np.int8([1, 2, 1])):
         array = np.array([[3, 1, 2], [1, 0, 4]]).astype(dtype)
         x, change = vk.asarray(array, dtype), getattr(operator, name)
-        given = vk.asarray(other, other.dtype) if isinstance(other, np.ndarray) else other
+        given = vk.asarray(other) if isinstance(other, np.ndarray) else other
         try:
             change(array[1:], other)
         except TypeError:
@@ -52,7 +52,7 @@ def test_an_operator_keeps_the_dtype_or_raises_as_in_numpy(name, dtype):
 
 def test_what_cannot_be_done_in_place_changes_nothing():
     x = vk.arange(3)
-    with pytest.raises(TypeError, match=r"add: cannot cast the float32 .* `x = x \+ y`"):
+    with pytest.raises(TypeError, match=r"add: cannot cast the float64 .* `x = x \+ y`"):
         x += 0.5
     with pytest.raises(ValueError, match=r"\(2, 3\) does not fit an output of shape \(3,\)"):
         x += vk.ones((2, 3), "int32")
@@ -118,7 +118,6 @@ def test_operands_that_overlap_the_output(device, text, side):
     assert_matches((eager, compiled), (array, array), bitwise=True)
 
 
-@long_integers()
 def test_every_op_with_one_result_takes_out():
     for case in {case.op: case for case in all_cases() if not case.waits}.values():
 
@@ -219,7 +218,7 @@ def test_users_kernels(needs_glslang, wrap):
         assert both(a, b, out=(b, a), where=a > 0)[0] is b
         assert shift(a, out=a, groups=1) is a
 
-    x = vk.asarray([[0, 5, 6, 7], [1, 1, 1, 1]])
+    x = vk.asarray([[0, 5, 6, 7], [1, 1, 1, 1]], "int32")
     assert vk.validate(run, x)
     wrap(run)(x)
     assert x.tolist() == [[0, 0, 4, 6], [1, 6, 7, 8]]

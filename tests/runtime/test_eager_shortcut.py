@@ -65,5 +65,5 @@ def test_ctrl_c_among_repeated_ops_loses_no_memory(lavapipe):
     for delay in np.geomspace(1e-5, 1e-2, 20):
         with contextlib.suppress(KeyboardInterrupt):
             repeat_for_ever(delay)
-    assert x.sum().item() == WIDE.sum(dtype=np.int32)
+    assert x.sum().item() == WIDE.sum()
     assert_nothing_leaked(x.device, in_use)

@@ -142,5 +142,5 @@ def test_kernels_give_the_same_results_after_spirv_opt(driver, monkeypatch):
     monkeypatch.setattr("vkops._runtime.programs.load_shader", load_optimized)
     a = np.arange(-17, 18, dtype=np.int32).reshape(5, 7)
     x = vk.asarray(a, device=driver._without())
-    assert_matches((x // 3).sum(0), (a // 3).sum(0, np.int32))
+    assert_matches((x // 3).sum(0), (a // 3).sum(0))
     assert load_optimized.cache_info().currsize >= 2

@@ -19,6 +19,7 @@ from vkops.testing import assert_matches
 # Never make this file again: it stands for users' files. A new format adds a file beside it.
 FORMAT_1 = Path(__file__).with_name("format_1.pickle")
 FORMAT_2 = Path(__file__).with_name("format_2.pickle")
+FORMAT_3 = Path(__file__).with_name("format_3.pickle")
 PER_CHANNEL = vk.Quant([0.1, 0.25], [1, -2], axis=0)
 
 
@@ -63,14 +64,22 @@ def test_format_2_opens_for_ever(lavapipe):
         assert_matches(list(loaded.values()), list(expected.values()), bitwise=True)
 
 
+def float64_sample():
+    bits = np.array([0x7FF8000012345678, 1, 2**63, 0x3FB999999999999A], np.uint64)
+    x = vk.asarray(bits.view(np.float64))  # a NaN's payload, a subnormal, -0.0 and 0.1
+    return [x, x[3]]
+
+
+def test_format_3_opens_for_ever(driver):
+    for data in (FORMAT_3.read_bytes(), pickle.dumps(float64_sample())):
+        loaded = pickle.loads(data)
+        assert [each.dtype for each in loaded] == [np.float64] * 2
+        assert_matches(loaded, float64_sample(), bitwise=True)
+
+
 def test_a_new_dtype_makes_an_older_vkops_say_to_upgrade():
-    assert copyreg.dispatch_table[vk.Spec](vk.Spec(1, "int64"))[1] == (
-        2,
-        "spec",
-        (1,),
-        "int64",
-        None,
-    )
+    _, record = copyreg.dispatch_table[vk.Spec](vk.Spec(1, "float64"))
+    assert record == (3, "spec", (1,), "float64", None)
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
@@ -85,8 +94,8 @@ def test_a_pickle_names_the_loader_alone_and_holds_little_endian_bytes(lavapipe)
             return lambda *record: record
 
     records = Records(io.BytesIO(pickle.dumps(sample()))).load()
-    spec = (2, "spec", (2,), "int16", (2, "quant", float(np.float32(0.1)), -3, None))
-    assert records["quantized"] == (2, "tensor", spec, b"\xd4\xfe\x07\x00")
+    spec = (3, "spec", (2,), "int16", (3, "quant", float(np.float32(0.1)), -3, None))
+    assert records["quantized"] == (3, "tensor", spec, b"\xd4\xfe\x07\x00")
 
 
 def test_a_tensor_loads_on_the_default_device(lavapipe, swiftshader):

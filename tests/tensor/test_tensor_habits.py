@@ -150,6 +150,6 @@ class TorchLike:
 def test_pytorch_tensors(lavapipe):
     assert_matches(vk.asarray(TorchLike(ARRAY.T, requires_grad=True)), ARRAY.T)
     assert_matches(vk.asarray(ARRAY) + TorchLike(ARRAY), 2 * ARRAY)
-    assert vk.asarray(TorchLike(np.arange(3))).dtype == "int32"
+    assert vk.asarray(TorchLike(np.arange(3))).dtype == "int64"
     with pytest.raises(vk.DTypeError, match=r"cpu\(\)"):
         vk.asarray(TorchLike(ARRAY, device="cuda"))

@@ -24,14 +24,14 @@ def test_validate_needs_no_device():
     no_driver = {**os.environ, "VK_DRIVER_FILES": os.devnull}
     printed = subprocess.check_output([sys.executable, "-c", program], env=no_driver, text=True)
     assert printed.splitlines() == [
-        "Spec((2, 3), 'int32')",
-        "Spec((3, 2), 'float32')",
+        "Spec((2, 3), 'int64')",
+        "Spec((3, 2), 'float64')",
         "add: shapes (2, 3) and (2,) do not broadcast",
     ]
 
 
 def test_validate_takes_tensors_and_reports_limits(lavapipe):
-    assert vk.validate(vk.add, vk.asarray([1]), 1).output == vk.Spec(1, "int32")
+    assert vk.validate(vk.add, vk.asarray([1]), 1).output == vk.Spec(1, "int64")
     status = vk.validate(vk.add, vk.Spec(2**40, "int8"), 1)
     assert (bool(status), status.output) == (False, None)
     assert status.reason.startswith("add: shape (1099511627776,) is past the limit")

@@ -76,7 +76,7 @@ def test_bad_arguments(small):
     model = vk.tflite.load(data)
     for error, pattern, arguments in [
         (vk.ArgumentError, r"\['t0'\], but got 2", (x, x)),
-        (vk.DTypeError, "is uint8, not float32; convert it with vk.quantize", (x / 2,)),
+        (vk.DTypeError, "is uint8, not float64; convert it with vk.quantize", (x / 2,)),
         (vk.DTypeError, "300 does not fit uint8", ([[[[300] * 3]]],)),
         (vk.DTypeError, "cannot make a tensor from str", ("cat.png",)),
         (vk.ShapeError, "add the batch axis", (x[0],)),

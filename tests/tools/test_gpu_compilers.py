@@ -16,7 +16,7 @@ from ci.kernels.survey import Finding
 FINE = Finding("check add int8", True, 24, 0, 1, 0.1, 0.1)
 FACTS = """
 import json, vkops as vk
-x = vk.zeros(2**20)
+x = vk.zeros(2**20, "float32")
 (dispatch,) = vk.compile(lambda x: x + 1).explain(x)
 found = vars(dispatch.statistics) | {"draws": x.device._adapter.queue_draws}
 pool = x.device._backend.pool

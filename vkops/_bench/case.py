@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from vkops._dtypes import is_long
 from vkops._spec import Spec
 from vkops.testing._case import random_array
 from vkops.testing._values import Quantized, Value
@@ -50,10 +49,6 @@ class Workload:
     transfers: bool = False  # whether upload and readback are part of what is timed
     values: Callable[[], list[Value]] | None = None  # the operands, where not any will do
     moved: int | None = None  # bytes, where that is not each operand and the result once
-
-    @property
-    def has_longs(self) -> bool:
-        return any(is_long(each.dtype) for each in self.operands)
 
 
 @dataclass(frozen=True)

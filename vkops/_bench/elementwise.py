@@ -67,6 +67,9 @@ CASES = [
         for dtype in ("float32", "int8")
     ),
     _same_shape("divide", "float32"),
+    _same_shape("multiply", "float64"),
+    _same_shape("divide", "float64"),
+    *(_same_shape(op, "float64", count=1) for op in ("exp", "sin")),
     *(
         _same_shape(op, "float32", count=1)
         for op in ("exp", "sigmoid", "gelu", "silu", "atan", "expm1")

@@ -24,7 +24,7 @@ _BYTE_DEVIATION = 74  # of uniform 8-bit values
 Sizes: TypeAlias = Callable[[int, int], tuple[Shape, Shape, int]]
 
 
-_KINDS = KINDS | {"16x8": SIXTEEN_BY_EIGHT}
+_KINDS = KINDS | {"16x8": SIXTEEN_BY_EIGHT, "float64": Kind("float64", "float64")}
 
 
 def _case(
@@ -111,6 +111,7 @@ CASES: list[BenchCase] = [
         )
     ),
     _case("square", "matmul", "int8", _square()),
+    _case("square", "matmul", "float64", _square()),
     _case("square", "linear", "quantized uint8", _square()),
     _case("3x3 on 56x56x64", "conv2d", "16x8", _layer(56, 64, (64, 3, 3, 64)), padding=1),
     *(

@@ -12,7 +12,7 @@ from vkops._dtypes import is_float
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
 from vkops._runtime.device import Device
 from vkops.testing import Quantized, assert_matches
-from vkops.testing._values import Value, long_integers, on_device, on_host
+from vkops.testing._values import Value, on_device, on_host
 
 COPY = "device copy"
 _ALONE = nullcontext()
@@ -47,8 +47,7 @@ class Prepared:
     def of(cls, case: BenchCase, nbytes: int) -> "Prepared":
         workload = case.build(nbytes)
         operands = workload.values() if workload.values else random_values(workload.operands)
-        with long_integers(workload.has_longs):
-            expected = workload.reference(*operands)
+        expected = workload.reference(*operands)
         return cls(workload, operands, expected, workload.tolerance(*operands))
 
     def call_on(self, device: Device) -> Callable[[], Any]:
@@ -56,8 +55,7 @@ class Prepared:
         function = self.workload.function
         if self.workload.transfers:
             return lambda: function(*self.operands).numpy()
-        with long_integers(self.workload.has_longs):
-            return functools.partial(function, *on_device(tuple(self.operands), device))
+        return functools.partial(function, *on_device(tuple(self.operands), device))
 
     def rate(self, timing: Timing) -> tuple[float | None, str | None]:
         """Bytes count each operand once and each result once."""

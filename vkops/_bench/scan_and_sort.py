@@ -38,12 +38,12 @@ def _case(
     return BenchCase(f"{op} {dtype}, {detail}", build, target, streams=not sorts)
 
 
-def _drawn(method: str, *args: int, **tolerance: float) -> BenchCase:
+def _drawn(method: str, dtype: str, *args: int, **tolerance: float) -> BenchCase:
     def build(nbytes: int) -> Workload:
-        size = nbytes // 4
+        options = {"size": nbytes // 4, "dtype": dtype}
         return Workload(
-            lambda: getattr(vkops.random.default_rng(0), method)(*args, size=size),
-            lambda: reference.default_rng(0, method, *args, size=size),
+            lambda: getattr(vkops.random.default_rng(0), method)(*args, **options),
+            lambda: reference.default_rng(0, method, *args, **options),
             [],
             within(**tolerance),
         )
@@ -52,7 +52,7 @@ def _drawn(method: str, *args: int, **tolerance: float) -> BenchCase:
 
 
 CASES: list[BenchCase] = [
-    _case("cumsum, one line", "int32", (-1,), lambda m, x: m.cumsum(x), target=0.55),
+    _case("cumsum, one line", "int32", (-1,), lambda m, x: m.cumsum(x, dtype=x.dtype), target=0.55),
     _case(
         "cumsum, last axis of 1024",
         "float32",
@@ -61,11 +61,11 @@ CASES: list[BenchCase] = [
         target=0.8,
         atol=1e-3,
     ),
-    _case("cumsum, first axis", "int32", (-1, 1024), lambda m, x: m.cumsum(x, 0)),
+    _case("cumsum, first axis", "int32", (-1, 1024), lambda m, x: m.cumsum(x, 0, x.dtype)),
     _case(
         "flatnonzero, half are true", "bool", (-1,), lambda m, x: m.flatnonzero(x, size=x.size // 4)
     ),
-    _case("prod, last axis of 16", "int32", (-1, 16), lambda m, x: m.prod(x, 1)),
+    _case("prod, last axis of 16", "int32", (-1, 16), lambda m, x: m.prod(x, 1, x.dtype)),
     _case("var, last axis of 1024", "float32", (-1, 1024), lambda m, x: m.var(x, 1), ulp=8),
     _case("sort, one line", "float32", (-1,), lambda m, x: m.sort(x), sorts=True),
     _case("sort, last axis of 32", "float32", (-1, 32), lambda m, x: m.sort(x), sorts=True),
@@ -85,7 +85,7 @@ CASES: list[BenchCase] = [
     ),
     _case("histogram, 256 bins", "float32", (-1,), lambda m, x: m.histogram(x, 256, (-8, 8))[0]),
     _case("bincount, 256 bins", "uint8", (-1,), lambda m, x: m.bincount(x, length=256)),
-    _drawn("random"),
-    _drawn("standard_normal", ulp=16),
-    _drawn("integers", 0, 1000),
+    _drawn("random", "float32"),
+    _drawn("standard_normal", "float32", ulp=16),
+    _drawn("integers", "int32", 0, 1000),
 ]

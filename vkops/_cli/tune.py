@@ -21,7 +21,7 @@ from vkops._errors import ArgumentError, ModelError
 from vkops._model.model import Model
 from vkops._runtime.tuned import load_table, save_table
 from vkops._tuning import Outcome, Tuner, Workload
-from vkops.testing._values import long_integers, on_device
+from vkops.testing._values import on_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,8 +86,7 @@ def _workloads(
 
     def maker(function: Any, specs: Any) -> Callable[[], list[Workload]]:
         def make() -> list[Workload]:
-            with long_integers():
-                operands = on_device(random_values(list(specs)), device)
+            operands = on_device(random_values(list(specs)), device)
             if isinstance(function, Model):
                 return [Workload(*part) for part in function._compiled_parts(*operands)]
             return [Workload(function, operands)]

@@ -44,7 +44,7 @@ class Captures:
         if storage not in self.variables:
             argument = Argument(storage_bytes(x))
             self.variables[storage] = Variable(argument, self._traced(argument))
-        return Tensor(x._spec, self.variables[storage].stand_in, x._layout)
+        return Tensor._of(x._spec, self.variables[storage].stand_in, x._layout)
 
     def expect_changes(self, x: Tensor) -> bool:
         """Make it a variable, unless it is too late for that, or constants are to be kept."""

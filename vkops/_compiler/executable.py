@@ -34,6 +34,7 @@ class DispatchInfo:
         grid: its workgroups along each axis.
         seconds: its time on the device, from `profile`; None from `explain`.
         statistics: what the driver's compiler says of the kernel, if the driver offers that.
+        warning: why it is slow and what to do, for heavy float64 on a device that is slow at that.
     """
 
     op: str
@@ -42,6 +43,7 @@ class DispatchInfo:
     grid: tuple[int, int, int]
     seconds: float | None = None
     statistics: KernelStatistics | None = None
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ class Executable:
                 node.task.output,
                 dispatch.grid or (dispatch.workgroups, 1, 1),
                 statistics=self._backend.pipelines.statistics(step.recipe) if offered else None,
+                warning=self._backend.advice(step, self._device),
             )
             for node, plan in zip(self.nodes, self._plans, strict=True)
             for dispatch, step in zip(plan.dispatches, plan.steps, strict=True)

@@ -68,7 +68,7 @@ class Outcome:
             if type(leaf) is _Known:
                 return known[leaf.number]
             if type(leaf) is Leaf:
-                made[id(leaf)] = Tensor(leaf.spec, storages[leaf.storage], leaf.layout)
+                made[id(leaf)] = Tensor._of(leaf.spec, storages[leaf.storage], leaf.layout)
             elif type(leaf) is _Holder:
                 parts = {key: rebuilt(part, made, resolved) for key, part in leaf.parts.items()}
                 for tensor in leaf.tensors if is_last else ():

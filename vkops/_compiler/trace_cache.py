@@ -1,8 +1,6 @@
 """The traces that a compiled function keeps, and the warning for when they never serve."""
 
 import functools
-import sys
-import warnings
 import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -11,7 +9,7 @@ from vkops._cache import BoundedCache
 from vkops._compiler.arguments import Arguments, by_name
 from vkops._compiler.recording import History
 from vkops._compiler.traces import Trace
-from vkops._errors import PerformanceWarning
+from vkops._errors import warn_of_speed
 from vkops._state.snapshots import compares_by_value
 from vkops._tensor import Tensor
 
@@ -94,12 +92,10 @@ class Misses:
             self._warn(shapes[0], "keep to a few shapes and objects")
 
     def _warn(self, what: str, cure: str) -> None:
-        self._has_warned, level = True, 1
-        while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("vkops."):
-            level += 1
+        self._has_warned = True
         name = getattr(self._function, "__qualname__", "a function")
         message = f"vk.compile traces {name} anew at every call, as {what} keeps changing; {cure}"
-        warnings.warn(message, PerformanceWarning, stacklevel=level)
+        warn_of_speed(message)
 
 
 def _keys(value: Any) -> tuple[Hashable, Hashable]:

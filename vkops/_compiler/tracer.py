@@ -62,7 +62,7 @@ def _shared(
     memory = origin.memory() or _Memory(make())
     origin.memory = weakref.ref(memory)
     tensors = [
-        Tensor(spec, Storage(device, lease)) for spec, lease in zip(specs, memory, strict=True)
+        Tensor._of(spec, Storage(device, lease)) for spec, lease in zip(specs, memory, strict=True)
     ]
     for index, tensor in enumerate(tensors):
         version = tensor._storage.current()
@@ -121,7 +121,7 @@ class Tracer(Context):
         if launch.is_alias:  # the same bytes, and all that is known of them
             source = operands[0]._storage
             results = [
-                Tensor(launch.output, Storage(source.owner, source.memory, source.current()))
+                Tensor._of(launch.output, Storage(source.owner, source.memory, source.current()))
             ]
         else:
             if launch.task.checks:  # calls will not repeat it, so its fault must end this one
@@ -144,7 +144,7 @@ class Tracer(Context):
                 is_source = self.operand(follower.source)._storage is storage
                 if is_source or own is storage:
                     self._followers.remove(follower)  # or it would hear of its own write
-                    (follower.pull if is_source else follower.push)(Tensor(follower.spec, own))
+                    (follower.pull if is_source else follower.push)(Tensor._of(follower.spec, own))
                     self._followers.append(follower)
 
     def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
@@ -160,11 +160,11 @@ class Tracer(Context):
             raise mixed_devices(operands)
         inputs: list[Node | None] = [self.node_of(operand) for operand in operands]
         if isinstance(task, Alias):
-            return [Tensor(task.output, self._traced(inputs[0]))]
+            return [Tensor._of(task.output, self._traced(inputs[0]))]
         label = self.label or self.op or ""
         self._computed.append(node := Computed(task, inputs, (label,)))
         pairs = zip(task.outputs, outputs_of(node), strict=True)
-        return [Tensor(spec, self._traced(output)) for spec, output in pairs]
+        return [Tensor._of(spec, self._traced(output)) for spec, output in pairs]
 
     def _traced(self, node: Node | None) -> Storage:
         self.storages.add(storage := Storage(self, node))
@@ -175,7 +175,7 @@ class Tracer(Context):
         if isinstance(storage.owner, Device) and not self._finished:
             if deferred := self._deferred.get(version := storage.current()):
                 return deferred.node
-            present = Tensor(tensor._spec, Storage(storage.owner, storage.memory, version))
+            present = Tensor._of(tensor._spec, Storage(storage.owner, storage.memory, version))
             return self._constants.setdefault(id(storage.memory), Constant(present))
         if storage.owner is not self or self._finished:
             raise ArgumentError(

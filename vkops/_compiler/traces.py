@@ -98,7 +98,7 @@ class Trace:
         if only := self._only_result:
             leases = executable.leases([each.memory for each in inputs])
             executable.start(leases)
-            return Tensor(only[0].spec, Storage(self.device, leases[only[1]]), only[0].layout)
+            return Tensor._of(only[0].spec, Storage(self.device, leases[only[1]]), only[0].layout)
         for number in self.written:
             inputs[number].outdate()
         for number in executable.overwritten:

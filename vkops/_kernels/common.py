@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vkops._capabilities import Capabilities, Fragment, Trait, Vendor
-from vkops._dtypes import ROWS, DType
+from vkops._dtypes import FLOAT64, ROWS, DType
 from vkops._kernels.dispatch import Dispatch, round_up
 from vkops._variants import WORKGROUPS, Variant
 
@@ -56,6 +56,11 @@ def filling_workgroup(invocations: int, device: Capabilities, least: int = 64) -
 def with_vectors(shader: str, device: Capabilities) -> str:
     """The variant of `shader` that moves 16 bytes fastest: on a CPU, as two 64-bit words."""
     return f"{shader}-longs" if device.kind == "cpu" and "int64" in device.features else shader
+
+
+def with_doubles(shader: str, *dtypes: DType) -> str:
+    """The variant of `shader` that these dtypes need. float64 stays out of the others."""
+    return f"{shader}-double" if FLOAT64 in dtypes else shader
 
 
 def has_subgroups(device: Capabilities) -> bool:

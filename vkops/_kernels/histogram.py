@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vkops._capabilities import Capabilities
-from vkops._dtypes import INT32, DType
-from vkops._kernels.common import ceil_div, type_code, workgroup_size
+from vkops._dtypes import INT64, DType
+from vkops._kernels.common import ceil_div, type_code, with_doubles, workgroup_size
 from vkops._kernels.dispatch import OUTPUT, VECTOR_BYTES, Dispatch, Input
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import literal
@@ -29,14 +29,14 @@ class Counting(Task):
 
     x: Spec
     bins: int
-    edge_dtype: DType | None = None  # float32, or else that of `x`
+    edge_dtype: DType | None = None  # float32, float64, or else that of `x`
 
     @property
     def output(self) -> Spec:
-        return Spec(self.bins, INT32)
+        return Spec(self.bins, INT64)
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
-        zeros = Elementwise(self.output, plain_step(Op.CONVERT, [literal(np.array(False))], INT32))
+        zeros = Elementwise(self.output, plain_step(Op.CONVERT, [literal(np.array(False))], INT64))
         return [*zeros.dispatches(device), *([self._counting(device)] if self.x.size else [])]
 
     def _counting(self, device: Capabilities) -> Dispatch:
@@ -62,4 +62,7 @@ class Counting(Task):
         }
         buffers = Input(0), OUTPUT, Input(int(has_edges))
         work = _WORK_PER_PROBE * self.x.size * (self.bins.bit_length() if has_edges else 1)
-        return Dispatch("statistics/count", buffers, ceil_div(turns, rounds), constants, push, work)
+        shader = with_doubles(
+            "statistics/count", self.x.dtype if self.edge_dtype is None else self.edge_dtype
+        )
+        return Dispatch(shader, buffers, ceil_div(turns, rounds), constants, push, work)

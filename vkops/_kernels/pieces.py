@@ -10,6 +10,7 @@ from vkops._capabilities import Capabilities, Vendor
 from vkops._kernels.codes import Grid
 
 WORK_PER_BYTE = 16  # a laptop's chip does about this many operations while it moves a byte
+WORK_PER_DOUBLE = 16  # and about this many in the time of one on float64
 
 # Drivers reset a GPU after 2 s, and those of boards such as the Raspberry Pi after 0.5 s. These
 # amounts are meant to take the slowest chip of each kind a quarter of that.

@@ -4,9 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vkops._capabilities import Capabilities
-from vkops._dtypes import UINT32
+from vkops._dtypes import FLOAT64, UINT32
 from vkops._kernels.codes import Law
-from vkops._kernels.common import ceil_div, with_vectors, workgroup_size, workgroups_for
+from vkops._kernels.common import (
+    ceil_div,
+    with_doubles,
+    with_vectors,
+    workgroup_size,
+    workgroups_for,
+)
 from vkops._kernels.dispatch import OUTPUT, VECTOR_BYTES, Dispatch, Input, Output, Value
 from vkops._kernels.task import Task
 from vkops._spec import Spec
@@ -19,7 +25,7 @@ _WORK_PER_VECTOR = 256
 
 @dataclass(frozen=True)
 class Draw(Task):
-    """From a state, the values and the next state. Uniform floats are `choices` steps below 1."""
+    """From a state, the values and the next state. Uniform float32 has `choices` steps below 1."""
 
     output: Spec
     law: Law
@@ -32,7 +38,7 @@ class Draw(Task):
         vectors = ceil_div(self.output.nbytes, VECTOR_BYTES)
         high, low = divmod(self.choices - 1, 2**32)
         is_long = self.law is Law.LONG_INTEGER
-        run = 1 if device.kind == "cpu" else _GPU_RUN
+        run = 1 if device.kind == "cpu" or self.output.dtype == FLOAT64 else _GPU_RUN
         push: dict[str, Value] = {
             "vectors": vectors,
             "kept": 2 ** high.bit_length() - 1 if is_long else -(2**32 // self.choices),
@@ -42,7 +48,7 @@ class Draw(Task):
         }
         return [
             Dispatch(
-                with_vectors("random/draw", device),
+                with_vectors(with_doubles("random/draw", self.output.dtype), device),
                 (Input(0), OUTPUT, Output(1)),
                 workgroups_for(ceil_div(max(vectors, 1), run), device),
                 {"WORKGROUP": workgroup_size(device), "LAW": self.law, "RUN": run},

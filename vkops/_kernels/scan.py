@@ -11,8 +11,15 @@ from typing import NamedTuple
 
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
-from vkops._dtypes import INT32, DType
-from vkops._kernels.common import ceil_div, divisor, team_size, with_subgroups, with_vectors
+from vkops._dtypes import INT32, DType, is_wide
+from vkops._kernels.common import (
+    ceil_div,
+    divisor,
+    team_size,
+    with_doubles,
+    with_subgroups,
+    with_vectors,
+)
 from vkops._kernels.dispatch import OUTPUT, Buffer, Dispatch, Input, Scratch, Value, round_up
 from vkops._kernels.reduce.codes import Fold
 from vkops._kernels.reduce.teams import QUAD, Folding
@@ -52,10 +59,10 @@ class _Segments(NamedTuple):
     chunks: int
 
     @classmethod
-    def of(cls, lines: Lines, device: Capabilities) -> "_Segments":
+    def of(cls, lines: Lines, device: Capabilities, *, costly: bool) -> "_Segments":
         across = min(team_size(lines.inner, 1), _MOST_ACROSS)
         widest, busy = (1, _BUSY_CPU) if device.kind == "cpu" else (_WORKGROUP // across, _BUSY_GPU)
-        quads = 1 if lines.length <= QUAD * widest else 4
+        quads = 1 if costly or lines.length <= QUAD * widest else 4
         team = min(team_size(lines.length, QUAD * quads), widest)
         rounds = ceil_div(lines.length, QUAD * quads * team)
         wanted = ceil_div(busy * _WORKGROUP, team * lines.outer * lines.inner)
@@ -82,7 +89,7 @@ class Scan(Task):
         self, source: Buffer, result: Buffer, device: Capabilities, *, of_states: bool = False
     ) -> list[Dispatch]:
         lines = Lines.along(self.output.shape, self.axis)
-        split = _Segments.of(lines, device)
+        split = _Segments.of(lines, device, costly=self.folding.is_double)
         segments = lines.outer * split.chunks * lines.inner
         whole_quads = lines.inner == 1 and (lines.outer == 1 or lines.length % QUAD == 0)
         common = {
@@ -110,7 +117,7 @@ class Scan(Task):
                 self.dtype, self.output, first=not of_states, last=last
             )
             each = Dispatch(
-                with_vectors(f"scan/{shader}", device),
+                with_vectors(with_doubles(f"scan/{shader}", self.dtype, self.output.dtype), device),
                 buffers,
                 ceil_div(segments, _WORKGROUP // split.team),
                 common | folding | own,
@@ -159,10 +166,12 @@ class Compaction(Task):
 
     def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
         size = self.output.size
-        push = {"count": self.count, "tiles": _tiles(self.count), "size": size, "fill": self.fill}
+        push: dict[str, Value] = {"count": self.count, "tiles": _tiles(self.count), "size": size}
+        push["fill"] = self.fill, self.fill >> 32
         buffers, workgroups = (Input(0), Input(1), OUTPUT), _tiles(max(self.count, size))
-        compact = Dispatch("scan/compact", buffers, workgroups, _CONSTANTS, push)
-        return [with_subgroups(compact, device)]
+        constants = _CONSTANTS | {"WIDE": is_wide(self.output.dtype)}
+        shader = with_vectors("scan/compact", device)
+        return [with_subgroups(Dispatch(shader, buffers, workgroups, constants, push), device)]
 
 
 def _tiles(count: int) -> int:

@@ -11,7 +11,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from vkops._capabilities import Capabilities
-from vkops._dtypes import INT32, UINT32
+from vkops._dtypes import INT32, INT64, UINT32, DType
 from vkops._kernels.common import (
     ceil_div,
     divisor,
@@ -78,13 +78,17 @@ class Sorting(Task):
     count: int
     order: Order
     wants_elements: bool
-    wants_places: bool
+    place_dtype: DType | None  # if the places are wanted
+
+    @property
+    def wants_places(self) -> bool:
+        return self.place_dtype is not None
 
     @property
     def outputs(self) -> tuple[Spec, ...]:
         shape = (*self.x.shape[: self.axis], self.count, *self.x.shape[self.axis + 1 :])
-        elements, places = Spec(shape, self.x.dtype, self.x.quant), Spec(shape, INT32)
-        return (elements,) * self.wants_elements + (places,) * self.wants_places
+        places = () if self.place_dtype is None else (Spec(shape, self.place_dtype),)
+        return (Spec(shape, self.x.dtype, self.x.quant),) * self.wants_elements + places
 
     @property
     def output(self) -> Spec:
@@ -167,6 +171,7 @@ class MergeSort(Sorting):
 
     def _constants(self, workgroup: int, read: int, *, is_last: bool) -> dict[str, int]:
         constants = {"WORKGROUP": workgroup, "TYPE": type_code(self.x.dtype), "LAST": is_last}
+        constants["WIDE_PLACES"] = is_last and self.place_dtype is INT64
         return constants | ({"SELECTED": True} if read < self.lines.length else {})
 
     def _lines(self, read: int, kept: int, entries: int) -> Value:
@@ -260,7 +265,11 @@ class RadixSort(Sorting):
                 "sort/move_digits",
                 [source, sums, *(self.results() if last else parts)],
                 rows * tiles,
-                constants | {"RESULT_TYPE": type_code(dtype if last else carried)},
+                constants
+                | {
+                    "RESULT_TYPE": type_code(dtype if last else carried),
+                    "WIDE_PLACES": last and self.place_dtype is INT64,
+                },
                 push,
             )
             yield with_subgroups(move, device) if by_subgroups else move

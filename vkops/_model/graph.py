@@ -23,7 +23,7 @@ class Slot:
 
     name: str
     spec: Spec
-    file_type: str  # such as "FLOAT64" or "INT4", which `spec` holds in another dtype
+    file_type: str  # such as "INT4", which `spec` holds in another dtype
     free_axes: tuple[int, ...]  # those whose stored size is only a placeholder
     data: Array | None  # of a constant, or the first value of a variable
     is_variable: bool = False  # ops read and replace it as `state[slot]`

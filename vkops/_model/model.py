@@ -7,12 +7,10 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import vkops as vk
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
 from vkops._compiler.function import Compiled
-from vkops._dtypes import QUANTIZED_DTYPES, is_float, is_long, narrowed
+from vkops._dtypes import QUANTIZED_DTYPES, is_float, is_integer
 from vkops._errors import (
     ArgumentError,
     DTypeError,
@@ -26,6 +24,7 @@ from vkops._model.graph import Graph, Slot
 from vkops._model.operators import State, Value
 from vkops._model.parts import Observer, Parts, Run
 from vkops._model.walk import Network, Values, Walk
+from vkops._ops.declared import in_dtype
 from vkops._ops.operands import device_of, host_array, upload
 from vkops._ops.validation import validate_pure
 from vkops._runtime.device import Device, check_device
@@ -276,8 +275,12 @@ def bound(
 def declared(given: TensorLike, name: str, slot: Slot) -> Value:
     """An argument as the tensor that the file declares, or as an array of its dtype."""
     x, spec = given if isinstance(given, Tensor) else _array(given, slot), slot.spec
-    if is_long(spec.dtype) and x.dtype == narrowed(spec.dtype):
-        x = x.astype(spec.dtype)
+    if x.dtype != spec.dtype and _converts(x, spec):
+        x = (
+            in_dtype(x, spec.dtype, f"input {name!r}")
+            if isinstance(x, Tensor)
+            else host_array(x, spec.dtype)
+        )
     if x.dtype != spec.dtype:
         real = is_float(x.dtype) and spec.quant is not None and spec.dtype in QUANTIZED_DTYPES
         hint = f"vk.quantize(x, {spec.quant}, '{spec.dtype}')" if real else "astype"
@@ -295,10 +298,16 @@ def declared(given: TensorLike, name: str, slot: Slot) -> Value:
     return x.with_quant(spec.quant)
 
 
+def _converts(x: Value, spec: Spec) -> bool:
+    """Floats convert to floats, and integers to integers, unless either side is quantized."""
+    is_alike = is_float(x.dtype) == is_float(spec.dtype) and is_integer(x.dtype) == is_integer(
+        spec.dtype
+    )
+    return is_alike and spec.quant is None and getattr(x, "quant", None) is None
+
+
 def _array(value: Any, slot: Slot) -> Value:
-    if isinstance(value, np.ndarray) and value.dtype == slot.spec.dtype:
-        return host_array(value, value.dtype)
-    array = host_array(value, keeps_long=is_long(slot.spec.dtype))
+    array = host_array(value)
     # Python's numbers have no dtype of their own, so they take the input's where they fit.
     follows = not is_float(array.dtype) or is_float(slot.spec.dtype)
     if follows and isinstance(value, list | tuple | int | float):

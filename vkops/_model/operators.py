@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 import vkops as vk
-from vkops._dtypes import Array, is_integer
+from vkops._dtypes import FLOAT32, FLOAT64, Array, is_integer, is_wide, kind_of
 from vkops._errors import ArgumentError, ModelError, ShapeError
 from vkops._model.graph import Graph, Node, Slot, with_subgraphs
+from vkops._ops.declared import in_dtype
 from vkops._tensor import Tensor
 
 _OPS_IN_A_STEP = 12  # of a recurrent layer; about
@@ -174,7 +175,10 @@ def checked_functions(ops: Functions | None) -> dict[str, Callable[..., Any]]:
 
 
 def call_supplied(
-    function: Callable[..., Any], operands: Sequence[Tensor | None], attributes: Mapping[str, Any]
+    function: Callable[..., Any],
+    visit: Visit,
+    operands: Sequence[Tensor | None],
+    attributes: Mapping[str, Any],
 ) -> list[Tensor]:
     """The function's results. It is given the attributes that it has parameters for."""
     signature = inspect.signature(function)
@@ -192,4 +196,12 @@ def call_supplied(
             f"{list(attributes)} by name: {error}"
         ) from None
     returned = function(*operands, **attributes)
-    return list(map(vk.asarray, returned if isinstance(returned, list | tuple) else [returned]))
+    results = list(map(vk.asarray, returned if isinstance(returned, list | tuple) else [returned]))
+    has_doubles = any(x is not None and x.dtype == FLOAT64 for x in operands)
+    for place, (x, slot) in enumerate(zip(results, visit.node.results, strict=False)):
+        # A list or an array in the function widens it by accident.
+        usual = FLOAT32 if x.dtype == FLOAT64 and not has_doubles else x.dtype
+        due = visit.slots[slot].spec.dtype if slot in visit.slots else usual
+        if is_wide(x.dtype) and kind_of(x.dtype) == kind_of(due):
+            results[place] = in_dtype(x, due, visit.node.op)
+    return results

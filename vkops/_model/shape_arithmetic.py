@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import activation_bounds
-from vkops._dtypes import FLOAT32, Array, integer_range, is_float, is_integer
+from vkops._dtypes import Array, at_least_float32, integer_range, is_float, is_integer
 from vkops._errors import LimitError
 from vkops._kernels.fixed_point import stored_bounds
 from vkops._model.graph import Graph
@@ -24,7 +24,7 @@ from vkops._spec import MAX_RANK, Spec
 MAX_HOST_ELEMENTS = 2**10  # of a shape, a list of axes, or anything that they are computed from
 
 _SAME_IN_NUMPY = """add subtract multiply divide floor_divide remainder maximum minimum power abs
-negative sign square floor ceil round clip bitwise_xor right_shift equal not_equal less
+negative sign copysign square floor ceil round clip bitwise_xor right_shift equal not_equal less
 less_equal greater greater_equal logical_and logical_or logical_not where reshape squeeze
 expand_dims transpose moveaxis flip tile broadcast_to concatenate stack split pad take arange zeros
 full max min any all argmax argmin sum prod cumulative_sum""".split()
@@ -61,7 +61,7 @@ def _mean(x: Array, axis: Any = None, keepdims: bool = False, out_quant: None = 
 HOST_OPS = SimpleNamespace(
     **{name: _in_numpy(name) for name in _SAME_IN_NUMPY},
     astype=_astype,
-    sqrt=lambda x: np.sqrt(x.astype(FLOAT32)),
+    sqrt=lambda x: np.sqrt(x, dtype=float),
     squared_difference=lambda a, b, **_: np.square(a - b),
     mean=_mean,
     gather_nd=lambda x, indices: x[tuple(np.moveaxis(indices, -1, 0))],
@@ -127,7 +127,7 @@ def on_host(operator: Operator, visit: Visit) -> list[Array] | None:
 
 def _widened(x: Array | None) -> Array | None:
     """The device works on 16-bit floats in float32."""
-    return x.astype(FLOAT32) if x is not None and is_float(x.dtype) else x
+    return x.astype(at_least_float32(x.dtype)) if x is not None and is_float(x.dtype) else x
 
 
 def small(value: Any) -> Any:

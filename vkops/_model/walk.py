@@ -164,4 +164,4 @@ class Walk:
         return value if isinstance(value, Tensor) else self._uploaded(slot, value)
 
     def _uploaded(self, slot: int, array: Array) -> Tensor:
-        return vk.asarray(array, array.dtype, quant=self.network.graph.quant(slot))
+        return vk.asarray(array, quant=self.network.graph.quant(slot))

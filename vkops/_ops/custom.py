@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,19 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import Casting, ShapeLike, flag, integers
-from vkops._dtypes import BOOL, DTYPES, DType, as_dtype, is_float, is_integer
+from vkops._dtypes import (
+    BOOL,
+    DTYPES,
+    FLOAT64,
+    INT32,
+    UINT32,
+    DType,
+    as_dtype,
+    is_float,
+    is_integer,
+    is_long,
+    is_wide,
+)
 from vkops._errors import ArgumentError, DTypeError, KernelError, LimitError, VkopsError
 from vkops._kernels.custom.glslang import (
     MAGIC,
@@ -30,12 +43,13 @@ from vkops._kernels.custom.glslang import (
     words_of,
 )
 from vkops._kernels.custom.interface import Interface
-from vkops._kernels.custom.tasks import Body, checked_call, checked_mapping
+from vkops._kernels.custom.tasks import Body, checked_call, checked_mapping, is_read_as
 from vkops._kernels.elementwise.codes import Room
 from vkops._kernels.task import Task
+from vkops._ops.declared import as_data, in_dtype
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, apply_several
-from vkops._ops.operands import as_tensor, device_of, host_array, scalar, upload
+from vkops._ops.operands import as_tensor, device_of, scalar
 from vkops._ops.updating import target
 from vkops._runtime.device import Device, check_device
 from vkops._spec import Spec
@@ -48,6 +62,7 @@ _MOST_OUTPUTS = 4
 
 _NONE: Mapping[Any, Any] = {}
 _ONLY_TENSORS = frozenset({Tensor})
+_DOUBLES, _DTYPE_OF = frozenset({FLOAT64}), operator.attrgetter("_spec.dtype")
 
 
 def checked_name(name: object) -> str:
@@ -85,8 +100,8 @@ def elementwise(
     """An op that runs the GLSL statements in `body` for each element of its broadcast inputs.
 
     Args:
-        body: sets the outputs. Each name is a scalar `float`, `int`, `uint` or `bool`, widened from
-            its dtype and narrowed on the way out. `vk_index` is the element's flat position.
+        body: sets the outputs. Each name is a scalar, such as a `float`, `double` or `int`, widened
+            from its dtype and narrowed on the way out. `vk_index` is the element's flat position.
         inputs: the name and dtype of each argument, in order.
         outputs: those of each result. Several come back as a tuple.
         header: GLSL that goes before the body, such as functions and constants.
@@ -119,6 +134,7 @@ class ElementwiseKernel:
         self.name, self._parts = name, (name, body, header, inputs, outputs)
         self._check, self._several = _body_check(*self._parts), len(outputs) > 1
         self._inputs = {key: as_dtype(dtype) for key, dtype in inputs}
+        self._dtypes = tuple(self._inputs.values())
 
     def __call__(
         self,
@@ -127,7 +143,7 @@ class ElementwiseKernel:
         where: Any = True,
         casting: Casting = "same_kind",
     ) -> Any:
-        """Run it. Numbers and lists take their declared dtypes, and narrower tensors widen.
+        """Run it. Each input is converted to its declared dtype, which an integer must fit.
 
         `out`, `where` and `casting` are as for `vk.add`. Several results need a tuple for `out`.
         """
@@ -139,9 +155,10 @@ class ElementwiseKernel:
                     f"it takes the inputs {', '.join(self._inputs)}, but the call has {len(inputs)}"
                 )
             operands: Any = inputs
-            if not _ONLY_TENSORS.issuperset(map(type, inputs)):
-                device, pairs = device_of(*inputs), zip(inputs, self._inputs.values(), strict=True)
-                operands = [_operand(value, dtype, device) for value, dtype in pairs]
+            are_tensors = _ONLY_TENSORS.issuperset(map(type, inputs))
+            if not are_tensors or tuple(map(_DTYPE_OF, inputs)) != self._dtypes:
+                device, pairs = device_of(*inputs), zip(inputs, self._dtypes, strict=True)
+                operands = [_operand(value, dtype, self.name, device) for value, dtype in pairs]
             return run(self.name, self._check, operands, (), self._several)
         except VkopsError as error:
             error._op = self.name
@@ -174,18 +191,15 @@ def _body_check(
     return functools.partial(checked_mapping, Body(name, code, header, taken, given))
 
 
-def _operand(value: Any, dtype: DType, device: Device | None) -> Tensor:
+def _operand(value: Any, dtype: DType, name: str, device: Device | None) -> Tensor:
     """What the dtype cannot stand for keeps its own, for the check to refuse."""
     if type(value) in (bool, int, float):
         return scalar(value, dtype, device)
-    if isinstance(value, list | tuple | range) or (
-        isinstance(value, np.ndarray | np.generic) and value.itemsize == 8
-    ):
-        array = host_array(value, dtype)
-        is_exact = is_integer(dtype) and not is_float(np.asarray(value).dtype)
-        if is_exact or is_float(dtype) or not array.size:
-            return upload(array, None, device)
-    return as_tensor(value, device)
+    x = as_data(value, device)
+    converts = is_float(dtype) or (is_integer(dtype) and is_integer(x.dtype)) or not x.size
+    if converts and not is_read_as(x.dtype, dtype) and getattr(x, "quant", None) is None:
+        return in_dtype(x, dtype, name, device)
+    return as_tensor(x, device)
 
 
 @op
@@ -304,8 +318,9 @@ class Kernel:
             operands = inputs
             if out is not None:
                 return self._into(out, inputs, outputs, groups, constants, push, zeroed, device)
-            if device is not None or not inputs or not _ONLY_TENSORS.issuperset(map(type, inputs)):
-                operands = _operands(inputs, device)
+            are_ready = device is None and inputs and _ONLY_TENSORS.issuperset(map(type, inputs))
+            if not are_ready or not _DOUBLES.isdisjoint(map(_DTYPE_OF, inputs)):
+                operands = self._check.operands(inputs, device)
             if type(outputs) is not Spec:
                 outputs = _as_given(outputs)
             attributes = _attributes(len(inputs), outputs, groups, constants, push, zeroed, 0)
@@ -322,7 +337,8 @@ class Kernel:
         if outputs is not None and _as_given(outputs) not in (specs, *specs[:1] * (not specs[1:])):
             raise ArgumentError("outputs are not the specs of out; give only one of them")
         groups, constants, push, zeroed, device = options
-        operands = _operands([*inputs, *targets], device)
+        operands = self._check.operands([*inputs, *targets], device)
+        specs = tuple(each.spec for each in operands[len(inputs) :])
         attributes = _attributes(len(inputs), specs, groups, constants, push, zeroed, len(targets))
         compute = functools.partial(
             run, self.name, self._check, operands, attributes, bool(specs[1:])
@@ -357,6 +373,27 @@ def _attributes(
 class _Check:
     def __init__(self, interface: Interface) -> None:
         self._interface = interface
+
+    def operands(self, inputs: Sequence[TensorLike], device: Device | None) -> tuple[Tensor, ...]:
+        check_device(device)
+        found = device_of(*inputs)
+        if device and found and device is not found:
+            raise ArgumentError(
+                f"the inputs are on {found!r}, not {device!r}; move them with to_device"
+            )
+        tensors = tuple(self._operand(n, each, found or device) for n, each in enumerate(inputs))
+        return tensors or (scalar(False, BOOL, device),)  # unread: an op runs where its operand is
+
+    def _operand(self, number: int, value: Any, device: Device | None) -> Tensor:
+        """float64 takes the dtype of a buffer's floats. Python's integers take 32 bits, or 64."""
+        x, binding = as_data(value, device), self._interface.bindings.get(number)
+        held = binding.dtypes if binding else {x.dtype}
+        is_untyped = isinstance(x, np.ndarray) and not hasattr(value, "dtype")
+        if x.dtype == FLOAT64 and FLOAT64 not in held and (floats := [*filter(is_float, held)]):
+            return in_dtype(x, max(floats, key=lambda each: each.itemsize), "kernel", device)
+        if is_long(x.dtype) and is_untyped and not any(map(is_wide, held)):
+            return in_dtype(x, UINT32 if x.min(initial=0) >= 0 else INT32, "kernel", device)
+        return as_tensor(x, device)
 
     def __call__(self, *arguments: Any) -> Task:
         *rest, zeroed, kept, outputs, inputs, axes, constants, push = arguments
@@ -395,17 +432,6 @@ def _shader_check(spirv: bytes, name: str) -> _Check:
     """Plans go by their check, so a kernel that is made or unpickled again finds its own."""
     with damage_reported():
         return _Check(Interface(words_of(spirv), name))
-
-
-def _operands(inputs: Sequence[TensorLike], device: Device | None) -> tuple[Tensor, ...]:
-    check_device(device)
-    found = device_of(*inputs)
-    if device and found and device is not found:
-        raise ArgumentError(
-            f"the inputs are on {found!r}, not {device!r}; move them with to_device"
-        )
-    tensors = tuple(as_tensor(each, found or device) for each in inputs)
-    return tensors or (scalar(False, BOOL, device),)  # unread: an op runs where its operand is
 
 
 def _as_given(outputs: Any) -> Any:

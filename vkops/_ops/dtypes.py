@@ -14,15 +14,14 @@ from vkops._dtypes import (
     BOOL,
     DTYPES,
     FLOAT16,
-    FLOAT32,
-    INT32,
+    FLOAT64,
+    INT64,
     DType,
     as_dtype,
     integer_range,
     is_float,
     is_integer,
     kind_of,
-    narrowed,
     promote,
 )
 from vkops._errors import ArgumentError, DTypeError
@@ -131,7 +130,7 @@ def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
         raise ArgumentError("pass at least one tensor or dtype")
     numbers = [each for each in arrays_and_dtypes if type(each) in (bool, int, float)]
     others = [each for each in arrays_and_dtypes if type(each) not in (bool, int, float)]
-    common = promote(BOOL, *map(_as_operand, others))
+    common = promote(BOOL, *(as_dtype(_named(each)) for each in others))
     if float in map(type, numbers) and not is_float(common):
         return as_dtype(float)
     return as_dtype(int) if int in map(type, numbers) and common == BOOL else common
@@ -153,16 +152,9 @@ def _named(value: Any) -> DType:
     if is_array(value):
         value = getattr(value, "dtype", value)
     try:
-        return (
-            as_dtype(value) if value is None or value is int or value is float else np.dtype(value)
-        )
+        return as_dtype(value) if value is None else np.dtype(value)
     except (TypeError, ValueError):
         return as_dtype(value)  # for its error
-
-
-def _as_operand(value: Any) -> DType:
-    is_host_data = is_array(value) and not isinstance(value, Tensor)
-    return narrowed(_named(value)) if is_host_data else as_dtype(_named(value))
 
 
 class Inspection:
@@ -183,7 +175,7 @@ class Inspection:
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
         """What Python's numbers become, and what indices are."""
         check_device(device)
-        return {"real floating": FLOAT32, "integral": INT32, "indexing": INT32}
+        return {"real floating": FLOAT64, "integral": INT64, "indexing": INT64}
 
     def dtypes(
         self, *, device: Device | None = None, kind: Kind | tuple[Kind, ...] | None = None

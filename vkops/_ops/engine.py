@@ -51,7 +51,7 @@ def run(launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
     device = operands[0]._storage.owner
     leases = launch.run([operand._storage.memory for operand in operands])
     pairs = zip(launch.task.outputs, leases, strict=True)
-    return [Tensor(spec, Storage(device, lease)) for spec, lease in pairs]
+    return [Tensor._of(spec, Storage(device, lease)) for spec, lease in pairs]
 
 
 def plan(
@@ -122,8 +122,8 @@ def gathered(x: Tensor) -> Tensor:
     if layout.has_raw_bools or (view := layout.view(x._spec)) is None:
         raw = dense(as_bytes(x))
         raw = raw != 0 if x.dtype == BOOL else raw
-        return Tensor(x._spec, raw._storage)
-    return apply(_check_gathered, (Tensor(view.source, x._storage),), x._spec, layout)
+        return Tensor._of(x._spec, raw._storage)
+    return apply(_check_gathered, (Tensor._of(view.source, x._storage),), x._spec, layout)
 
 
 def as_bytes(x: Tensor) -> Tensor:
@@ -131,9 +131,9 @@ def as_bytes(x: Tensor) -> Tensor:
     layout, size = x._layout, x.itemsize
     spec = Spec((*x.shape, size), UINT8)
     if layout is None or (own := layout.index_map) is None:
-        return Tensor(spec, x._storage)
+        return Tensor._of(spec, x._storage)
     index_map = IndexMap((*own.axes, Axis(size, 1)), own.offset)
-    return Tensor(spec, x._storage, Layout.of(index_map, layout.storage_bytes, True, False))
+    return Tensor._of(spec, x._storage, Layout.of(index_map, layout.storage_bytes, True, False))
 
 
 def _check_gathered(source: Spec, output: Spec, layout: Layout) -> Task:
@@ -147,7 +147,7 @@ def _check_gathered(source: Spec, output: Spec, layout: Layout) -> Task:
 def alias(x: Tensor) -> Tensor:
     """An independent tensor of the same values. It shares memory until either is written to."""
     if x._layout is None and not tracing() and type((storage := x._storage).owner) is Device:
-        return Tensor(x._spec, Storage(storage.owner, storage.memory, storage.version))
+        return Tensor._of(x._spec, Storage(storage.owner, storage.memory, storage.version))
     return apply(Alias, (x,))
 
 

@@ -49,7 +49,7 @@ class _Delaying(Context):
 
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
         device = device or default_device()
-        return Tensor(spec, Storage(device, device._backend.upload(array)))
+        return Tensor._of(spec, Storage(device, device._backend.upload(array)))
 
     def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
         delayed = self._delayed
@@ -59,7 +59,7 @@ class _Delaying(Context):
                 return run(launch, operands)
             delayed = self._delayed = _Delayed(launch, operands, [])
         delayed.results.append(storage := Storage(operands[0].device, None))
-        return [Tensor(launch.output, storage)]
+        return [Tensor._of(launch.output, storage)]
 
     def source(self, x: Tensor) -> Tensor:
         self.release()

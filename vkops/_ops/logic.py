@@ -10,7 +10,18 @@ from typing import Unpack, overload
 import numpy as np
 
 from vkops._arguments import broadcast_shapes, flag, real
-from vkops._dtypes import BOOL, FLOAT32, INT8, INT32, DType, integer_range, is_float, promote
+from vkops._dtypes import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT64,
+    DType,
+    at_least_float32,
+    integer_range,
+    is_float,
+    promote,
+)
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.elementwise import predicates, quantized
 from vkops._kernels.elementwise.codes import Domain, Op
@@ -123,7 +134,7 @@ def _compare_with_number(
 ) -> Tensor:
     if x.quant is not None:
         return apply(_check_threshold, (x,), relation, real("a scalar", number), number_first)
-    held = INT32 if x.dtype == BOOL else x.dtype
+    held = INT64 if x.dtype == BOOL else x.dtype
     if type(number) is int and not is_float(held) and not fits(number, held):
         # As in NumPy, `bytes < 300` is true. Past every element, it acts as an infinity.
         number = scalar(math.inf if number > 0 else -math.inf, FLOAT32, device_of(x))
@@ -198,7 +209,7 @@ def _check_class(x: Spec, test: Op) -> Task:
 def isclose(
     a: TensorLike, b: TensorLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
-    """Whether `abs(a - b) <= atol + rtol * abs(b)` in float32, or `a == b`, with broadcasting.
+    """Whether `abs(a - b) <= atol + rtol * abs(b)`, or `a == b`, with broadcasting.
 
     With `equal_nan`, NaN is close to NaN. Quantized operands compare their real values.
 
@@ -210,13 +221,18 @@ def isclose(
 
 
 def _check_close(a: Spec, b: Spec, rtol: float, atol: float, equal_nan: bool) -> Task:
-    x, y = operands(a, b)
+    (x, y), common = operands(a, b), promote(a.dtype, b.dtype)
+    held = at_least_float32(common) if is_float(common) else FLOAT64
+
+    def step(code: Op, *sources: Term) -> Step:
+        return plain_step(code, sources, held)
+
     with np.errstate(over="ignore", under="ignore"):
-        factor = constant(np.array(real("rtol", rtol), FLOAT32))
-        margin = constant(np.array(real("atol", atol), FLOAT32))
-    allowed = _in_float32(Op.ADD, _in_float32(Op.MULTIPLY, _in_float32(Op.ABS, y), factor), margin)
-    if is_float(common := promote(a.dtype, b.dtype)):
-        gap = _in_float32(Op.ABS, _in_float32(Op.SUBTRACT, x, y))
+        factor = constant(np.array(real("rtol", rtol), held))
+        margin = constant(np.array(real("atol", atol), held))
+    allowed = step(Op.ADD, step(Op.MULTIPLY, step(Op.ABS, y), factor), margin)
+    if is_float(common):
+        gap = step(Op.ABS, step(Op.SUBTRACT, x, y))
     else:  # exact, and only then rounded
         ends = [plain_step(each, (x, y), common) for each in (Op.MAXIMUM, Op.MINIMUM)]
         gap = plain_step(Op.SUBTRACT, ends, np.dtype(f"u{common.itemsize}"))
@@ -227,10 +243,6 @@ def _check_close(a: Spec, b: Spec, rtol: float, atol: float, equal_nan: bool) ->
         both = predicates.logical(operator.and_, _test(Op.IS_NAN, x), _test(Op.IS_NAN, y))
         close = predicates.logical(operator.or_, close, both)
     return Elementwise(Spec(broadcast_shapes(a.shape, b.shape), BOOL), close)
-
-
-def _in_float32(code: Op, *sources: Term) -> Step:
-    return plain_step(code, sources, FLOAT32)
 
 
 def _test(code: Op, x: Term) -> Step:

@@ -7,7 +7,7 @@ from typing import Any
 
 from vkops import _registry as ops
 from vkops._arguments import Axes, broadcast_shapes, real
-from vkops._dtypes import BOOL, FLOAT32, is_float, value_range
+from vkops._dtypes import BOOL, at_least_float32, is_float, promote, value_range
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.logic import where
 from vkops._ops.operands import as_tensor, device_of
@@ -117,9 +117,11 @@ def _moment(
         chosen = chosen & ~ops.isnan(x)
     chosen, result = ops.broadcast_to(chosen, x.shape), float_result(x.dtype, dtype)
 
+    held = at_least_float32(promote(result, x.dtype) if is_float(x.dtype) else result)
+
     def mean(values: Tensor, keeps: bool, lost: float = 0) -> Tensor:
-        count = (chosen.sum(axis, FLOAT32, keepdims=keeps) - lost).clip(0)
-        return where(chosen, values, False).sum(axis, FLOAT32, keepdims=keeps) / count
+        count = (chosen.sum(axis, held, keepdims=keeps) - lost).clip(0)
+        return where(chosen, values, False).sum(axis, held, keepdims=keeps) / count
 
     if "mean" in name:
         return mean(x, keepdims).astype(result)

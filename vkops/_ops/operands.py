@@ -15,10 +15,10 @@ from vkops._arguments import real
 from vkops._dtypes import (
     BFLOAT16,
     BOOL,
-    FLOAT32,
+    FLOAT64,
     INT32,
     INT64,
-    UINT32,
+    UINT64,
     Array,
     DType,
     as_dtype,
@@ -27,7 +27,6 @@ from vkops._dtypes import (
     is_integer,
     is_long,
     kind_of,
-    narrowed,
     promote,
 )
 from vkops._errors import DTypeError, NoValuesError, QuantError, ShapeError
@@ -43,17 +42,13 @@ from vkops._tracing import is_validating, tracing
 _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
 
 
-def host_array(
-    data: Any, dtype: DType | None = None, *, stored: bool = False, keeps_long: bool = False
-) -> Array:
+def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -> Array:
     """`data` with a supported dtype, or with `dtype`. It may share memory and have any strides.
 
     `stored` says that it holds a quantized tensor's integers, so fractions are a mistake.
     """
     array = _numeric(data)
-    if keeps_long and is_long(array.dtype):
-        dtype = as_dtype(array.dtype)
-    target = dtype if dtype is not None else narrowed(array.dtype)
+    target = as_dtype(array.dtype) if dtype is None else dtype
     check_limits(Spec(array.shape, target))  # before a conversion allocates that much
     if stored and is_float(array.dtype) and (is_float(target) or np.any(array != np.rint(array))):
         raise QuantError(
@@ -122,7 +117,7 @@ def upload(array: Array, quant: Quant | None, device: Device | None) -> Tensor:
         tensor = context.upload(array, spec, device)
     else:
         device = device or default_device()
-        tensor = Tensor(spec, Storage(device, device._backend.upload(array)))
+        tensor = Tensor._of(spec, Storage(device, device._backend.upload(array)))
     if not array.ndim:
         tensor._storage.current().literal = array.copy()
     return tensor
@@ -137,12 +132,7 @@ def device_of(*values: Any) -> Device | None:
     return None
 
 
-def has_longs(*values: Any) -> bool:
-    """Whether a tensor among `values` is 64-bit. Host integers beside it then keep their bits."""
-    return any(type(value) is Tensor and is_long(value.dtype) for value in values)
-
-
-def as_tensor(value: TensorLike, device: Device | None = None, keeps_long: bool = False) -> Tensor:
+def as_tensor(value: TensorLike, device: Device | None = None) -> Tensor:
     """An op's operand as a tensor. Host data goes to `device`, or to the default one."""
     if type(value) is Tensor:
         return value
@@ -152,14 +142,13 @@ def as_tensor(value: TensorLike, device: Device | None = None, keeps_long: bool 
         return value[:]
     if holds_tensors(value):
         return ops.array(value, device=device)
-    return upload(host_array(value, keeps_long=keeps_long), None, device)
+    return upload(host_array(value), None, device)
 
 
 def as_tensors(*values: TensorLike) -> tuple[Tensor, ...]:
     """An op's operands as tensors. Host data goes where the tensors among them are."""
     device = device_of(*values)
-    keeps_long = set(map(type, values)) != {Tensor} and has_longs(*values)
-    return tuple([as_tensor(value, device, keeps_long) for value in values])
+    return tuple([as_tensor(value, device) for value in values])
 
 
 def is_number(value: object) -> bool:
@@ -186,17 +175,16 @@ def operand_pair(
     if type(b) in _SCALARS:
         a = as_tensor(a, device)
         return a, scalar(b, a.dtype if like is None else like, device, widens)  # type: ignore[arg-type]
-    b = b if type(b) is Tensor else as_tensor(b, device, has_longs(a))
+    b = b if type(b) is Tensor else as_tensor(b, device)
     if type(a) in _SCALARS:
         return scalar(a, b.dtype if like is None else like, device, widens), b  # type: ignore[arg-type]
-    return a if type(a) is Tensor else as_tensor(a, device, has_longs(b)), b
+    return a if type(a) is Tensor else as_tensor(a, device), b
 
 
 def operand_group(*values: TensorLike, device: Device | None = None) -> tuple[Tensor, ...]:
     """Any number of operands as tensors. Scalars follow the common dtype of the others."""
     device = device or device_of(*values)
-    wide = has_longs(*values)
-    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device, wide) for v in values]
+    items: list[Any] = [v if type(v) in _SCALARS else as_tensor(v, device) for v in values]
     dtypes = [item.dtype for item in items if type(item) is Tensor] or [BOOL]
     if len(dtypes) == len(items) and type(items[0]) is Tensor:
         return tuple(items)
@@ -220,9 +208,9 @@ def scalar(value: float, beside: DType, device: Device | None, widens: bool = Fa
 def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
     if is_float(beside) or isinstance(value, float):
         with np.errstate(over="ignore", under="ignore"):
-            return np.array(real("a scalar", value), beside if is_float(beside) else FLOAT32)
-    natural = INT32 if beside == BOOL and not isinstance(value, bool) else beside
-    for dtype in (natural, INT32, UINT32, INT64) if widens else (natural,):
+            return np.array(real("a scalar", value), beside if is_float(beside) else FLOAT64)
+    natural = INT64 if beside == BOOL and not isinstance(value, bool) else beside
+    for dtype in (natural, INT32, INT64, UINT64) if widens else (natural,):
         if fits(value, dtype):
             return np.array(value, dtype)
     raise DTypeError(f"{value} does not fit {natural}; use a dtype that holds it, as with astype")
@@ -236,14 +224,9 @@ def plain_operands(*values: TensorLike) -> tuple[Tensor, ...]:
 
 
 def float_dtype(*operands: Tensor) -> DType:
-    """Their common dtype if it is a float, and else float32."""
+    """Their common dtype if it is a float, and else float64."""
     common = promote(*(x.dtype for x in operands))
-    return common if is_float(common) else FLOAT32
-
-
-def without_longs(x: Tensor) -> Tensor:
-    """For kernels that work in float32, and load at most 32 bits."""
-    return x.astype(FLOAT32) if is_long(x.dtype) else x
+    return common if is_float(common) else FLOAT64
 
 
 def has_values(x: Tensor) -> bool:

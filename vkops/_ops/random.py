@@ -23,11 +23,14 @@ from vkops._arguments import (
 )
 from vkops._dtypes import (
     FLOAT32,
+    FLOAT64,
     INT32,
+    INT64,
     UINT32,
     Array,
     DType,
     as_dtype,
+    at_least_float32,
     integer_range,
     is_float,
     is_signed,
@@ -96,7 +99,7 @@ class Generator:
 
     @op
     def random(
-        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32, **output: Unpack[Output]
+        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT64, **output: Unpack[Output]
     ) -> Tensor:
         """Floats from 0 up to, but never, 1.
 
@@ -104,6 +107,8 @@ class Generator:
         True
         """
         wanted = _float(dtype)
+        if wanted == FLOAT64:
+            return self._draw(Law.UNIFORM, _shape(size), FLOAT64)
         steps = 2 ** (ml_dtypes.finfo(wanted).nmant + 1)
         return self._draw(Law.UNIFORM, _shape(size), FLOAT32, steps).astype(wanted)
 
@@ -111,7 +116,7 @@ class Generator:
     def uniform(
         self, low: TensorLike = 0.0, high: TensorLike = 1.0, size: ShapeLike | None = None
     ) -> Tensor:
-        """float32 values from `low` to `high`, which broadcast. Rounding can give `high` itself.
+        """float64 values from `low` to `high`, which broadcast. Rounding can give `high` itself.
 
         >>> vk.random.default_rng(0).uniform([0, 10], [1, 20]).shape
         (2,)
@@ -121,17 +126,17 @@ class Generator:
 
     @op
     def standard_normal(
-        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT32, **output: Unpack[Output]
+        self, size: ShapeLike | None = None, dtype: DTypeLike = FLOAT64, **output: Unpack[Output]
     ) -> Tensor:
         """Normal floats of mean 0 and standard deviation 1. Their last places vary by device."""
         wanted = _float(dtype)
-        return self._draw(Law.NORMAL, _shape(size), FLOAT32).astype(wanted)
+        return self._draw(Law.NORMAL, _shape(size), at_least_float32(wanted)).astype(wanted)
 
     @op
     def normal(
         self, loc: TensorLike = 0.0, scale: TensorLike = 1.0, size: ShapeLike | None = None
     ) -> Tensor:
-        """Normal float32 values of mean `loc` and standard deviation `scale`, which broadcast.
+        """Normal float64 values of mean `loc` and standard deviation `scale`, which broadcast.
 
         >>> vk.random.default_rng(0).normal(5, 0, size=2).tolist()
         [5.0, 5.0]
@@ -142,14 +147,14 @@ class Generator:
 
     @op
     def exponential(self, scale: TensorLike = 1.0, size: ShapeLike | None = None) -> Tensor:
-        """float32 waiting times of mean `scale`, which broadcasts.
+        """float64 waiting times of mean `scale`, which broadcasts.
 
         >>> vk.random.default_rng(0).exponential(0, size=2).tolist()
         [0.0, 0.0]
         """
         _check_scale(scale, "exponential")
         _, mean, shape = self._parameters(0.0, scale, size)
-        return self._waits(shape) * mean
+        return self._waits(shape, FLOAT64) * mean
 
     @op
     def integers(
@@ -157,7 +162,7 @@ class Generator:
         low: TensorLike,
         high: TensorLike | None = None,
         size: ShapeLike | None = None,
-        dtype: DTypeLike = INT32,
+        dtype: DTypeLike = INT64,
         endpoint: bool = False,
     ) -> Tensor:
         """Integers from `low` up to `high`, or from 0 up to `low`, each exactly as likely.
@@ -236,14 +241,14 @@ class Generator:
         chances = None if p is None else self._chances(p, count, 0 if repeats else wanted)
         if not repeats:
             # Of waiting times at these rates, the shortest come in the order of picks one by one.
-            keys = self._keys(count) if chances is None else self._waits(count) / chances
+            keys = self._keys(count) if chances is None else self._waits(count, FLOAT32) / chances
             picks = top_k(keys, wanted, largest=False).indices.reshape(shape)
         elif chances is None:
             picks = self.integers(max(count, 1), size=shape)
         else:
             # Sums of integers are the same on every device, and stay level where a chance is 0.
             ends = cumsum(ceil(chances * 2.0**31).astype(UINT32))
-            spots = (self.random(shape) * ends[-1].astype(FLOAT32)).astype(UINT32)
+            spots = (self.random(shape, FLOAT32) * ends[-1].astype(FLOAT32)).astype(UINT32)
             picks = searchsorted(ends[:-1], minimum(spots, ends[-1] - 1), "right")
         return picks if items is None else taken(items, picks, axis)
 
@@ -268,7 +273,7 @@ class Generator:
         return (first + offsets.astype("int64")).astype(dtype)
 
     def _long(self, bounds: TensorLike) -> Tensor:
-        given = bounds if isinstance(bounds, Tensor) else host_array(bounds, keeps_long=True)
+        given = bounds if isinstance(bounds, Tensor) else host_array(bounds)
         if is_float(given.dtype) or getattr(given, "quant", None):
             raise DTypeError("the bounds must be plain integers; convert them with astype")
         return asarray(given, "int64", device=device_of(self._state))
@@ -286,16 +291,16 @@ class Generator:
         bits = 32 if count <= _FEW_KEYS else 64
         return self.integers(2**bits, size=count, dtype=f"uint{bits}")
 
-    def _waits(self, size: ShapeLike) -> Tensor:
-        return unary.abs(log(1 - self.random(size)))
+    def _waits(self, size: ShapeLike, dtype: DType) -> Tensor:
+        return unary.abs(log(1 - self.random(size, dtype)))
 
-    def _floats(self, x: TensorLike) -> Tensor:
-        return real_values(as_tensor(x, device_of(self._state))).astype(FLOAT32)
+    def _floats(self, x: TensorLike, dtype: DType = FLOAT64) -> Tensor:
+        return real_values(as_tensor(x, device_of(self._state))).astype(dtype)
 
     def _parameters(
         self, a: TensorLike, b: TensorLike, size: ShapeLike | None
     ) -> tuple[Tensor | float, Tensor | float, Shape]:
-        """Both as float32 tensors or Python floats, and the result's shape."""
+        """Both as float64 tensors or Python floats, and the result's shape."""
         pair: list[Any] = [
             real("a parameter", x) if isinstance(x, int | float) else self._floats(x)
             for x in (a, b)
@@ -312,7 +317,7 @@ class Generator:
 
     def _chances(self, p: TensorLike, count: int, distinct: int) -> Tensor:
         """`p`, which must allow so many `distinct` items."""
-        chances = self._floats(p)
+        chances = self._floats(p, FLOAT32)
         if chances.shape != (count,):
             raise ShapeError(f"p has shape {chances.shape}, for {count} items")
         if count:

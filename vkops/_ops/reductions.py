@@ -4,28 +4,34 @@ from __future__ import annotations
 
 import builtins
 import math
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vkops import _registry as ops
 from vkops._arguments import Axes, Shape, axis_indices, flag, integer, is_sequence
 from vkops._dtypes import (
     BOOL,
     FLOAT32,
-    INT32,
-    UINT32,
+    FLOAT64,
+    INT64,
+    UINT64,
     DType,
     as_dtype,
     is_float,
-    is_long,
     is_unsigned,
+    is_wide,
 )
 from vkops._errors import DTypeError, QuantError, ShapeError
-from vkops._kernels.elementwise.codes import Op
-from vkops._kernels.elementwise.expression import operands
+from vkops._kernels.elementwise.codes import Domain, Op
+from vkops._kernels.elementwise.expression import Step, operands
 from vkops._kernels.elementwise.plain import plain_step
+from vkops._kernels.elementwise.predicates import compare, logical
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.reduce.codes import Fold
 from vkops._kernels.reduce.norm import RowVariance, Spread
 from vkops._kernels.reduce.reduction import Reduction
@@ -51,12 +57,12 @@ def sum(
     out_quant: Quant | None = None,
     **output: Unpack[ReducedOutput],
 ) -> Tensor:
-    """The sum of the elements. Floats are summed in float32, as a tree, and integers wrap.
+    """The sum of the elements. Floats are summed as a tree, in at least float32.
 
     Args:
         x: the tensor.
         axis: the axis or axes to sum over; all of them by default.
-        dtype: the result's. By default floats keep theirs, and integers have at least 32 bits.
+        dtype: the result's. By default floats keep theirs, and integers have 64 bits.
         keepdims: keep those axes, with size 1, so that the result broadcasts against `x`.
         out_quant: the result's quantization, which a quantized `x` needs.
         output: as in NumPy: `out=`, a tensor to write to; `where=`, a mask of the elements that
@@ -84,7 +90,27 @@ def prod(
     >>> vk.prod([[1, 2], [3, 4]], axis=0).tolist()
     [3, 8]
     """
-    return apply(check_prod, (as_tensor(x),), axis, dtype, keepdims)
+    if is_double_product(x := as_tensor(x), dtype):
+        return double_product(
+            x, dtype, lambda x, which: apply(_check_fold, (x,), which, axis, FLOAT64, keepdims)
+        )
+    return apply(_check_fold, (x,), "prod", axis, dtype, keepdims)
+
+
+def is_double_product(x: Tensor, dtype: DTypeLike | None) -> bool:
+    return accumulating("prod", x.dtype, dtype)[0].is_double
+
+
+def double_product(
+    x: Tensor, dtype: DTypeLike | None, fold: Callable[[Tensor, str], Tensor]
+) -> Tensor:
+    """A fold of float64 finds only the product's mantissa. Its exponent is a sum of logarithms."""
+    mantissa = fold(x, "prod")
+    exponent = ops.rint(fold(ops.log2(abs(x.astype(FLOAT64))), "sum") - ops.log2(abs(mantissa)))
+    exponent = ops.where(ops.isfinite(exponent), exponent.clip(-2000, 2000), 0)
+    half = exponent // 2
+    result: Tensor = mantissa * 2.0**half * 2.0 ** (exponent - half)
+    return result if dtype is None else result.astype(dtype)
 
 
 @op
@@ -99,7 +125,7 @@ def mean(
 ) -> Tensor:
     """The mean over `axis`, or over all axes. The mean of nothing is NaN.
 
-    Integers give float32 unless `dtype` names another float, and those of up to 32 bits are summed
+    Integers give float64 unless `dtype` names another float, and those of up to 32 bits are summed
     exactly. A quantized mean has x's quantization unless `out_quant` is given. `keepdims` is as in
     `sum`.
 
@@ -161,34 +187,47 @@ def all(
 def argmax(
     x: TensorLike, axis: int | None = None, *, keepdims: bool = False, **output: Unpack[Output]
 ) -> Tensor:
-    """The int32 index of the first largest element, or of the first NaN.
+    """The index of the first largest element, or of the first NaN.
 
     It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.
 
     >>> vk.argmax([[1, 4, 4], [3, 2, 0]], axis=1).tolist()
     [1, 0]
     """
-    return _extreme_at(as_tensor(x), axis, keepdims, "max")
+    return extreme_at(as_tensor(x), axis, keepdims, "max")
 
 
 @op
 def argmin(
     x: TensorLike, axis: int | None = None, *, keepdims: bool = False, **output: Unpack[Output]
 ) -> Tensor:
-    """The int32 index of the first smallest element, or of the first NaN.
+    """The index of the first smallest element, or of the first NaN.
 
     It counts along `axis`, or else through the flattened tensor. `keepdims` is as in `sum`.
 
     >>> vk.argmin([[1, 4, 4], [3, 2, 0]], axis=1).tolist()
     [0, 2]
     """
-    return _extreme_at(as_tensor(x), axis, keepdims, "min")
+    return extreme_at(as_tensor(x), axis, keepdims, "min")
 
 
-def _extreme_at(x: Tensor, axis: int | None, keepdims: bool, which: str) -> Tensor:
-    if is_long(x.dtype):  # a state has no room for both 64 bits and a place
-        x, which = x == apply(check_extreme, (x,), axis, True, which), "max"
-    return apply(check_extreme_at, (x,), axis, keepdims, which)
+def extreme_at(
+    x: Tensor, axis: int | None, keepdims: bool, which: str, dtype: DType = INT64
+) -> Tensor:
+    if is_wide(x.dtype):  # a state has no room for both 64 bits and a place
+        best = apply(check_extreme, (x,), axis, True, which)
+        x, which = apply(_check_same, (x, best)), "max"
+    return apply(check_extreme_at, (x,), axis, keepdims, which, dtype)
+
+
+def _check_same(a: Spec, b: Spec) -> Elementwise:
+    """Whether they are equal. `a` holds NaN only where `b` does."""
+    first, second = operands(a, b)
+    is_nan = Step(Op.IS_NAN, Domain.PREDICATE, (first,), BOOL)
+    same = compare(operator.eq, first, second)
+    return Elementwise(
+        Spec(a.shape, BOOL), logical(operator.or_, same, is_nan) if is_float(a.dtype) else same
+    )
 
 
 @dataclass(frozen=True)
@@ -238,24 +277,27 @@ def check_sum(
     return axes.task(*accumulating("sum", x.dtype, dtype))
 
 
-def check_prod(x: Spec, axis: object, dtype: DTypeLike | None, keepdims: object) -> Reduction:
+def _check_fold(
+    x: Spec, which: str, axis: object, dtype: DTypeLike | None, keepdims: object
+) -> Reduction:
     require_plain(x)
-    return _Axes.of(x, axis, keepdims).task(*accumulating("prod", x.dtype, dtype))
+    return _Axes.of(x, axis, keepdims).task(*accumulating(which, x.dtype, dtype))
 
 
 def accumulating(which: str, source: DType, dtype: DTypeLike | None) -> tuple[Folding, DType]:
     """The arithmetic of a plain "sum" or "prod", and the dtype of its result."""
-    keeps = is_float(source) or is_long(source)
-    usual = source if keeps else UINT32 if is_unsigned(source) else INT32
+    usual = source if is_float(source) else UINT64 if is_unsigned(source) else INT64
     result, adds = usual if dtype is None else as_dtype(dtype), which == "sum"
     if result == BOOL:
         return Folding(Fold.TRUTH, flipped=not adds), BOOL
+    if is_float(result) and FLOAT64 in (source, result):
+        return Folding(Fold.DOUBLE_SUM if adds else Fold.DOUBLE_MANTISSA), result
     if is_float(result):
         return Folding(Fold.FLOAT_SUM if adds else Fold.FLOAT_PRODUCT), result
     if is_float(source):
         verb = "sum" if adds else "multiply"
         raise DTypeError(f"cannot {verb} {source} as {result}; convert it first with astype")
-    if is_long(result):
+    if is_wide(result):
         return Folding(Fold.WIDE_SUM if adds else Fold.WIDE_PRODUCT), result
     return Folding(Fold.INTEGER_SUM if adds else Fold.INTEGER_PRODUCT), result
 
@@ -267,12 +309,15 @@ def check_mean(
     if x.quant is not None:
         return _quantized(axes, dtype, x.quant if out_quant is None else out_quant, mean=True)
     check_quants(x, out_quant)
-    return axes.task(averaging(x.dtype, axes.count), float_result(x.dtype, dtype))
+    folding, result = averaging(x.dtype, axes.count), float_result(x.dtype, dtype)
+    if folding.rounds and FLOAT64 in (x.dtype, result):
+        folding = replace(folding, fold=Fold.DOUBLE_SUM)
+    return axes.task(folding, result)
 
 
 def float_result(source: DType, dtype: DTypeLike | None) -> DType:
     """The dtype of a mean, and of what is like one."""
-    usual = source if is_float(source) else FLOAT32
+    usual = source if is_float(source) else FLOAT64
     result = usual if dtype is None else as_dtype(dtype)
     if not is_float(result):
         raise DTypeError(f"a mean is a float, not {result}; convert it with astype")
@@ -295,6 +340,10 @@ def check_row_variance(
 
 
 def check_spread(x: Spec, centre: Spec, axis: object, keepdims: object) -> Spread:
+    if centre.dtype == FLOAT64:
+        axes = _Axes.of(Spec(x.shape, FLOAT64), axis, keepdims)
+        squares = plain_step(Op.SQUARED_DIFFERENCE, operands(x, centre), FLOAT64)
+        return Spread(squares, axes.task(Folding(Fold.DOUBLE_SUM), FLOAT64))
     moments = _Axes.of(Spec(x.shape, FLOAT32), axis, keepdims).task(Folding(Fold.MOMENTS), FLOAT32)
     return Spread(plain_step(Op.SUBTRACT, operands(x, centre), FLOAT32), moments)
 
@@ -312,9 +361,11 @@ def check_extreme(x: Spec, axis: object, keepdims: object, which: str) -> Reduct
     return _Axes.of(x, axis, keepdims).filled().task(folding, x.dtype, x.quant)
 
 
-def check_extreme_at(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:
+def check_extreme_at(
+    x: Spec, axis: object, keepdims: object, which: str, dtype: DType
+) -> Reduction:
     axes = _Axes.of(x, None if axis is None else integer("axis", axis), keepdims)
-    return axes.filled().task(Folding(Fold.EXTREME_AT, flipped=which == "min"), INT32)
+    return axes.filled().task(Folding(Fold.EXTREME_AT, flipped=which == "min"), dtype)
 
 
 def check_truth(x: Spec, axis: object, keepdims: object, which: str) -> Reduction:

@@ -6,14 +6,29 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
-from vkops._arguments import Axes, axis_index, choice, flag, integer, integers, is_sequence
-from vkops._dtypes import BOOL, INT32, UINT64, is_float, is_integer, is_signed, promote
+from vkops._arguments import Axes, Shape, axis_index, choice, flag, integer, integers, is_sequence
+from vkops._dtypes import (
+    BOOL,
+    INT32,
+    INT64,
+    UINT64,
+    DType,
+    is_float,
+    is_integer,
+    is_signed,
+    promote,
+)
 from vkops._errors import ArgumentError, ShapeError
+from vkops._kernels.elementwise.codes import Op
+from vkops._kernels.elementwise.expression import Literal as Lane
+from vkops._kernels.elementwise.expression import Term, operands
+from vkops._kernels.elementwise.plain import plain_step
+from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.scan import Compaction, Lines, TileStarts
 from vkops._kernels.sort import MergeSort, Order, RadixSort, Search, Selection
 from vkops._kernels.task import Task
 from vkops._ops import reductions
-from vkops._ops.creation.basic import arange, full_like, zeros, zeros_like
+from vkops._ops.creation.basic import full_like, positions, zeros, zeros_like
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, apply_several
 from vkops._ops.indexing.take import take, taken
@@ -21,9 +36,10 @@ from vkops._ops.logic import isnan, logical_or, where
 from vkops._ops.manipulation.joining import concatenate, stack
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.manipulation.shape import moveaxis
-from vkops._ops.math.cumulative import cumsum, diff
+from vkops._ops.math.arithmetic import subtract
+from vkops._ops.math.cumulative import cumsum
 from vkops._ops.math.rounding import clip
-from vkops._ops.operands import as_tensor, as_tensors, awaited, device_of, operand_pair
+from vkops._ops.operands import as_tensor, as_tensors, awaited, device_of, fits, operand_pair
 from vkops._ops.quantization.checks import check_quants
 from vkops._ops.quantization.conversions import astype, dequantize
 from vkops._spec import Spec
@@ -60,7 +76,7 @@ def sort(
     >>> vk.sort([3.0, np.nan, 1.0, 2.0], descending=True).tolist()
     [3.0, 2.0, 1.0, nan]
     """
-    return in_order(as_tensor(x), axis, _order(kind, descending), places=False)[0]
+    return in_order(as_tensor(x), axis, _order(kind, descending), places=None)[0]
 
 
 @op
@@ -72,7 +88,7 @@ def argsort(
     descending: bool = False,
     stable: bool | None = True,
 ) -> Tensor:
-    """The int32 indices that the elements of `sort` come from. It takes the same arguments.
+    """The indices that the elements of `sort` come from. It takes the same arguments.
 
     >>> vk.argsort([5, 2, 5, 1], descending=True).tolist()
     [0, 2, 1, 3]
@@ -93,9 +109,9 @@ def in_order(
     order: Order = Order.ASCENDING,
     *,
     elements: bool = True,
-    places: bool = True,
+    places: DType | None = INT64,
 ) -> Sequence[Tensor]:
-    """The sorted elements, their indices, or both."""
+    """The sorted elements, their indices in the dtype `places`, or both."""
     x, index = (x.ravel(), 0) if axis is None else (x, axis_index(axis, x.ndim))
     _, length, inner = Lines.along(x.shape, index)
     if length > _LONGEST_MERGED and inner > 1:
@@ -104,7 +120,12 @@ def in_order(
     return apply_several(_check_sort, (x,), index, order, elements, places)
 
 
-def _check_sort(x: Spec, axis: int, order: Order, elements: bool, places: bool) -> Task:
+def order_of(x: Tensor) -> Tensor:
+    """`argsort` of a vector, for indices that no user sees, which need only 32 bits."""
+    return in_order(x, 0, elements=False, places=INT32)[0]
+
+
+def _check_sort(x: Spec, axis: int, order: Order, elements: bool, places: DType | None) -> Task:
     check_quants(x)
     way = RadixSort if x.shape[axis] > _LONGEST_MERGED else MergeSort
     return way(x, axis, x.shape[axis], order, elements, places)
@@ -112,7 +133,7 @@ def _check_sort(x: Spec, axis: int, order: Order, elements: bool, places: bool) 
 
 @op
 def top_k(x: TensorLike, k: int, axis: int = -1, largest: bool = True) -> TopK:
-    """The `k` largest elements along `axis`, from the largest down, and their int32 indices.
+    """The `k` largest elements along `axis`, from the largest down, and their indices.
 
     With `largest=False`, the smallest, from the smallest up. NaN counts as the largest of all,
     and of equal elements the earlier comes first.
@@ -121,17 +142,21 @@ def top_k(x: TensorLike, k: int, axis: int = -1, largest: bool = True) -> TopK:
     >>> values.tolist(), indices.tolist()
     ([9, 9, 4], [1, 3, 2])
     """
+    return first_in_order(as_tensor(x), k, axis, largest, INT64)
+
+
+def first_in_order(x: Tensor, k: int, axis: int, largest: bool, places: DType) -> TopK:
     count = integer("k", k, minimum=0)
-    return TopK(*apply_several(_check_top_k, (as_tensor(x),), count, axis, largest))
+    return TopK(*apply_several(_check_top_k, (x,), count, axis, largest, places))
 
 
-def _check_top_k(x: Spec, k: int, axis: object, largest: object) -> Task:
+def _check_top_k(x: Spec, k: int, axis: object, largest: object, places: DType) -> Task:
     check_quants(x)
     index = axis_index(axis, x.ndim)
     if k > x.shape[index]:
         raise ShapeError(f"shape {x.shape} has no top {k} along axis {index}; lower k")
     order = Order.LARGEST_FIRST if flag("largest", largest) else Order.ASCENDING
-    return Selection(x, index, k, order, wants_elements=True, wants_places=True)
+    return Selection(x, index, k, order, wants_elements=True, place_dtype=places)
 
 
 @op
@@ -168,7 +193,7 @@ def _with_rank(x: TensorLike, kth: object, axis: int | None) -> Tensor:
 def nonzero(
     x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
 ) -> tuple[Tensor, ...]:
-    """The int32 coordinates of the elements that are not zero, as a vector for each axis.
+    """The coordinates of the elements that are not zero, as a vector for each axis.
 
     It waits for their number, unless `size` gives it. They are then cut to that many, or filled
     up with `fill_value`: 0, an integer, or one for each axis.
@@ -183,22 +208,29 @@ def nonzero(
         raise ShapeError("a rank-0 tensor has no coordinates; ravel it first")
     fills = _fills(fill_value, x.ndim)
     if x.ndim == 1 and type(fills[0]) is int:
-        return (true_places(x, size, fills[0]),)
+        return (true_places(x, size, fills[0], dtype=INT64),)
     filled = size is not None and any(type(fill) is not int or fill for fill in fills)
-    places = rest = true_places(x, size, -filled)
-    coordinates: list[Tensor] = []
-    for length in x.shape[:0:-1]:
-        rest, last = divmod(rest, max(length, 1))
-        coordinates.insert(0, last)
-    pairs = zip([rest, *coordinates], fills, strict=True)
+    places = true_places(x, size, -filled)
+    coordinates = (apply(_check_coordinate, (places,), x.shape, axis) for axis in range(x.ndim))
+    pairs = zip(coordinates, fills, strict=True)
     return tuple(where(places < 0, fill, each) if filled else each for each, fill in pairs)
+
+
+def _check_coordinate(places: Spec, shape: Shape, axis: int) -> Task:
+    """It divides in 32 bits, and widens at the end."""
+    value: Term = operands(places)[0]
+    if (stride := math.prod(shape[axis + 1 :])) > 1:
+        value = plain_step(Op.FLOOR_DIVIDE, (value, Lane(stride, INT32)), INT32)
+    if axis:
+        value = plain_step(Op.REMAINDER, (value, Lane(shape[axis], INT32)), INT32)
+    return Elementwise(Spec(places.shape, INT64), plain_step(Op.CONVERT, (value,), INT64))
 
 
 @op
 def flatnonzero(
     x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
 ) -> Tensor:
-    """The int32 indices of the flattened elements that are not zero. See `nonzero` for the rest.
+    """The indices of the flattened elements that are not zero. See `nonzero` for the rest.
 
     >>> vk.flatnonzero([[0, 7], [7, 0]]).tolist()
     [1, 2]
@@ -210,20 +242,20 @@ def flatnonzero(
 def argwhere(
     x: TensorLike, *, size: int | None = None, fill_value: TensorLike | None = None
 ) -> Tensor:
-    """A row of int32 coordinates for each element that is not zero. See `nonzero` for the rest.
+    """A row of coordinates for each element that is not zero. See `nonzero` for the rest.
 
     >>> vk.argwhere([[0, 7], [7, 0]]).tolist()
     [[0, 1], [1, 0]]
     """
     x = as_tensor(x)
     if not x.ndim:
-        return zeros((true_places(x, size).size, 0), INT32, device=device_of(x))
+        return zeros((true_places(x, size).size, 0), INT64, device=device_of(x))
     return stack(nonzero(x, size=size, fill_value=fill_value), axis=1)
 
 
 @op
 def count_nonzero(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    """How many elements over `axis`, or over all axes, are not zero, as int32.
+    """How many elements over `axis`, or over all axes, are not zero.
 
     >>> vk.count_nonzero([[0, 7], [7, 7]], axis=1).tolist()
     [1, 2]
@@ -232,21 +264,26 @@ def count_nonzero(x: TensorLike, axis: Axes = None, *, keepdims: bool = False) -
 
 
 def true_places(
-    x: Tensor, size: int | None = None, fill: int = 0, *, hint: str = _GIVE_SIZE
+    x: Tensor,
+    size: int | None = None,
+    fill: int = 0,
+    *,
+    hint: str = _GIVE_SIZE,
+    dtype: DType = INT32,
 ) -> Tensor:
     """The flat indices of what is not zero. `hint` is for a caller whose tensor has no values."""
     mask = _truth(x)
     starts = apply(_check_starts, (mask,))
     count = awaited(starts[-1], hint) if size is None else integer("size", size, minimum=0)
-    return apply(_check_compaction, (mask, starts), count, fill)
+    return apply(_check_compaction, (mask, starts), count, fill, dtype)
 
 
 def _check_starts(mask: Spec) -> Task:
     return TileStarts(mask.size)
 
 
-def _check_compaction(mask: Spec, starts: Spec, size: int, fill: int) -> Task:
-    return Compaction(Spec(size, INT32), mask.size, fill)
+def _check_compaction(mask: Spec, starts: Spec, size: int, fill: int, dtype: DType) -> Task:
+    return Compaction(Spec(size, dtype), mask.size, fill)
 
 
 def _truth(x: Tensor) -> Tensor:
@@ -262,10 +299,10 @@ def _fills(fill_value: Any, ndim: int) -> Sequence[int | Tensor]:
 
 def _fill(value: Any) -> int | Tensor:
     if isinstance(value, Tensor) and not value.ndim:
-        return astype(value, INT32)
+        return astype(value, INT64)
     number = integer("fill_value", value)
-    if not -(2**31) <= number < 2**31:
-        raise ArgumentError(f"fill_value {number} does not fit the int32 of an index")
+    if not fits(number, INT64):
+        raise ArgumentError(f"fill_value {number} does not fit the int64 of an index")
     return number
 
 
@@ -276,7 +313,7 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     sorter: TensorLike | None = None,
 ) -> Tensor:
-    """The int32 index at which each of `values` would go into the sorted vector `x`.
+    """The index at which each of `values` would go into the sorted vector `x`.
 
     It goes before equal elements, or after them if `side` is "right". If `x` is not sorted,
     `sorter` gives the indices that would sort it.
@@ -297,7 +334,7 @@ def _check_searchsorted(x: Spec, values: Spec, side: object) -> Task:
     if x.ndim != 1:
         raise ShapeError(f"x must be a vector, not of shape {x.shape}")
     right = choice("side", side, ("left", "right")) == "right"
-    return Search(Spec(values.shape, INT32), x, right)
+    return Search(Spec(values.shape, INT64), x, right)
 
 
 def comparable(a: TensorLike, b: TensorLike) -> tuple[Tensor, Tensor]:
@@ -356,7 +393,7 @@ def unique(
     size: int | None = None,
     fill_value: TensorLike | None = None,
 ) -> Any:
-    """The distinct elements, sorted; or a tuple of those and of what else is asked for, as int32.
+    """The distinct elements, sorted; or a tuple of those and of what else is asked for.
 
     Args:
         x: the elements.
@@ -395,24 +432,24 @@ def unique(
 
     results = [moveaxis(values, 0, index)]
     if order is not None and indexed:
-        results.append(_taken(order, starts))
+        results.append(_taken(order, starts).astype(INT64))
     if order is not None and inverted:
-        inverse = zeros_like(order)
-        inverse[order] = cumsum(is_new, dtype=INT32) - 1
+        inverse = zeros_like(order, INT64)
+        inverse[order] = subtract(cumsum(is_new, dtype=INT32), 1, dtype=INT64)
         results.append(inverse.reshape(x.shape) if axis is None else inverse)
     if counted:
-        results.append(diff(bounds))
+        results.append(subtract(bounds[1:], bounds[:-1], dtype=INT64))
     return tuple(results) if len(results) > 1 else results[0]
 
 
 def _sorted(items: Tensor, *, wants_order: bool) -> tuple[Tensor, Tensor | None]:
     """The items along the first axis in order, and where they came from."""
     if items.ndim == 1:
-        ordered, *places = in_order(items, 0, places=wants_order)
+        ordered, *places = in_order(items, 0, places=INT32 if wants_order else None)
         return ordered, places[0] if places else None
-    order = arange(len(items), device=device_of(items))
+    order = positions(len(items), device_of(items))
     for column in _as_rows(items).T[::-1]:
-        order = taken(order, argsort(taken(column, order)))
+        order = taken(order, order_of(taken(column, order)))
     return taken(items, order, 0), order
 
 

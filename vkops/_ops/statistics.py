@@ -10,14 +10,24 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Axes, Shape, axis_indices, choice, flag, integer, is_sequence, real
-from vkops._dtypes import FLOAT32, INT32, DType, is_float, is_integer
+from vkops._dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    DType,
+    at_least_float32,
+    is_float,
+    is_wide,
+    promote,
+)
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.histogram import Counting
 from vkops._kernels.task import Task
 from vkops._ops import reductions
 from vkops._ops.checks import require
 from vkops._ops.creation.basic import arange, zeros
-from vkops._ops.creation.from_data import array
+from vkops._ops.creation.from_data import array, asarray
 from vkops._ops.creation.grids import diagonal
 from vkops._ops.decorators import MaskedOutput, Output, ReducedOutput, op
 from vkops._ops.engine import apply
@@ -28,7 +38,7 @@ from vkops._ops.logic import isfinite, isnan, where
 from vkops._ops.manipulation.joining import atleast_2d, concatenate, stack
 from vkops._ops.manipulation.rearranging import flip
 from vkops._ops.manipulation.shape import moveaxis
-from vkops._ops.math.arithmetic import minimum
+from vkops._ops.math.arithmetic import divide, minimum
 from vkops._ops.math.cumulative import diff
 from vkops._ops.math.special import sqrt
 from vkops._ops.operands import (
@@ -43,7 +53,6 @@ from vkops._ops.operands import (
 from vkops._ops.quantization.checks import require_plain
 from vkops._ops.quantization.conversions import astype
 from vkops._ops.reductions import (
-    accumulating,
     check_row_variance,
     check_spread,
     float_result,
@@ -115,21 +124,21 @@ def _variance(
     if correction is not None and (isinstance(ddof, Tensor) or ddof != 0):
         raise ArgumentError("ddof and correction are the same thing; give one")
     lost = ddof if correction is None else correction
-    if is_integer(x.dtype) and x.dtype.itemsize >= FLOAT32.itemsize and x.size:
-        # float32 would round large integers. Their distances from the least are exact.
-        x = astype(x - reductions.min(x, axis, keepdims=True), f"uint{8 * x.dtype.itemsize}")
-    if not isinstance(lost, Tensor) and is_along_rows(x.spec, axis):
+    held = FLOAT64 if FLOAT64 in (x.dtype, result) or not is_float(x.dtype) else FLOAT32
+    if held == FLOAT32 and not isinstance(lost, Tensor) and is_along_rows(x.spec, axis):
         return apply(check_row_variance, (x,), axis, keepdims, real("ddof", lost), result, root)
-    variance = _in_several_ops(x, axis, lost, keepdims)
+    variance = _in_several_ops(x, axis, lost, keepdims, held)
     return astype(sqrt(variance) if root else variance, result)
 
 
-def _in_several_ops(x: Tensor, axis: Axes, lost: float | Tensor, keepdims: bool) -> Tensor:
-    centre = mean(x, axis, FLOAT32, keepdims=True)
+def _in_several_ops(
+    x: Tensor, axis: Axes, lost: float | Tensor, keepdims: bool, dtype: DType
+) -> Tensor:
+    centre = mean(x, axis, dtype, keepdims=True)
     spread = apply(check_spread, (x, centre), axis, keepdims)
     count = x.size // max(spread.size, 1)
     if isinstance(lost, Tensor):
-        return spread / (count - astype(lost.reshape(()), FLOAT32)).clip(0)
+        return spread / (count - astype(lost.reshape(()), dtype)).clip(0)
     return spread / max(count - real("ddof", lost), 0.0)
 
 
@@ -170,10 +179,10 @@ def nanmean(
     x = as_tensor(x)
     if not is_float(x.dtype):
         return mean(x, axis, dtype, keepdims=keepdims)
-    count = reductions.sum(~isnan(x), axis, keepdims=keepdims)
-    return (nansum(x, axis, FLOAT32, keepdims=keepdims) / count).astype(
-        float_result(x.dtype, dtype)
-    )
+    result = float_result(x.dtype, dtype)
+    held = at_least_float32(promote(x.dtype, result))
+    count = reductions.sum(~isnan(x), axis, INT32, keepdims=keepdims)
+    return divide(nansum(x, axis, held, keepdims=keepdims), count, dtype=held).astype(result)
 
 
 @op
@@ -235,6 +244,8 @@ def average(
     if weights is None:
         return plain_operands(x)[0].mean(axis, keepdims=keepdims)
     x, weights = plain_operands(x, weights)
+    dtype = float_dtype(x, weights) if is_float(x.dtype) else FLOAT64
+    held = at_least_float32(dtype)
     if weights.shape != x.shape:
         along = axis_indices(axis, x.ndim)
         if axis is None or weights.ndim != 1 or [weights.size] != [x.shape[n] for n in along]:
@@ -242,11 +253,11 @@ def average(
                 f"weights of shape {weights.shape} must have shape {x.shape}, or lie along axis"
             )
         weights = weights.reshape(weights.size, *[1] * (x.ndim - 1 - along[0]))
-        total = weights.sum(dtype=FLOAT32)
+        total = weights.sum(dtype=held)
     else:
-        total = weights.sum(axis, FLOAT32, keepdims=keepdims)
-    means = (x.astype(FLOAT32) * weights).sum(axis, keepdims=keepdims) / total
-    return means.astype(float_dtype(x, weights))
+        total = weights.sum(axis, held, keepdims=keepdims)
+    means = (x.astype(held) * weights).sum(axis, keepdims=keepdims) / total
+    return means.astype(dtype)
 
 
 @op
@@ -257,7 +268,7 @@ def cov(
     bias: bool = False,
     ddof: int | None = None,
 ) -> Tensor:
-    """The float32 matrix of the covariances of each pair of variables.
+    """The float64 matrix of the covariances of each pair of variables.
 
     Args:
         x: a row for each variable and a column for each observation, or one variable's vector.
@@ -273,7 +284,7 @@ def cov(
     if any(part.ndim > 2 for part in parts):
         raise ShapeError("the variables must be vectors or matrices; reshape them")
     rows = [atleast_2d(part if flag("rowvar", rowvar) else part.T) for part in parts]
-    data = (concatenate(rows) if rows[1:] else rows[0]).astype(FLOAT32)
+    data = (concatenate(rows) if rows[1:] else rows[0]).astype(FLOAT64)
     data = data - data.mean(1, keepdims=True)
     lost = integer("ddof", int(not flag("bias", bias)) if ddof is None else ddof)
     return (inner(data, data) / max(data.shape[1] - lost, 0)).squeeze()
@@ -329,10 +340,10 @@ def nanstd(
 
 
 def _variance_of_numbers(x: Tensor, axis: Axes, ddof: float, keepdims: bool) -> Tensor:
-    x = x.astype(FLOAT32)
+    x = x.astype(at_least_float32(float_dtype(x)))
     present = ~isnan(x)
     deviations = where(present, x - nanmean(x, axis, keepdims=True), 0)
-    freedom = present.sum(axis, keepdims=keepdims) - real("ddof", ddof)
+    freedom = present.sum(axis, x.dtype, keepdims=keepdims) - real("ddof", ddof)
     squares = (deviations * deviations).sum(axis, keepdims=keepdims)
     return where(freedom > 0, squares / freedom, math.nan)
 
@@ -401,6 +412,7 @@ def _quantiles(
     x: TensorLike, q: TensorLike, whole: int, axis: Axes, method: str, keepdims: bool
 ) -> Tensor:
     choice("method", method, get_args(Method))
+    q = array(q) if holds_tensors(q) else q
     shares = _shares(q, whole)
     rows, shape = _sorted_rows(as_tensor(x, device_of(q)), axis, keepdims)
     if not rows.shape[1]:
@@ -409,19 +421,22 @@ def _quantiles(
     if method in _PICKS:
         found = _at(rows, _PICKS[method](places))
     else:
-        low, high = (_at(rows, pick(places)).astype(FLOAT32) for pick in (np.floor, np.ceil))
-        part = 0.5 if method == "midpoint" else as_tensor(places % 1, device_of(rows))
-        found = _between(low, high, part).astype(float_result(rows.dtype, None))
+        dtype = float_result(rows.dtype, None)
+        if type(q) not in (int, float):  # only Python's numbers are weak
+            dtype = promote(dtype, q.dtype if isinstance(q, Tensor) else host_array(q).dtype)
+        held = at_least_float32(dtype)
+        low, high = (_at(rows, pick(places)).astype(held) for pick in (np.floor, np.ceil))
+        part = 0.5 if method == "midpoint" else asarray(places % 1, held, device=device_of(rows))
+        found = _between(low, high, part).astype(dtype)
     return _or_nan(found, rows).T.reshape((*shares.shape, *shape))
 
 
 def _shares(q: TensorLike, whole: int) -> Any:
-    q = array(q) if holds_tensors(q) else q
     if isinstance(q, Tensor):
         require_plain(q.spec)
         name = "quantile" if whole == 1 else "percentile"
         require((q >= 0) & (q <= whole), name, ArgumentError, f"q must be from 0 to {whole}")
-        return (q.astype(FLOAT32) / whole).clip(0, 1)
+        return (q.astype(FLOAT64) / whole).clip(0, 1)
     host_array(q)  # which refuses what is no number
     shares = np.asarray(q, np.float64) / whole
     if not ((shares >= 0) & (shares <= 1)).all():
@@ -465,11 +480,11 @@ def bincount(
     *,
     length: int | None = None,
 ) -> Tensor:
-    """How often 0, 1, 2 and so on occur in a vector of integers, as int32.
+    """How often 0, 1, 2 and so on occur in a vector of integers.
 
     Args:
         x: the integers.
-        weights: what each element counts for. The result is then their float32 sums.
+        weights: what each element counts for. The result is then their float64 sums.
         minlength: the least length of the result.
         length: the result's length, past which elements are left out, as negative ones then are.
             Without it the op waits for the largest element.
@@ -488,7 +503,7 @@ def bincount(
     if weights is None:
         return apply(Counting, (x,), bins)
     places = where((x >= 0) & (x < bins), x.astype(INT32), bins)
-    return _weighed(places, _like(x, weights).astype(FLOAT32), bins)
+    return _weighed(places, _like(x, weights).astype(FLOAT64), bins)
 
 
 def _needed(x: Tensor) -> int:
@@ -508,12 +523,12 @@ def histogram(
     density: bool | None = False,
     weights: TensorLike | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The int32 number of elements in each bin, and the bins' edges.
+    """The number of elements in each bin, and the bins' edges.
 
     A bin has its lower edge, and the last its upper one too. Other values and NaN are left out.
 
     Args:
-        x: the elements, in any shape. Integers are compared as float32, unless `bins` has integers.
+        x: the elements, in any shape.
         bins: a number of bins of equal width, or a vector of edges that never fall.
         range: the outer edges of equal bins. Without it they are the least and the largest
             element, which takes more passes over `x`.
@@ -537,8 +552,8 @@ def histogram(
     else:
         counts = _weighed(_bins_of(x, edges), _like(x, weights), edges.size - 1)
     if density is not None and flag("density", density):
-        shares = counts.astype(FLOAT32)
-        return shares / diff(edges.astype(FLOAT32)) / shares.sum(), edges
+        shares = counts.astype(FLOAT64)
+        return shares / diff(edges.astype(FLOAT64)) / shares.sum(), edges
     return counts, edges
 
 
@@ -554,7 +569,7 @@ def _given_edges(x: Tensor, bins: TensorLike) -> Tensor:
 
 
 def _even_edges(x: Tensor, bins: int, ends: Any) -> Tensor:
-    dtype, device = x.dtype if is_float(x.dtype) else FLOAT32, device_of(x)
+    dtype, device = float_dtype(x), device_of(x)
     check_limits(Spec(bins + 1, dtype))
     if ends is None:
         ends = (x.min(), x.max()) if x.size else (0, 1)
@@ -564,10 +579,10 @@ def _even_edges(x: Tensor, bins: int, ends: Any) -> Tensor:
         low, high = _finite([real("an end of range", end) for end in ends], dtype)
         margin = 0.5 * (low == high)
         return as_tensor(np.linspace(low - margin, high + margin, bins + 1).astype(dtype), device)
-    pair = stack([as_tensor(end, device).astype(FLOAT32).reshape(()) for end in ends])
+    pair = stack([asarray(end, at_least_float32(dtype), device=device).reshape(()) for end in ends])
     is_fit = isfinite(pair.astype(dtype)) & (pair[0] <= pair[1])
     require(is_fit, "histogram", ArgumentError, "the range must rise, and be finite; give range=")
-    return _spaced(pair, bins, whole=not is_float(x.dtype)).astype(dtype)
+    return _spaced(pair, bins).astype(dtype)
 
 
 def _finite(ends: list[float], dtype: DType) -> tuple[float, float]:
@@ -579,20 +594,20 @@ def _finite(ends: list[float], dtype: DType) -> tuple[float, float]:
     return low, high
 
 
-def _spaced(ends: Tensor, bins: int, *, whole: bool) -> Tensor:
-    """NumPy's edges for floats. With `whole`, an edge that should be an integer is exactly that."""
-    margin = where(ends[0] == ends[1], 0.5, 0.0)
+def _spaced(ends: Tensor, bins: int) -> Tensor:
+    """NumPy's edges."""
+    margin = (ends[0] == ends[1]).astype(ends.dtype) / 2
     low, high = ends[0] - margin, ends[1] + margin
-    steps = arange(bins + 1, dtype=FLOAT32, device=device_of(ends))
-    offsets = steps * (high - low) / bins if whole else steps * ((high - low) / bins)
-    return where(steps == bins, high, minimum(offsets + low, high))
+    steps = arange(bins + 1, dtype=ends.dtype, device=device_of(ends))
+    return where(steps == bins, high, minimum(steps * ((high - low) / bins) + low, high))
 
 
 def _counted(x: Tensor, edges: Tensor) -> Tensor:
     if not is_float(x.dtype) and not is_float(edges.dtype) and x.dtype.itemsize >= INT32.itemsize:
         x, edges = comparable(x, edges)
-    else:  # float32 holds every narrower element, so the kernel converts as it reads
-        x, edges = x.astype(FLOAT32) if x.dtype.itemsize > 4 else x, edges.astype(FLOAT32)
+    else:  # the kernel converts the elements as it reads them
+        common = promote(x.dtype, edges.dtype)
+        edges = edges.astype(at_least_float32(common))
     return apply(_check_counting, (x, edges))
 
 
@@ -616,8 +631,9 @@ def _like(x: Tensor, weights: TensorLike) -> Tensor:
 
 def _weighed(places: Tensor, weights: Tensor, bins: int) -> Tensor:
     """The sum of the weights at each place. Those at `bins` are left out."""
-    _, dtype = accumulating("sum", weights.dtype, None)
-    sums = zeros(bins + 1, FLOAT32 if is_float(dtype) else dtype, device=device_of(places))
+    dtype = weights.dtype
+    held = at_least_float32(dtype) if is_float(dtype) else INT64 if is_wide(dtype) else INT32
+    sums = zeros(bins + 1, held, device=device_of(places))
     add_at(sums, places.ravel(), weights.ravel())
     return sums[:bins].astype(dtype)
 

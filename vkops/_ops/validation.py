@@ -38,22 +38,24 @@ class Validator(Context):
     """The tracing context of `validate`, in which no array reaches a device."""
 
     def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
-        return [Tensor(spec, Storage(self, None)) for spec in task.outputs]
+        return [Tensor._of(spec, Storage(self, None)) for spec in task.outputs]
 
     def upload(self, array: Array, spec: Spec, device: Device | None) -> Tensor:
-        return Tensor(spec, Storage(self, None))
+        return Tensor._of(spec, Storage(self, None))
 
     def run(self, call: Hashable, launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
         return run(launch, operands)
 
     def target(self, x: Tensor) -> Tensor:
-        return Tensor(x._spec, Storage(self, None), x._layout)
+        return Tensor._of(x._spec, Storage(self, None), x._layout)
 
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, Tensor):
             return self.target(value)
         if isinstance(value, Spec):
-            return Tensor(check_limits(value), Storage(self, None), None if value.ndim else WHOLE)
+            return Tensor._of(
+                check_limits(value), Storage(self, None), None if value.ndim else WHOLE
+            )
         if type(value) in (list, tuple):
             return type(value)(map(self.stand_in, value))
         return value
@@ -70,7 +72,7 @@ def validate(op: Callable[..., Any], /, *operands: Any, **attrs: Any) -> Status:
         attrs: its keywords, likewise.
 
     >>> vk.validate(vk.sum, vk.Spec((8, 3), "uint8"), axis=0).output
-    Spec((3,), 'uint32')
+    Spec((3,), 'uint64')
     >>> vk.validate(vk.add, vk.Spec((8, 3), "uint8"), vk.Spec((8,), "uint8")).reason
     'add: shapes (8, 3) and (8,) do not broadcast'
     """

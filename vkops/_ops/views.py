@@ -39,7 +39,7 @@ def view_of(check: Callable[..., Viewed], x: Tensor, *attributes: Any) -> Tensor
             _found.clear()
         found = _found[key] = _find(check, x, attributes)
     spec, layout, is_copy = found
-    return Tensor(spec, (alias(x) if is_copy else x)._storage, layout)
+    return Tensor._of(spec, (alias(x) if is_copy else x)._storage, layout)
 
 
 def _find(check: Callable[..., Viewed], x: Tensor, attributes: tuple[Any, ...]) -> _Found:
@@ -87,14 +87,14 @@ def is_contiguous(x: Tensor) -> bool:
 
 def as_array(x: Tensor) -> Tensor:
     """`x`, unless it is a scalar: then a tensor of rank 0 that can be written to."""
-    return Tensor(x._spec, alias(x)._storage, WHOLE) if x._is_scalar else x
+    return Tensor._of(x._spec, alias(x)._storage, WHOLE) if x._is_scalar else x
 
 
 def copy_on_write(x: Tensor) -> Tensor:
     """An independent tensor, which is a scalar if `x` is one. Only a view is copied at once."""
     copy = alias(x)
     copy._storage.is_new = False
-    return copy if x._is_scalar or x.ndim else Tensor(x._spec, copy._storage, WHOLE)
+    return copy if x._is_scalar or x.ndim else Tensor._of(x._spec, copy._storage, WHOLE)
 
 
 def read_only(x: Tensor) -> Tensor:

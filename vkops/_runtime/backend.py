@@ -12,13 +12,14 @@ import numpy as np
 from vkops import _native
 from vkops._capabilities import Capabilities
 from vkops._dtypes import FOUR_BIT_DTYPES, Array
-from vkops._errors import DeviceError, OutOfMemoryError
+from vkops._errors import DeviceError, OutOfMemoryError, warn_of_speed
 from vkops._kernels.dispatch import VECTOR_BYTES
 from vkops._native import Lease, Program
 from vkops._runtime.faults import Faults
 from vkops._runtime.pipelines import Pipelines
 from vkops._runtime.pool import MemoryType, MemoryTypes, Pool, with_room
 from vkops._runtime.programs import Linked, program
+from vkops._runtime.slow_doubles import slowness
 from vkops._runtime.staging import Staging, spread_out, two_to_a_byte
 from vkops._spec import Spec
 
@@ -44,7 +45,7 @@ class MemoryStats:
 
 class Backend:
     def __init__(self, adapter: _native.Adapter, device: Capabilities) -> None:
-        self._adapter = adapter
+        self._adapter, self._has_warned = adapter, False
         self._context = _native.Context(adapter)
         self.stream = _native.Stream(self._context)
         # Those whose entries hold device memory, for as long as their Device lives.
@@ -103,7 +104,15 @@ class Backend:
 
     def program(self, steps: Sequence[Linked], device: Capabilities) -> Program:
         self.stream.refuse_if_unusable()
+        for step in steps:
+            if not self._has_warned and (advice := self.advice(step, device)):
+                self._has_warned = True
+                warn_of_speed(advice)
         return program(steps, self.pipelines.of([step.recipe for step in steps]), device)
+
+    def advice(self, step: Linked, device: Capabilities) -> str | None:
+        """How to make this dispatch much quicker, if there is a way."""
+        return slowness(self._adapter.name, device) if step.is_heavy_double else None
 
     def time(self, programs: Sequence[Program], leases: list[Lease]) -> list[float]:
         """Run the programs one after another, and return each one's seconds on the device."""

@@ -24,11 +24,14 @@ from vkops._kernels.pieces import WORK_PER_BYTE, Piece, most_work, pieces
 from vkops._kernels.task import Task, Update, planned
 from vkops._runtime.pipelines import Recipe
 from vkops._runtime.pool import check_size
+from vkops._runtime.slow_doubles import HEAVY_WORK
 from vkops._spirv.binary import Shader, load_shader
 from vkops._spirv.patches import Edits
 
 # A buffer's place among the leases that the program runs on, and its size.
 Locate: TypeAlias = Callable[[Buffer], tuple[int, int]]
+
+_EMULATION_COST = 4  # beside a GPU's own slow doubles
 
 
 class Linked(NamedTuple):
@@ -40,6 +43,7 @@ class Linked(NamedTuple):
     pieces: list[Piece]
     updates: bool = False  # whether it writes over a tensor's values
     site_word: int | None = None  # of the push constants, if it can report a fault
+    is_heavy_double: bool = False
 
     def moved(self, places: Sequence[tuple[int, int]]) -> "Linked":
         """The same dispatch, where each of its slots is an offset into another."""
@@ -62,6 +66,8 @@ def link(
     bound = sum(max(nbytes - unread.get(slot, 0), 0) for slot, _, nbytes in set(ranges))
     moved = bound if dispatch.moved is None else min(bound, dispatch.moved)
     work = max(dispatch.work, WORK_PER_BYTE * moved)
+    has_doubles = "EMULATES_DOUBLES" in shader.constant_ids
+    work *= _EMULATION_COST if has_doubles and "float64" not in device.features else 1
     if dispatch.grid:
         parts = [Piece((0, 0), dispatch.grid[: 2 + (dispatch.grid[2] > 1)], work)]
     else:
@@ -80,7 +86,14 @@ def link(
     recipe = Recipe(shader, tuple(constants), edits, len(parts) > 1, size > 0, unusual_size)
     bindings = [(*each, written) for each, written in zip(ranges, shader.written, strict=True)]
     site_word = shader.push_words["site"].start if FAULTS in dispatch.buffers else None
-    return Linked(recipe, bindings, _push_words(dispatch, shader), parts, site_word=site_word)
+    return Linked(
+        recipe,
+        bindings,
+        _push_words(dispatch, shader),
+        parts,
+        site_word=site_word,
+        is_heavy_double=has_doubles and dispatch.work >= HEAVY_WORK,
+    )
 
 
 def program(

@@ -3,7 +3,7 @@
 import functools
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -116,6 +116,7 @@ class Opcode:
     ATOMIC_OR = 241
     PHI = 245
     LOOP_MERGE = 246
+    SELECTION_MERGE = 247
     LABEL = 248
     BRANCH = 249
     BRANCH_CONDITIONAL = 250
@@ -201,7 +202,11 @@ class Shader:
 
 @functools.cache
 def load_shader(name: str) -> Shader:
-    return parsed(array("I", (_FOLDER / f"{name}.spv").read_bytes()), name)
+    return parsed(read_words(name), name)
+
+
+def read_words(name: str) -> "array[int]":
+    return array("I", (_FOLDER / f"{name}.spv").read_bytes())
 
 
 def split(words: "array[int]") -> tuple[Sequence[int], list[Instruction], "array[int]"]:
@@ -260,6 +265,11 @@ def instruction_starts(words: Sequence[int]) -> list[int]:
         starts.append(start)
         start += words[start] >> 16
     return starts
+
+
+def instructions(words: Sequence[int]) -> Iterator[Instruction]:
+    for start in instruction_starts(words):
+        yield words[start] & 0xFFFF, words[start + 1 : start + (words[start] >> 16)]
 
 
 def text_of(words: Sequence[int]) -> str:

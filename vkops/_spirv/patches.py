@@ -19,12 +19,18 @@ from vkops._spirv.arithmetic import (
     use_worst_arithmetic,
 )
 from vkops._spirv.binary import Builtin, Decoration, Opcode, Shader, Storage, decorated, encoded
+from vkops._spirv.doubles import emulated, has_doubles, make_doubles_exact
 from vkops._spirv.editor import ModuleEditor
 from vkops._spirv.specialization import ConstantFolder, Pruner
 
 _CAPABILITY, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
 _NARROW_CAPABILITIES = {8: 39, 16: 22}  # Int8 and Int16
 _ALIGNED = 2  # a memory operand
+_DOUBLE_MODES = {
+    Mode.KEEP_SUBNORMALS: {"shaderDenormPreserveFloat64"},
+    Mode.KEEP_NAN: {"shaderSignedZeroInfNanPreserveFloat64"},
+    Mode.ROUND_TO_EVEN: {"shaderRoundingModeRTEFloat64", "roundingModeIndependenceAll"},
+}
 
 
 class Edits(NamedTuple):
@@ -32,23 +38,41 @@ class Edits(NamedTuple):
     exact_halves: bool = False
     freezes: bool = False  # see `Folder.frozen`
     worst_case: bool = False
+    emulates_doubles: bool = False
+    divides_doubles: bool = False  # and takes their roots, correctly rounded
+    double_modes: tuple[Mode, ...] = ()
     addressed: int = 0  # a bit for each binding that is too large to bind
     rewrites: tuple[Callable[[ModuleEditor], None], ...] = ()
 
     @property
     def constants(self) -> dict[str, int]:
         """What shaders may then count on."""
-        return {"EXACT_HALVES": self.exact_halves, "KEEPS_NAN": Mode.KEEP_NAN in self.modes}
+        return {
+            "EXACT_HALVES": self.exact_halves,
+            "KEEPS_NAN": Mode.KEEP_NAN in self.modes,
+            "EMULATES_DOUBLES": self.emulates_doubles,
+            "DIVIDES_DOUBLES": self.divides_doubles,
+            "MAY_FLUSH_DOUBLES": not (
+                self.emulates_doubles or Mode.KEEP_SUBNORMALS in self.double_modes
+            ),
+        }
 
     @classmethod
     def of(cls, device: Capabilities) -> "Edits":
-        worst_case = Trait.WORST_CASE in device.traits
+        worst_case, emulates = Trait.WORST_CASE in device.traits, "float64" not in device.features
+        common = cls(
+            worst_case=worst_case,
+            emulates_doubles=emulates,
+            divides_doubles=emulates or (device.kind == "cpu" and not worst_case),
+            rewrites=device.rewrites,
+        )
         if device.chip.driver == Driver.SWIFTSHADER:
             # It keeps IEEE values unasked, and stops optimizing a module that asks.
-            return cls(freezes=True, worst_case=worst_case, rewrites=device.rewrites)
+            return common._replace(freezes=True)
         offered = {Trait.KEEPS_NAN: Mode.KEEP_NAN, Trait.ROUNDS_TO_EVEN: Mode.ROUND_TO_EVEN}
         modes = tuple(mode for trait, mode in offered.items() if trait in device.traits)
-        return cls(modes, device.exact_halves, worst_case=worst_case, rewrites=device.rewrites)
+        doubles = tuple(mode for mode, needs in _DOUBLE_MODES.items() if needs <= device.extras)
+        return common._replace(modes=modes, exact_halves=device.exact_halves, double_modes=doubles)
 
 
 class Template:
@@ -69,8 +93,15 @@ class Template:
 
 @functools.lru_cache(512)
 def edited(shader: Shader, edits: Edits) -> Template:
-    module = ModuleEditor(shader)
-    for mode in () if has_own_modes(module) else edits.modes:
+    # A user's whole shader has the device's doubles as they are.
+    doubles = "EMULATES_DOUBLES" in shader.constant_ids and has_doubles(shader.declarations)
+    module = ModuleEditor(emulated(shader) if doubles and edits.emulates_doubles else shader)
+    asks = not has_own_modes(module)
+    if doubles and not edits.emulates_doubles:
+        make_doubles_exact(module)
+        for mode in edits.double_modes * asks:
+            ask_for(module, mode, 64)
+    for mode in edits.modes * asks:
         ask_for(module, mode, 32)
     if edits.exact_halves and "EXACT_HALVES" in shader.constant_ids:
         use_exact_halves(module)

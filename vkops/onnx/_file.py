@@ -14,7 +14,7 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto
 
-from vkops._dtypes import FLOAT32, ROWS, Array, DType, byte_count
+from vkops._dtypes import ROWS, Array, DType, byte_count
 from vkops._errors import ArgumentError, ModelError, VkopsError
 from vkops._model.graph import Slot, check_size
 from vkops._spec import Spec
@@ -151,9 +151,6 @@ class Slots(dict[int, Slot]):
 
 
 def dtype_of(code: int) -> DType:
-    """That of a tensor inside a model, where float32 stands in for float64."""
-    if code == TensorProto.DOUBLE:
-        return FLOAT32
     if code not in _CODES:
         raise ModelError(
             f"the model has tensors of {_TYPE_NAMES.get(code, code)}, which vkops lacks"
@@ -171,10 +168,6 @@ def declared(info: onnx.ValueInfoProto) -> Slot:
         what = "has no type" if kind is None else f"is of {kind.replace('_', ' ')}"
         raise ModelError(f"{info.name!r} {what}, but a model's inputs and outputs must be tensors")
     tensor = info.type.tensor_type
-    if tensor.elem_type == TensorProto.DOUBLE:
-        raise ModelError(
-            f"{info.name!r} is float64, which vkops lacks; export the model in float32"
-        )
     sizes = [dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim]
     free = tuple(axis for axis, size in enumerate(sizes) if size < 0)
     with reading(f"tensor {info.name!r}"):
@@ -196,14 +189,13 @@ def array_of(tensor: TensorProto, file: File) -> Array:
             array = onnx.numpy_helper.to_array(tensor)
     if dtype == np.bool_:
         return np.asarray(array.view(np.uint8) != 0)
-    with np.errstate(all="ignore"):
-        return array.astype(dtype, copy=False)
+    return array.astype(dtype, copy=False)
 
 
 def _external(tensor: TensorProto, file: File) -> Array:
     fields = {entry.key: entry.value for entry in tensor.external_data}
     dtype, count = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type), math.prod(tensor.dims)
-    length = byte_count(dtype, count) if dtype in ROWS else count * dtype.itemsize
+    length = byte_count(dtype, count)
     if int(fields.get("length", length)) != length:
         raise ValueError(f"it takes {length:,} bytes, not {fields['length']}")
     data = file.read(fields["location"], int(fields.get("offset", 0)), length)

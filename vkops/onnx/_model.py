@@ -107,7 +107,9 @@ def _restored(data: bytes, external: Any, outputs: Sequence[str] | None, ops: Fu
 def _supplied(function: Callable[..., Any]) -> Operator:
     def run(visit: Visit, *operands: Tensor | None) -> list[Tensor]:
         operands = operands[visit.node.op in RANDOM_OPS :]  # without our generator
-        return call_supplied(function, operands, visit.node.options)[: len(visit.node.results)]
+        return call_supplied(function, visit, operands, visit.node.options)[
+            : len(visit.node.results)
+        ]
 
     return Operator(run, any_operands=True)
 

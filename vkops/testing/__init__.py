@@ -5,6 +5,6 @@
 
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
-from vkops.testing._values import Quantized, long_integers
+from vkops.testing._values import Quantized
 
-__all__ = ["Quantized", "assert_matches", "long_integers", "reference"]
+__all__ = ["Quantized", "assert_matches", "reference"]

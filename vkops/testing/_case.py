@@ -11,12 +11,20 @@ from numpy.typing import DTypeLike
 import vkops
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
-from vkops._dtypes import FOUR_BIT_DTYPES, Array, integer_range, is_float, is_long
+from vkops._dtypes import (
+    FLOAT64,
+    FOUR_BIT_DTYPES,
+    Array,
+    at_least_float32,
+    integer_range,
+    is_float,
+    is_long,
+)
 from vkops._quant import Quant, channels
 from vkops._variants import Variant
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
-from vkops.testing._values import Quantized, Value, long_integers, on_device
+from vkops.testing._values import Quantized, Value, on_device
 from vkops.testing.reference._products import terms
 
 _ASSIGNING = (
@@ -59,28 +67,28 @@ class Case:
     def function(self) -> Callable[..., Any]:
         return STATEMENTS.get(self.op) or operator.attrgetter(self.op)(vkops)
 
-    @property
-    def is_long(self) -> bool:
-        long_bias = getattr(self.kwargs.get("bias"), "itemsize", 0) == 8
-        return long_bias or self.kind in ("int64", "uint64")
-
     def expected(self) -> Any:
-        with long_integers(self.is_long):
-            return operator.attrgetter(self.op)(reference)(*self.args, **self.kwargs)
+        return operator.attrgetter(self.op)(reference)(*self.args, **self.kwargs)
 
     def check(self, device: vkops.Device) -> None:
         """Assert that the op's result on `device` matches the reference's."""
-        with self.planning(device) as device, long_integers(self.is_long):
+        with self.planning(device) as device:
             keywords = {name: on_device(value, device) for name, value in self.kwargs.items()}
             actual = self.function(*on_device(self.args, device), **keywords)
-        assert_matches(actual, self.expected(), **self.tolerance)
+        assert_matches(actual, expected := self.expected(), **self.tolerance)
+        if (found := _dtypes(actual)) != (wanted := _dtypes(expected)):
+            raise AssertionError(f"the dtypes are {found}, expected {wanted}")
+
+
+def _dtypes(result: Any) -> Any:
+    return [*map(_dtypes, result)] if isinstance(result, list | tuple) else result.dtype.name
 
 
 def random_array(rng: np.random.Generator, shape: Any, dtype: DTypeLike) -> Array:
     """Integers over the dtype's whole range, or floats of a few units."""
     dtype = np.dtype(dtype)
     if is_float(dtype):
-        return np.asarray(rng.standard_normal(shape, np.float32) * 3, dtype)
+        return np.asarray(rng.standard_normal(shape, at_least_float32(dtype)) * 3, dtype)
     drawn = FOUR_BIT_DTYPES.get(dtype, dtype)
     return np.asarray(rng.integers(*integer_range(dtype), shape, drawn, endpoint=True), dtype)
 
@@ -205,7 +213,7 @@ def weights_case(
 
 
 def accumulators(case: Case) -> Array:
-    """The sums of an integer case, with the bias: exact, or in float32 where they have 64 bits."""
+    """The sums of an integer case, with the bias: exact, or as floats where they have 64 bits."""
     x = case.args[0]
     exact = np.float64 if isinstance(x, Quantized) and x.dtype == np.int16 else np.int32
     x, w = (each.astype(exact) for each in terms(*case.args))
@@ -250,13 +258,15 @@ def float_tolerance(case: Case, *, rounded_terms: bool = False) -> dict[str, Any
 
     `rounded_terms` allows for weights that are rounded to float16 as they are unpacked.
     """
-    x, w = (np.abs(each, dtype=np.float32) for each in case.args)
+    held = FLOAT64 if case.kind == "float64" and case.op in ("matmul", "linear") else np.float32
+    x, w = (np.abs(each, dtype=held) for each in case.args)
     sizes = getattr(reference, case.op)(x, w, **{**case.kwargs, "bias": None})
     depth = x.shape[-1] if case.op == "matmul" else w.size / max(w.shape[channel_axis(case.op)], 1)
     bias = np.abs(case.kwargs.get("bias", 0)).max(initial=0)
     return {
         "ulp": 1,
-        "atol": (sizes + bias) * (2 + depth**0.5) * 2.0**-23 + sizes * rounded_terms * 2.0**-11,
+        "atol": (sizes + bias) * (2 + depth**0.5) * np.finfo(held).eps
+        + sizes * rounded_terms * 2.0**-11,
     }
 
 

@@ -32,8 +32,8 @@ def assert_matches(
     by `ulp` last places of the expected value, plus `rtol` times it, plus `atol`; and integers by
     `steps`. NaN matches NaN, and 0.0 matches -0.0, unless `bitwise` is set.
 
-    As NumPy's results are often 64-bit, expected float64 values are rounded to any narrower float,
-    and int64 or uint64 values stand for any narrower integer too.
+    Expected values may be more exact: float64 is rounded to any narrower float, and int64 or
+    uint64 stands for any narrower integer too.
 
     >>> vk.testing.assert_matches(vk.exp([0.0, 1.0]), np.exp([0.0, 1.0]), ulp=4)
     """

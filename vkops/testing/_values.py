@@ -1,33 +1,15 @@
 """Host values as the references take and return them."""
 
-import contextlib
-from collections.abc import Iterator
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from vkops._dtypes import Array, DType, is_long
+from vkops._dtypes import Array, DType
 from vkops._ops.creation.from_data import asarray
 from vkops._quant import Quant, fitted
 from vkops._runtime.device import Device
 from vkops._tensor import Tensor
-
-keeps_long: ContextVar[bool] = ContextVar("keeps_long", default=False)
-
-
-@contextlib.contextmanager
-def long_integers(kept: bool = True) -> Iterator[None]:
-    """Inside, the references take int64 and uint64 arrays for tensors of those dtypes.
-
-    Otherwise they take them for host data, which narrows to 32 bits.
-    """
-    token = keeps_long.set(kept)
-    try:
-        yield
-    finally:
-        keeps_long.reset(token)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +76,7 @@ def on_device(value: Any, device: Device | None) -> Any:
     if isinstance(value, Quantized):
         return asarray(value.stored, quant=value.quant, device=device)
     if isinstance(value, np.ndarray):
-        kept = value.dtype if keeps_long.get() and is_long(value.dtype) else None
-        return asarray(value, kept, device=device)
+        return asarray(value, device=device)
     if type(value) in (list, tuple):
         return type(value)(on_device(item, device) for item in value)
     return value

@@ -157,7 +157,9 @@ def _run(function: Callable[..., Any], call: Call, *operands: Tensor | None) -> 
     attributes = call.options
     if not call.visit.node.op.startswith("custom op"):  # as the schema spells them: stride_h
         attributes = {re.sub(r"\B([A-Z])", r"_\1", k).lower(): v for k, v in attributes.items()}
-    results = one_for_each_result(call.visit.node, call_supplied(function, operands, attributes))
+    results = one_for_each_result(
+        call.visit.node, call_supplied(function, call.visit, operands, attributes)
+    )
     return list(map(_rounded, results, call.results))
 
 

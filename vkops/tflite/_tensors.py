@@ -17,7 +17,6 @@ from vkops._dtypes import (
     Array,
     DType,
     as_dtype,
-    narrowed,
 )
 from vkops._errors import ModelError
 from vkops._model.graph import Slot, check_size
@@ -31,7 +30,7 @@ PACKED_BITS = {"INT4": 4, "INT2": 2}  # the types with several elements to a byt
 _STORED_DTYPES: dict[str, DType] = {
     **dict.fromkeys(PACKED_BITS, np.dtype("int8")),
     "COMPLEX64": np.dtype("uint64"),  # as bits
-    **{name.upper(): np.dtype(name) for name in ("float64", *map(str, DTYPES))},
+    **{name.upper(): np.dtype(name) for name in map(str, DTYPES)},
 }
 _BLOCKWISE = 2  # among the kinds of QuantizationDetails
 _EXTERNAL_BUFFER_FIELD = 10  # newer than the package's accessors
@@ -56,12 +55,11 @@ def read_slot(
         return Slot(name, Spec((), INT32), kind, (), None)
     if kind not in _STORED_DTYPES:
         raise ModelError(f"vkops lacks its type, {kind}")
-    stored = _STORED_DTYPES[kind]
-    dtype = stored if stored in DTYPES else narrowed(stored)
+    dtype = _STORED_DTYPES[kind]
     shape = file.numbers(tensor.ShapeAsNumpy()).tolist()
     if len(shape) > MAX_RANK:
         raise ModelError(f"rank {len(shape)} is past the limit of {MAX_RANK}")
-    scaled = dtype in QUANTIZED_DTYPES or (stored == INT32 and role.requantized)
+    scaled = dtype in QUANTIZED_DTYPES or (dtype == INT32 and role.requantized)
     if scaled and role.constant and _is_blockwise(table := tensor.Quantization()):
         dtype = as_dtype("int4") if kind in PACKED_BITS else dtype
         quant: Quant | None = _block_quant(file, table, tensors, buffers, shape)
@@ -74,8 +72,7 @@ def read_slot(
     if is_variable:
         data = _first_value(file, buffer, spec)
     elif role.constant:
-        with np.errstate(all="ignore"):  # float64 may overflow
-            data = _data(file, tensor, kind, buffer, spec).astype(dtype, copy=False)
+        data = _data(file, tensor, kind, buffer, spec).astype(dtype, copy=False)
     return Slot(name, spec, kind, tuple(free_axes.tolist()), data, is_variable)
 
 

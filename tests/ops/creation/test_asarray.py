@@ -65,32 +65,23 @@ def test_a_bool_array_holding_other_bytes_is_true(lavapipe):
     assert vk.astype(odd[2:3].reshape(()), "uint8").item() == 1
 
 
-@pytest.mark.parametrize(
-    ("data", "dtype"),
-    [
-        ([1, 2], "int32"),
-        ([0.5], "float32"),
-        (True, "bool"),
-        (np.uint64([2**32 - 1]), "uint32"),
-        ([], "float32"),
-        (range(3), "int32"),
-    ],
-)
-def test_64_bit_data_narrows(lavapipe, data, dtype):
-    assert_matches(vk.asarray(data), np.array(data, dtype))
+@pytest.mark.parametrize("data", [[1, 2**40], [0.1], True, np.uint64([2**64 - 1]), [], range(3)])
+def test_data_has_numpys_dtype(lavapipe, data):
+    x, expected = vk.asarray(data), np.array(data)
+    assert (x.dtype, x.tolist()) == (expected.dtype, expected.tolist())
 
 
 @pytest.mark.parametrize(
     ("error", "pattern", "data", "options"),
     [
-        (vk.DTypeError, "2147483648 does not fit int32", [2**31], {}),
-        (vk.DTypeError, "does not fit uint32", np.uint64([2**32]), {}),
+        (vk.DTypeError, "2147483648 does not fit int32", [2**31], {"quant": vk.Quant(1)}),
+        (vk.DTypeError, "does not fit uint32", np.uint64([2**32]), {"dtype": "uint32"}),
         (vk.DTypeError, "-1 does not fit uint8", [-1], {"dtype": "uint8"}),
         (vk.DTypeError, "nan does not fit", [np.nan], {"dtype": "int8"}),
         (vk.DTypeError, "real numbers", [2**70], {}),
         (vk.DTypeError, "real numbers", ["1"], {}),
         (vk.DTypeError, "filled", np.ma.masked_array([1, 2], [True, False]), {}),
-        (vk.DTypeError, "use float32", [1], {"dtype": "float64"}),
+        (vk.DTypeError, "real parts", [1], {"dtype": "complex128"}),
         (vk.QuantError, "vk.quantize", [0.5], {"quant": vk.Quant(1)}),
         (vk.QuantError, "vk.quantize", [0.5], {"quant": vk.Quant(1), "dtype": "int8"}),
         (vk.ArgumentError, "vk.devices", [1], {"device": 0}),
@@ -145,5 +136,5 @@ def test_ops_run_where_their_operands_are(lavapipe, swiftshader):
 
 def test_round_and_divmod(lavapipe):
     assert round(vk.asarray(2.5)) == 2
-    assert_matches(round(vk.asarray([0.26]), 1), np.float32([0.3]))
-    assert_matches(divmod(vk.asarray([7, -7]), 2), divmod(np.int32([7, -7]), 2))
+    assert_matches(round(vk.asarray([0.26]), 1), np.array([0.3]))
+    assert_matches(divmod(vk.asarray([7, -7]), 2), divmod(np.array([7, -7]), 2))

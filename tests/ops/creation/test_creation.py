@@ -19,8 +19,8 @@ def test_constants(driver, dtype):
 def test_full_takes_its_dtype_and_bits_from_the_value(driver):
     assert [check(driver, "full", 3, v).dtype for v in (True, 2, 2.0)] == [
         "bool",
-        "int32",
-        "float32",
+        "int64",
+        "float64",
     ]
     payloads = np.array([0x7FA00001, 0x80000000, 1], np.uint32).view(np.float32)
     check(driver, "full", (5, 3), payloads, tolerance={"bitwise": True})
@@ -97,11 +97,14 @@ def test_integer_ranges(driver, args):
 )
 def test_float_ranges_are_numpys_rounded_once(driver, args):
     check(driver, "arange", *args)
+    if len(args) < 4:
+        check(driver, "arange", *args, dtype="float32")
 
 
 def test_a_float_range_stays_accurate_where_it_crosses_zero(driver):
     expected = np.arange(-1000, 1000, 0.01).astype(np.float32)
-    assert_matches(vk.arange(-1000, 1000, 0.01), expected, ulp=1, atol=1e-10)
+    assert_matches(vk.arange(-1000, 1000, 0.01, "float32"), expected, ulp=1, atol=1e-10)
+    assert_matches(vk.arange(-1000, 1000, 0.01), np.arange(-1000, 1000, 0.01))
 
 
 def test_a_range_past_one_binding_goes_on_in_the_next(lavapipe):
@@ -118,8 +121,8 @@ QUANT = {"quant": vk.Quant(1)}
         (vk.ShapeError, "negative", "zeros", (-1,), {}),
         (vk.ArgumentError, "integer", "zeros", (2.5,), {}),
         (vk.LimitError, "limit", "ones", ((10**9, 10**9),), {}),
-        (vk.DTypeError, "use float32", "zeros", (2, "float64"), {}),
-        (vk.DTypeError, "not float32", "zeros", (2,), QUANT),
+        (vk.DTypeError, "real parts", "zeros", (2, "complex64"), {}),
+        (vk.DTypeError, "not float64", "zeros", (2,), QUANT),
         (vk.DTypeError, "needs a dtype", "full", (2, 1), QUANT),
         (vk.ArgumentError, "vk.devices", "zeros", (2,), {"device": "gpu"}),
         (vk.ArgumentError, "vk.devices", "arange", (2,), {"device": "gpu"}),
@@ -133,7 +136,7 @@ QUANT = {"quant": vk.Quant(1)}
         (vk.ArgumentError, "finite", "arange", (10**400,), {}),
         (vk.ArgumentError, "real number", "arange", ("3",), {}),
         (vk.LimitError, "limit", "arange", (0, 1e300, 1e-300), {}),
-        (vk.DTypeError, "does not fit int32", "arange", (0, 2**33, 2**30), {}),
+        (vk.DTypeError, "does not fit int64", "arange", (0, 2**65, 2**62), {}),
         (vk.DTypeError, "-1 does not fit", "arange", (-1, 5, 1, "uint8"), {}),
         (vk.DTypeError, "bools", "arange", (2,), {"dtype": bool}),
     ],

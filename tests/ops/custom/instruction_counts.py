@@ -21,7 +21,7 @@ def instructions(op, *specs):
     device, steps = vk.default_device(), []
     backend = device._backend
     vars(backend)["program"] = lambda linked, device: steps.extend(linked) or Program([], 1)
-    op(*(vk.Tensor(spec, Storage(device, backend.pool.lease(spec.nbytes))) for spec in specs))
+    op(*(vk.Tensor._of(spec, Storage(device, backend.pool.lease(spec.nbytes))) for spec in specs))
     (step,) = steps
     found = backend.pipelines.statistics(step.recipe)
     assert not found.private_memory

@@ -6,7 +6,7 @@ import pytest
 from conftest import named_device
 
 import vkops as vk
-from vkops._dtypes import DTYPES, is_float
+from vkops._dtypes import DTYPES, is_float, is_long
 from vkops.testing import assert_matches
 from vkops.testing._guards import guarded
 
@@ -56,7 +56,7 @@ def test_every_dtype_goes_in_and_out(driver, dtype):
     keep = RNG.random(67) < 0.7
     inputs = {"x": dtype, "keep": bool}
     kept = vk.elementwise("if (keep) r = x;", inputs=inputs, outputs={"r": dtype})
-    if dtype.itemsize == 8 and "int64" not in driver.features:
+    if is_long(dtype) and "int64" not in driver.features:
         with pytest.raises(vk.KernelError, match="needs int64"):
             kept(x, keep)
         return
@@ -139,7 +139,7 @@ def test_larger_than_a_binding(lavapipe):
         ({"inputs": {"vk_index": "f4"}}, "cannot be a name"),
         ({"inputs": {1: "f4"}}, "cannot be a name"),
         ({"inputs": {"r": "f4"}}, "both an input and an output"),
-        ({"inputs": {"a": "float64"}}, "float64 is not supported"),
+        ({"inputs": {"a": "complex64"}}, "complex64 is not supported"),
         ({"inputs": {}}, "inputs must be a dict"),
         ({"outputs": "r"}, "outputs must be a dict"),
         ({"inputs": dict.fromkeys("abcdefghijk", "f4")}, "11 inputs are past the limit of 10"),
@@ -159,9 +159,9 @@ def test_wrong_call(lavapipe):
     quantized = vk.asarray(np.uint8([1]), quant=vk.Quant(0.5))
     for inputs, message in [
         ((), "takes the inputs a, but the call has 0"),
-        ((0.5,), "a is declared uint8, which does not hold float32"),
-        (([0.5],), "does not hold float32"),
-        ((np.int8([1]),), "does not hold int8"),
+        ((0.5,), "a is declared uint8, which does not hold float64"),
+        (([0.5],), "does not hold float64"),
+        ((np.int8([-1]),), "-1 does not fit uint8"),
         ((256,), "256 does not fit uint8"),
         (([-1],), "-1 does not fit uint8"),
         ((quantized,), "a is quantized"),

@@ -8,11 +8,11 @@ from vkops.testing import assert_matches
 
 
 def test_pythons_types():
-    assert [vk.Spec(1, kind).dtype for kind in (float, int, bool)] == ["float32", "int32", "bool"]
+    assert [vk.Spec(1, kind).dtype for kind in (float, int, bool)] == ["float64", "int64", "bool"]
 
 
 @pytest.mark.parametrize(
-    ("dtype", "hint"), [("float64", "use float32"), (complex, "real parts"), ("U3", "bfloat16")]
+    ("dtype", "hint"), [(np.longdouble, "use float64"), (complex, "real parts"), ("U3", "bfloat16")]
 )
 def test_a_missing_dtype_names_the_hint(dtype, hint):
     with pytest.raises(vk.DTypeError, match=hint):
@@ -40,7 +40,7 @@ def test_a_view_follows_an_assignment(lavapipe):
 
 
 def test_views_that_do_not_fit(lavapipe):
-    for x in (vk.zeros(3), vk.zeros(())):
+    for x in (vk.zeros(3, "float32"), vk.zeros((), "float32")):
         with pytest.raises(vk.ShapeError, match=r"view: .*reshape"):
             x.view("int64")
     with pytest.raises(vk.QuantError, match="stored"):

@@ -5,7 +5,7 @@ import pytest
 from harness import check, refused, run
 
 import vkops as vk
-from vkops.testing import assert_matches, long_integers
+from vkops.testing import assert_matches
 from vkops.testing._case import random_array
 
 cases = pytest.mark.parametrize
@@ -20,12 +20,6 @@ ARITHMETIC = [
     "squared_difference",
     "power",
 ]
-
-
-@pytest.fixture(autouse=True)
-def _arrays_are_tensors():
-    with long_integers():
-        yield
 
 
 def edges(dtype):
@@ -181,9 +175,11 @@ def test_other_kernels_take_no_64_bit_steps(lavapipe):
     assert_matches(vk.compile(narrow)(x, a), narrow(x, a))
 
 
+def test_a_product_of_narrower_integers_can_be_64_bit(lavapipe):
+    x = np.full((2, 3), 2**30, np.int32)
+    assert_matches(vk.matmul(x, x.T, dtype="int64"), np.full((2, 2), 3 * 2**60))
+
+
 def test_refusals(lavapipe):
     x = np.ones((2, 2), np.int64)
-    refused(vk.DTypeError, "products take no int64.*astype", "matmul", x, x)
-    small = x.astype("int8")
-    refused(vk.DTypeError, "sums are int32.*astype", "matmul", small, small, dtype="int64")
     refused(vk.DTypeError, "no integer holds.*astype", "bitwise_and", x, x.astype("uint64"))

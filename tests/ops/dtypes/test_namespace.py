@@ -15,15 +15,15 @@ def test_a_tensor_leads_to_the_namespace():
     with pytest.raises(ValueError, match=r"2025\.12"):
         x.__array_namespace__(api_version="1999.12")
     info = vk.__array_namespace_info__()
-    assert list(info.dtypes(kind="real floating")) == ["float32"]
+    assert list(info.dtypes(kind="real floating")) == ["float32", "float64"]
     assert info.default_dtypes()["indexing"] == vk.argmax(x).dtype
 
 
 def test_names_that_no_tensor_has_can_be_compared():
-    assert vk.zeros(1).dtype == vk.float32 != vk.float64
+    assert vk.zeros(1).dtype == vk.float64 != vk.complex64
     assert vk.isdtype(vk.complex64, "numeric")
-    with pytest.raises(vk.DTypeError, match="use float32"):
-        vk.zeros(1, vk.float64)
+    with pytest.raises(vk.DTypeError, match="real parts"):
+        vk.zeros(1, vk.complex64)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_ranges_are_python_numbers():
 
 def test_copy():
     x = vk.zeros(2)
-    assert vk.asarray(x, copy=False) is x.astype("float32", copy=False) is x
+    assert vk.asarray(x, copy=False) is x.astype("float64", copy=False) is x
     y = vk.asarray(x, copy=True)
     y[0] = 1
     assert x.tolist() == [0, 0]
@@ -57,7 +57,7 @@ def test_copy():
 def test_dlpack_in_both_directions():
     array = np.int64([[2**40, -1, 5]]).T
     assert_matches(np.from_dlpack(vk.from_dlpack(array)), array)
-    assert vk.from_dlpack(np.ones(2)).dtype == "float32"
+    assert vk.from_dlpack(np.ones(2)).dtype == "float64"
     with pytest.raises(BufferError, match="copy"):
         vk.from_dlpack(array, copy=False)
     with pytest.raises(BufferError, match="view"):
@@ -70,7 +70,8 @@ def test_dlpack_in_both_directions():
     "arguments", [(-1, 1, 9), (1e30, 1e-30, 7), (3, 0.1, 1), (2, 5, 0), (0, 1, 10, False)], ids=str
 )
 def test_linspace_is_numpys_rounded_once(arguments):
-    assert_matches(vk.linspace(*arguments), np.linspace(*arguments))
+    for dtype in (None, "float32"):
+        assert_matches(vk.linspace(*arguments, dtype=dtype), np.linspace(*arguments, dtype=dtype))
 
 
 def test_a_tensor_of_rank_0_is_a_number():

@@ -168,7 +168,7 @@ def test_all_64_bits_of_an_index_count(driver, dtype):
     assert x.tolist() == [0, 1, 8, 3]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8", "int64", "bool"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "uint8", "int64", "float64", "bool"])
 @pytest.mark.parametrize("places", [3, 2000])
 def test_add_at_sums_every_pick(driver, dtype, places):
     rng = np.random.default_rng(places)
@@ -182,13 +182,13 @@ def test_add_at_sums_every_pick(driver, dtype, places):
 def test_add_at_of_floats_has_numpys_bits(device):
     rng = np.random.default_rng(0)
     index, values = rng.integers(0, 8, 4000, np.int32), random_array(rng, 4000, "float32")
-    x = vk.ones(8)
+    x = vk.ones(8, "float32")
     vk.add_at(x, index, values)
     assert_matches(x, reference.add_at(np.ones(8, np.float32), index, values), bitwise=True)
 
 
 def test_add_at_sums_a_great_many_picks_of_one_place(lavapipe):
-    x = vk.zeros(2)
+    x = vk.zeros(2, "float32")
     vk.add_at(x, vk.ones(1_100_001, "int32"), 1)
     assert x.tolist() == [0, 1_100_001]
 

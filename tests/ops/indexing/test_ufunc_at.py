@@ -13,8 +13,8 @@ NAMES = ["multiply", "maximum", "minimum"]
 
 
 def assert_like_numpy(name, x, index, values):
-    tensor, expected = vk.asarray(x, x.dtype), x.copy()
-    getattr(vk, name).at(tensor, index, vk.asarray(values, values.dtype))
+    tensor, expected = vk.asarray(x), x.copy()
+    getattr(vk, name).at(tensor, index, vk.asarray(values))
     with np.errstate(all="ignore"):
         getattr(np, name).at(expected, index, values)
     assert_matches(tensor, expected)

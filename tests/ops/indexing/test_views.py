@@ -10,7 +10,6 @@ from costs import counted, memory_of
 
 import vkops as vk
 from vkops._ops.validation import validate_pure
-from vkops.testing import long_integers
 from vkops.testing._cases import all_cases
 from vkops.testing._values import on_device
 
@@ -58,7 +57,6 @@ def test_a_result_shares_memory_where_numpys_does(text, is_compiled):
     assert seen(vk, vk.asarray(ARRAY)) == seen(np, ARRAY.copy())
 
 
-@long_integers()
 def test_only_the_ops_for_views_share_their_operands_memory():
     views = """asarray astype atleast_1d atleast_2d atleast_3d array_split ascontiguousarray diag
     broadcast_arrays broadcast_to diagonal einsum expand_dims flip fliplr flipud from_dlpack getitem

@@ -17,7 +17,7 @@ def small(shape, dtype="int32"):
 
 def check_einsum(subscripts, *arrays):
     expected = np.asarray(np.einsum(subscripts, *arrays))
-    assert_matches(vk.einsum(subscripts, *(vk.asarray(a, a.dtype) for a in arrays)), expected)
+    assert_matches(vk.einsum(subscripts, *(vk.asarray(a) for a in arrays)), expected)
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,6 @@ REFUSALS = [
     (LimitError, "must each be within", "conv2d_transpose", (IMAGE, FILTER), {"stride": 10**30}),
     (LimitError, "past the limit", "conv2d_transpose", (IMAGE, FILTER), {"stride": 10**6}),
     (LimitError, "past the limit", "linear", (q(10**5, 1), q(10**5, 1)), OUT),
-    (DTypeError, "bool operands need astype", "matmul", (f(3, dtype="bool"), INTEGERS), {}),
-    (DTypeError, "uint32 operands", "matmul", (INTEGERS, f(3, dtype="uint32")), {}),
     (DTypeError, "float32 bias needs astype", "linear", (INTEGERS, INTEGERS, f(3)), {}),
     (DTypeError, "not float32; use astype", "matmul", (INTEGERS, INTEGERS), {"dtype": "f4"}),
     (DTypeError, "not int32; use astype", "matmul", (f(3), f(3)), {"dtype": "int32"}),

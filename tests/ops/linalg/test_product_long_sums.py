@@ -12,15 +12,8 @@ import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops.testing import Quantized, assert_matches
 from vkops.testing._case import SIXTEEN_BY_EIGHT, Case, Kind, random_case
-from vkops.testing._values import long_integers
 
 BOTH_LONG = Kind("int16", "int16", quantized=True)
-
-
-@pytest.fixture(autouse=True)
-def long_biases():
-    with long_integers():
-        yield
 
 
 @pytest.fixture

@@ -32,7 +32,8 @@ def test_lists_are_operands(lavapipe):
     [
         ("float16", "float32", "float32"),
         ("int8", "float16", "float16"),
-        ("float16", "int32", "float32"),
+        ("float16", "int16", "float32"),
+        ("float16", "int32", "float64"),
         ("uint8", "int8", "int32"),
         ("int16", "uint8", "int32"),
     ],

@@ -103,8 +103,8 @@ def test_where_keeps_every_bit(driver, dtype):
 def test_where_broadcasts_and_promotes(driver):
     condition = edge_values("float32").reshape(-1, 1, 1)
     check(driver, "where", condition, edge_values("int8")[:, None], edge_values("float16"))
-    assert check(driver, "where", condition, 1, 0).dtype == "int32"
-    assert check(driver, "where", condition, 1, 0.5).dtype == "float32"
+    assert check(driver, "where", condition, 1, 0).dtype == "int64"
+    assert check(driver, "where", condition, 1, 0.5).dtype == "float64"
     assert check(driver, "where", condition, 7, edge_values("uint8")).dtype == "uint8"
 
 

@@ -80,7 +80,7 @@ def test_repeats_in_a_tensor_compile_with_a_size(lavapipe):
 
 def test_array_stacks_tensors_and_numbers_on_the_device(lavapipe):
     half = vk.asarray(0.5, "float16")
-    assert_matches(vk.array([[half, 1], (2, 3)]), np.float32([[0.5, 1], [2, 3]]))
+    assert_matches(vk.array([[half, 1], (2, 3)]), np.array([[0.5, 1], [2, 3]]))
     assert_matches(vk.array([half, 1], ndmin=2), np.float16([[0.5, 1]]))
 
 

@@ -62,9 +62,9 @@ def test_concatenate_promotes_as_numpy_does(lavapipe, other):
 
 def test_joining_takes_a_dtype_host_data_and_no_axis(lavapipe):
     x = vk.asarray(np.array([[1, 2]], "uint8"))
-    assert_matches(vk.concatenate([x, [[0.5, 4]]]), np.float32([[1, 2], [0.5, 4]]))
+    assert_matches(vk.concatenate([x, [[0.5, 4]]]), np.array([[1, 2], [0.5, 4]]))
     assert_matches(vk.concatenate((x, x.T), None, dtype="int16"), np.int16([1, 2, 1, 2]))
-    assert_matches(vk.stack([x[0, 1], 7]), np.int32([2, 7]))
+    assert_matches(vk.stack([x[0, 1], 7]), np.array([2, 7]))
     assert_matches(vk.concatenate(x), np.uint8([1, 2]))
 
 

@@ -82,16 +82,18 @@ def test_power_keeps_its_accuracy_up_to_overflow(driver):
     check(driver, "power", *operands, tolerance={"ulp": 8, "atol": FLUSHED})
 
 
-def test_values_that_builtins_get_wrong(driver):
-    nan, inf = np.nan, np.inf
-    assert vk.power([-2.0, 0.0, 3.0, 2.0], [3.0, 0.0, 2.0, 10.0]).tolist() == [-8, 1, 9, 1024]
-    assert np.isnan(vk.maximum([nan, 1], [1, nan]).numpy()).all()
-    assert np.isnan(vk.minimum([nan, 1], [1, nan]).numpy()).all()
-    x = vk.asarray([inf])
+@pytest.mark.parametrize(("real", "whole"), [(np.float32, np.int32), (np.float64, np.int64)])
+def test_values_that_builtins_get_wrong(driver, real, whole):
+    nan, inf, lowest = np.nan, np.inf, np.iinfo(whole).min
+    assert vk.power(real([-2, 0, 3, 2]), real([3, 0, 2, 10])).tolist() == [-8, 1, 9, 1024]
+    assert np.isnan(vk.maximum(real([nan, 1]), real([1, nan])).numpy()).all()
+    assert np.isnan(vk.minimum(real([nan, 1]), real([1, nan])).numpy()).all()
+    x = vk.asarray([inf], real)
     assert np.isnan([(x * 0.0).item(), (x - x).item()]).all()
-    assert ((vk.asarray(1.0) + 1e10) - 1e10).item() == 0
-    assert vk.floor_divide([7, -7, 5, -(2**31)], [-2, 2, 0, -1]).tolist() == [-4, -4, 0, -(2**31)]
-    assert vk.floor_divide(1.0, 0.1).item() == 9
+    assert ((vk.asarray(1.0, real) + 1e20) - 1e20).item() == 0
+    floors = vk.floor_divide(whole([7, -7, 5, lowest]), whole([-2, 2, 0, -1]))
+    assert floors.tolist() == [-4, -4, 0, lowest]
+    assert vk.floor_divide(real(1), 0.1).item() == 9
 
 
 @pytest.mark.parametrize("op", ["add", "subtract", "multiply", "divide", "floor_divide", "power"])
@@ -107,13 +109,13 @@ def test_signs_of_zero_follow_numpy(driver, op):
     ("dtype", "scalar", "result"),
     [
         ("uint8", 3, "uint8"),
-        ("uint8", 0.5, "float32"),
+        ("uint8", 0.5, "float64"),
         ("float16", 0.1, "float16"),
-        ("bool", 2, "int32"),
+        ("bool", 2, "int64"),
         ("bool", True, "bool"),
         ("uint32", 2**32 - 1, "uint32"),
         ("float16", np.float32(0.1), "float32"),
-        ("float32", np.float64(0.5), "float32"),
+        ("float32", np.float64(0.5), "float64"),
     ],
 )
 def test_python_scalars_take_the_tensors_dtype(lavapipe, dtype, scalar, result):
@@ -132,7 +134,7 @@ def test_scalars_beyond_the_dtype(lavapipe):
 
 def test_scalars_are_told_apart_by_type_and_bits(lavapipe):
     x = vk.asarray([1], "int8")
-    assert [(x * scalar).dtype for scalar in (1, 1.0, True)] == ["int8", "float32", "int8"]
+    assert [(x * scalar).dtype for scalar in (1, 1.0, True)] == ["int8", "float64", "int8"]
     assert [np.signbit((x * zero).item()) for zero in (0.0, -0.0)] == [False, True]
 
 

@@ -23,7 +23,7 @@ OUT = {"out_quant": QUANT}
         (vk.DTypeError, "real numbers", "add", (F32, None), {}),
         (vk.DTypeError, "real numbers", "add", (F32, 1j), {}),
         (vk.DTypeError, "300 does not fit int8", "add", (I8, 300), {}),
-        (vk.DTypeError, "use float32", "add", (F32, F32), {"dtype": "float64"}),
+        (vk.DTypeError, "use float64", "add", (F32, F32), {"dtype": np.longdouble}),
         (vk.DTypeError, "not a dtype", "add", (F32, F32), {"dtype": "flaot"}),
         (vk.DTypeError, "astype", "add", (F32, F32), {"dtype": "int32"}),
         (vk.DTypeError, "astype", "divide", (I8, I8), {"dtype": "int8"}),

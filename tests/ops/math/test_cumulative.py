@@ -10,7 +10,6 @@ from ci.as_gpu import as_gpu
 from vkops._capabilities import Capabilities
 from vkops._kernels.dispatch import Input
 from vkops._ops.math.cumulative import _check_scan
-from vkops.testing import long_integers
 from vkops.testing._case import random_array
 
 SHAPES = [
@@ -84,9 +83,8 @@ def test_empty_and_rank_0(lavapipe, op):
 
 
 def test_64_bit_sums_carry_between_words_and_chunks(planned):
-    with long_integers():
-        check(planned, "cumsum", integers(70_001, "int64"))
-        check(planned, "cumsum", integers((3001, 3)), 0, "int64")
+    check(planned, "cumsum", integers(70_001, "int64"))
+    check(planned, "cumsum", integers((3001, 3)), 0, "int64")
 
 
 @pytest.mark.parametrize(

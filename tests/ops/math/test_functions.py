@@ -51,9 +51,10 @@ def test_the_tangent_of_a_large_angle_is_that_of_one_close_by(driver):
     assert abs(np.arctan(found) - np.arctan(exact)).max() < 2e-7
 
 
-def test_whole_logarithms_are_exact(driver):
-    assert vk.log10(10.0 ** np.arange(-9, 30)).tolist() == list(range(-9, 30))
-    assert vk.log2(2.0 ** np.arange(-126, 128)).tolist() == list(range(-126, 128))
+@pytest.mark.parametrize("real", [np.float32, np.float64])
+def test_whole_logarithms_are_exact(driver, real):
+    assert vk.log10(real(10.0 ** np.arange(-9, 30))).tolist() == list(range(-9, 30))
+    assert vk.log2(real(2.0 ** np.arange(-126, 128))).tolist() == list(range(-126, 128))
 
 
 @cases("op", ROWS)
@@ -74,7 +75,7 @@ def test_rows_whose_codes_share_a_bit_with_other_ops_fuse(lavapipe):
     def chain(x):
         return vk.erf(vk.tan(x) + 1) / vk.log1p(vk.cosh(x)) - vk.sinh(x) ** x
 
-    x = vk.linspace(0, 3, 99)
+    x = vk.linspace(0, 3, 99, dtype="float32")
     assert_matches(vk.compile(chain)(x), chain(x), bitwise=True)
 
 

@@ -18,11 +18,15 @@ def worst(lavapipe):
 
 
 def test_quotients_that_float32_holds_are_exact(worst):
-    x = vk.arange(1.0, 100_001)
+    x = vk.arange(1, 100_001, dtype="float32")
     assert (x / x == 1).all()
     assert (x * 41 / 41 == x).all()
-    assert vk.divide([1e38, 3e38, 1e-37], [1e38, -1.5e38, 1e-37]).tolist() == [1, -2, 1]
-    assert [vk.ones(count).mean().item() for count in (41, 47, 55)] == [1, 1, 1]
+    assert vk.divide(*np.float32([[1e38, 3e38, 1e-37], [1e38, -1.5e38, 1e-37]])).tolist() == [
+        1,
+        -2,
+        1,
+    ]
+    assert [vk.ones(count, "float32").mean().item() for count in (41, 47, 55)] == [1, 1, 1]
 
 
 def test_divide_is_within_a_last_place_at_every_exponent(worst):
@@ -58,7 +62,7 @@ def test_the_mode_spoils_what_it_should(worst, monkeypatch):
     monkeypatch.setattr(patches.Edits, "constants", {"EXACT_HALVES": True})
     with worst._without("float16"):
         assert vk.astype(np.float16([1e-7, 1]), "float32").tolist() == [0, 1]
-        assert vk.astype([1.0009], "float16").tolist() == [1]
+        assert vk.astype(np.float32([1.0009]), "float16").tolist() == [1]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
@@ -104,5 +108,5 @@ def test_a_byte_for_each_channel(device, size):
 
 
 def test_softmax_of_huge_gaps_and_a_small_beta(device):
-    assert vk.softmax([3e38, -3e38], beta=0).tolist() == [0.5, 0.5]
+    assert vk.softmax(np.float32([3e38, -3e38]), beta=0).tolist() == [0.5, 0.5]
     check(device, "softmax", np.float32([3e38, -3e38, 0]), beta=2e-38, tolerance={"ulp": 8})

@@ -22,7 +22,7 @@ CHAINS = {
 @pytest.mark.parametrize("name", CHAINS)
 def test_a_chain_is_one_dispatch_with_the_same_bits(lavapipe, name):
     ordinary = np.random.default_rng(0).uniform(-20, 20, 20_000)
-    x = vk.asarray(np.concatenate([ordinary, every_exponent()]))
+    x = vk.asarray(np.concatenate([ordinary, every_exponent()]), "float32")
     compiled = vk.compile(CHAINS[name])
     assert_matches(compiled(x), CHAINS[name](x), bitwise=True)
     assert len(compiled.explain(x)) == 1

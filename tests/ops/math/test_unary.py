@@ -45,20 +45,22 @@ def test_integers_keep_their_dtype_and_wrap(driver, op, dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "expected"),
-    [("bool", "float16"), ("uint8", "float16"), ("int16", "float32"), ("uint32", "float32")],
+    [("bool", "float16"), ("uint8", "float16"), ("int16", "float32"), ("uint32", "float64")],
 )
 def test_integers_become_the_float_that_numpy_picks(lavapipe, dtype, expected):
     assert check(lavapipe, "sqrt", edge_values(dtype)).dtype == expected
 
 
 def test_values_that_built_ins_get_wrong(driver):
-    assert vk.tanh([100, -100, 1e-5]).tolist() == [1, -1, np.float32(1e-5)]
+    real = np.float32
+    assert vk.tanh(real([100, -100, 1e-5])).tolist() == [1, -1, real(1e-5)]
     for approximate in (False, True):
-        assert vk.gelu([-21.0, 21, -np.inf, np.inf], approximate).tolist() == [0, 21, 0, np.inf]
-    assert vk.gelu([-14.0, 21], approximate=True).tolist() == [0, 21]
-    assert vk.sigmoid([-np.inf, -200, 0, 200, np.inf]).tolist() == [0, 0, 0.5, 1, 1]
-    assert vk.sqrt(np.arange(4096.0) ** 2).tolist() == list(range(4096))
-    assert vk.log([1.0, 0.0]).tolist() == [0, -np.inf]
+        found = vk.gelu(real([-21, 21, -np.inf, np.inf]), approximate)
+        assert found.tolist() == [0, 21, 0, np.inf]
+    assert vk.gelu(real([-14, 21]), approximate=True).tolist() == [0, 21]
+    assert vk.sigmoid(real([-np.inf, -200, 0, 200, np.inf])).tolist() == [0, 0, 0.5, 1, 1]
+    assert vk.sqrt(np.arange(4096, dtype=real) ** 2).tolist() == list(range(4096))
+    assert vk.log(real([1, 0])).tolist() == [0, -np.inf]
 
 
 def test_sine_does_not_depend_on_the_neighbouring_elements(driver):
@@ -101,7 +103,7 @@ def test_clip_follows_numpy_for_open_crossed_and_wide_bounds(lavapipe):
     for bounds in [(None, None), (3, None), (None, 100), (100, 3), (-5, 300), (0.5, 2**70)]:
         check(lavapipe, "clip", x, *bounds)
     assert run(lavapipe, "clip", x, -5, 300).tolist() == x.tolist()
-    assert run(lavapipe, "clip", x, 0.5).dtype == "float32"
+    assert run(lavapipe, "clip", x, 0.5).dtype == "float64"
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3)])

@@ -40,7 +40,8 @@ def test_float16_rounds_ties_to_even(device):
     ties = (halves + np.append(halves[1:], np.float32(65536))) / 2
     around = [np.nextafter(ties, np.float32(towards)) for towards in (0, np.inf)]
     check(device, "astype", np.concatenate([ties, -ties, *around]), "float16")
-    assert vk.astype([1.000732421875, 70000], "float16").tolist() == [1.0009765625, np.inf]
+    for real in (np.float32, np.float64):
+        assert vk.astype(real([1.000732421875, 7e4]), "float16").tolist() == [1.0009765625, np.inf]
 
 
 @pytest.mark.parametrize("dtype", QUANTIZED_DTYPES, ids=str)

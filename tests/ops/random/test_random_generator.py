@@ -138,7 +138,7 @@ def test_compiled_calls_go_on_with_the_stream(lavapipe, passed, traces):
 
 def test_validate_draws_nothing_and_copies_go_their_own_way(lavapipe):
     rng = default_rng(0)
-    assert vk.validate(rng.normal, size=3).output == vk.Spec(3, "float32")
+    assert vk.validate(rng.normal, size=3).output == vk.Spec(3, "float64")
     twins = rng, copy.deepcopy(rng), pickle.loads(pickle.dumps(rng)), default_rng(0)
     assert len({each.random().item() for each in twins}) == 1
 
@@ -158,7 +158,7 @@ def test_the_device_is_the_generators(lavapipe, swiftshader):
         (lambda rng: rng.random(dtype="int32"), "use integers"),
         (lambda rng: rng.integers(5, dtype="float32"), "use uniform"),
         (lambda rng: rng.integers(5, 5), "no integer from 5"),
-        (lambda rng: rng.integers(2**31 + 1), "wider dtype"),
+        (lambda rng: rng.integers(2**63 + 1), "wider dtype"),
         (lambda rng: rng.normal(0, -1), "must not be negative"),
         (lambda rng: rng.uniform([0, 1], 2, size=1), "past size"),
         (lambda rng: rng.choice(0), "cannot pick 1 of 0"),

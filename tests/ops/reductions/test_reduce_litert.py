@@ -74,7 +74,7 @@ def test_extremes(driver, rng):
     x = draw(rng, (40, 37, 21), "uint8")
     for name in ("max", "min"):
         agree(driver, name, x, {"axis": 1}, f"REDUCE_{name.upper()}", [1])
-        agree(driver, f"arg{name}", x, {"axis": 2}, f"ARG_{name.upper()}", [2], output_type="INT32")
+        agree(driver, f"arg{name}", x, {"axis": 2}, f"ARG_{name.upper()}", [2], output_type="INT64")
 
 
 @pytest.mark.parametrize(

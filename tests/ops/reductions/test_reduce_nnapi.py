@@ -19,6 +19,10 @@ def along_axis(op, case):
     return op(*case.inputs, **case.attrs)
 
 
+def places(op, case):
+    return along_axis(op, case).astype("int32")
+
+
 def pool(op, case):
     attrs = dict(case.attrs)
     return op(*case.inputs, attrs.pop("filter_size"), stride=attrs.pop("strides"), **attrs)
@@ -38,8 +42,8 @@ ADAPTERS = {
     "REDUCE_SUM": partial(reduce, vk.sum),
     "REDUCE_MAX": partial(reduce, vk.max),
     "REDUCE_MIN": partial(reduce, vk.min),
-    "ARGMAX": partial(along_axis, vk.argmax),
-    "ARGMIN": partial(along_axis, vk.argmin),
+    "ARGMAX": partial(places, vk.argmax),
+    "ARGMIN": partial(places, vk.argmin),
     "SOFTMAX": partial(along_axis, vk.softmax),
     "AVERAGE_POOL_2D": partial(pool, vk.average_pool2d),
     "MAX_POOL_2D": partial(pool, vk.max_pool2d),

@@ -13,7 +13,7 @@ from vkops._capabilities import Capabilities
 from vkops._kernels.pieces import pieces
 from vkops._kernels.reduce.reduction import passes
 from vkops._ops.reductions import check_sum
-from vkops.testing import Quantized, assert_matches, long_integers
+from vkops.testing import Quantized, assert_matches
 from vkops.testing._case import random_array
 from vkops.testing._cases.along_axes import reduce_cases
 
@@ -29,7 +29,6 @@ def rng():
     return np.random.default_rng(0)
 
 
-@long_integers()
 def test_every_op_on_every_dtype(driver, rng):
     for case in reduce_cases(rng):
         check(driver, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
@@ -161,7 +160,7 @@ def test_rank_zero(lavapipe, axis):
         (vk.ArgumentError, "integer", "mean", ONES, {"axis": 1.0}),
         (vk.ArgumentError, "integer", "argmax", ONES, {"axis": (0, 1)}),
         (vk.ArgumentError, "keepdims", "any", ONES, {"keepdims": "no"}),
-        (vk.DTypeError, "use float32", "sum", ONES, {"dtype": "float64"}),
+        (vk.DTypeError, "real parts", "sum", ONES, {"dtype": "complex64"}),
         (vk.DTypeError, "astype", "sum", ONES, {"dtype": "int32"}),
         (vk.DTypeError, "astype", "mean", ONES, {"dtype": "int32"}),
         (vk.DTypeError, "uint8, int8 or int16", "mean", QUANTIZED, {"dtype": "float32"}),

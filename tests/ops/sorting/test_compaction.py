@@ -64,4 +64,4 @@ def test_refusals(lavapipe):
     refused(vk.ArgumentError, "size must be at least 0", "nonzero", x, size=-1)
     refused(vk.ArgumentError, "one integer or 2", "nonzero", x, size=1, fill_value=(1, 2, 3))
     refused(vk.ArgumentError, "must be an integer", "nonzero", x, size=1, fill_value=0.5)
-    refused(vk.ArgumentError, "does not fit", "nonzero", x, size=1, fill_value=2**31)
+    refused(vk.ArgumentError, "does not fit", "nonzero", x, size=1, fill_value=2**63)

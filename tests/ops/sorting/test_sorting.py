@@ -8,9 +8,8 @@ from harness import USUAL_DTYPES, check, refused
 import vkops as vk
 from ci.as_gpu import as_gpu
 from vkops._capabilities import Capabilities
-from vkops._dtypes import is_float
+from vkops._dtypes import INT64, is_float
 from vkops._ops.sorting import _LONGEST_MERGED, _check_top_k
-from vkops.testing import long_integers
 from vkops.testing._case import random_array
 
 BITWISE = {"bitwise": True}
@@ -81,12 +80,13 @@ def test_top_k_with_several_merges(lavapipe, length, k):
     check(lavapipe._without("all"), "top_k", tied(length), k, tolerance=BITWISE)
 
 
-@long_integers()
 @pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "float32", "int64"])
 def test_top_k_selects_the_first_of_equal_elements(planned, dtype):
     x = tied((2, 9001), dtype)
     x[1] = x[1, 0]
-    first, *_ = _check_top_k(vk.Spec(x.shape, dtype), 40, 1, True).dispatches(planned._capabilities)
+    first, *_ = _check_top_k(vk.Spec(x.shape, dtype), 40, 1, True, INT64).dispatches(
+        planned._capabilities
+    )
     assert first.shader == "sort/select"
     for largest in (True, False):
         check(planned, "top_k", x, 40, 1, largest, tolerance=BITWISE)
@@ -95,7 +95,7 @@ def test_top_k_selects_the_first_of_equal_elements(planned, dtype):
 @pytest.mark.parametrize("length", [1, 32_000, 2**24, 2**31 - 1])
 def test_top_k_takes_at_most_four_dispatches(length):
     for k in (1, length // 2 + 1, length):
-        task = _check_top_k(vk.Spec((length,), "uint8"), k, 0, True)
+        task = _check_top_k(vk.Spec((length,), "uint8"), k, 0, True, INT64)
         assert len(task.dispatches(Capabilities())) <= 4
 
 

@@ -31,7 +31,7 @@ def test_bincount_waits_for_its_length(lavapipe):
     x, weights = integers(0, 50, 300, "uint16"), normal(300)
     assert_matches(vk.bincount(x), np.bincount(x))
     assert_matches(vk.bincount(x, minlength=70), np.bincount(x, minlength=70))
-    assert_matches(vk.bincount(x, weights), np.float32(np.bincount(x, weights)), atol=1e-5)
+    assert_matches(vk.bincount(x, weights), np.bincount(x, weights), atol=1e-13)
     assert vk.bincount([]).tolist() == []
     check(lavapipe, "bincount", np.int32([-1, 0, 2, 3]), np.float32([1, 2, 4, 8]), length=3)
     with pytest.raises(vk.ArgumentError, match=r"x holds -1.*length="):
@@ -54,7 +54,7 @@ def test_the_range_is_that_of_the_data(lavapipe, dtype):
     x = integers(3, 104, (30, 100), dtype)
     for data in (x, x[:1, :1], x[:0]):
         counts, edges = np.histogram(data, 25)
-        assert_matches(vk.histogram(data, 25), [counts, np.float32(edges)], ulp=1)
+        assert_matches(vk.histogram(data, 25), [counts, edges], ulp=1)
     assert vk.histogram(np.int32([0, 2**31 - 65]), 3)[0].tolist() == [1, 0, 1]
 
 

@@ -29,7 +29,7 @@ def test_methods(lavapipe, method):
 def test_nan_spreads_and_infinity_does_not(lavapipe):
     x = [[1, np.nan, 2], [1, np.inf, 2], [np.inf] * 3]
     for middle in (vk.median(x, 1), vk.quantile(x, 0.5, 1)):
-        assert_matches(middle, np.float32([np.nan, 2, np.inf]))
+        assert_matches(middle, np.array([np.nan, 2, np.inf]))
     assert (
         vk.quantile([-np.inf, 0, np.inf], [0.1, 0.4, 0.6, 0.9]).tolist()
         == [-np.inf] * 2 + [np.inf] * 2
@@ -45,7 +45,7 @@ def test_no_elements(lavapipe):
 def test_shares_in_a_tensor_are_inputs(lavapipe):
     compiled = vk.compile(vk.percentile)
     for q in (30.0, 99.5, 100.0):
-        assert_matches(compiled(X, vk.asarray(q)), np.float32(np.percentile(X, q)), atol=1e-5)
+        assert_matches(compiled(X, vk.asarray(q)), np.percentile(X, np.array(q)), atol=1e-5)
 
 
 @pytest.mark.parametrize("op", ["nansum", "nanmean", "nanmin", "nanmax"])

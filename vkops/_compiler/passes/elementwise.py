@@ -72,4 +72,4 @@ def _fused(device: Capabilities, task: Elementwise, wiring: Wiring) -> Elementwi
         return task
     chain = rewired(task.chain, wiring)
     fused = chain and Elementwise(task.output, chain.root)
-    return fused if fused and fused.fits(device) else None
+    return fused if fused and fused.is_worth_fusing(device) else None

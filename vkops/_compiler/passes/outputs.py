@@ -70,4 +70,4 @@ def _fused(
     graft = Graft(Chain(producer.output.shape, root), theirs)
     chain = rewired(task.chain, tuple(graft if each == -1 else each for each in own))
     fused = chain and Elementwise(task.output, chain.root, more_outputs=more)
-    return fused if fused and fused.fits(device) else None
+    return fused if fused and fused.is_worth_fusing(device) else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vkops._capabilities import FLOAT_CONTROLS, Capabilities, Fragment
 from vkops._errors import KernelError, LimitError
-from vkops._spirv.binary import Instruction, Opcode, instruction_starts, text_of
+from vkops._spirv.binary import Instruction, Opcode, instructions, text_of
 
 # SPIR-V's capabilities, by the feature or extra that allows them.
 _CAPABILITIES: dict[str, Sequence[int]] = {
@@ -168,7 +168,7 @@ class Matrices(NamedTuple):
             for opcode, o in declarations
             if opcode == Opcode.TYPE_COOPERATIVE_MATRIX
         }
-        body = list(_instructions(functions)) if types else []
+        body = list(instructions(functions)) if types else []
         defined = [o for _, o in (*declarations, *body) if len(o) > 1]
         held = {o[1]: types[o[0]] for o in defined if o[0] in types}
         products = [
@@ -210,11 +210,6 @@ class Matrices(NamedTuple):
                 a, b, *_ = product.matrices
                 sizes, dtypes = f"{a.rows}x{b.columns}x{a.columns}", ", ".join(product.dtypes)
                 raise _unlisted(f"a {'saturating ' * wanted[1]}{sizes} product of {dtypes}", device)
-
-
-def _instructions(words: Sequence[int]) -> Iterator[Instruction]:
-    for start in instruction_starts(words):
-        yield words[start] & 0xFFFF, words[start + 1 : start + (words[start] >> 16)]
 
 
 def _dtypes(fragment: Fragment) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from vkops._arguments import broadcast_shapes
 from vkops._capabilities import Capabilities
-from vkops._dtypes import UINT32, DType, kind_of, promote
+from vkops._dtypes import FLOAT64, UINT32, DType, is_wide, kind_of, promote
 from vkops._errors import ArgumentError, DTypeError, KernelError, LimitError, QuantError, ShapeError
 from vkops._kernels.common import ceil_div, type_code, with_vectors
 from vkops._kernels.custom.glslang import File, compiled, damage_reported, gathered, hidden
@@ -46,8 +46,25 @@ _PREFIX = "vkops_m_"
 _NAME = re.compile(r"(?!gl_|GL_|vk_|vkops_|.*__)[A-Za-z_]\w{0,99}", re.ASCII)
 _GLSL_TYPES = {"bool": "bool", "signed": "int", "unsigned": "uint", "float": "float"}
 _NAMES, _AROUND = "the names", "the text around"  # files' labels
+# GLSL has these functions only for floats.
+_OF_DOUBLES = {
+    **{"exp": "exponential", "log": "logarithm", "log2": "binary_log"},
+    **{"sin": "sine", "cos": "cosine", "tan": "tangent", "asin": "arc_sine", "acos": "arc_cosine"},
+    **{"sinh": "hyperbolic_sine", "cosh": "hyperbolic_cosine", "tanh": "hyperbolic_tangent"},
+    **{"asinh": "area_sine", "acosh": "area_cosine", "atanh": "area_tangent"},
+}
+_OVERLOADS = "".join(
+    f"double {name}(double x) {{ return {_PREFIX}{own}(x); }}\n"
+    for name, own in _OF_DOUBLES.items()
+) + (
+    f"double pow(double x, double y) {{ return {_PREFIX}power(x, y); }}\n"
+    f"double atan(double y, double x) {{ return {_PREFIX}arc_tangent(y, x); }}\n"
+    "double atan(double x) { return atan(x, 1.0lf); }\n"
+    "double exp2(double x) { return pow(2.0lf, x); }\n"
+)
 _SHADER = """#version 450
 #include "mapping"
+#include "overloads"
 #include <vkops.glsl>
 #include "header"
 void vkops_after_header() {}  // if the header is left open, the error is then here
@@ -172,6 +189,11 @@ def _check_tensor(binding: Binding, spec: Spec, least_bytes: int) -> None:
             f"{binding.name} holds {held}, but its tensor is {spec.dtype}; convert the tensor, or "
             "declare the buffer as uint and unpack it"
         )
+    if is_wide(spec.dtype) and not binding.writable and not any(map(is_wide, binding.dtypes)):
+        raise DTypeError(
+            f"{binding.name} holds no 64-bit numbers, but its tensor is {spec.dtype}; convert it "
+            "with astype, or pass its words with view('uint32')"
+        )
     if round_up(spec.nbytes, binding.granule) < least_bytes:
         raise ShapeError(
             f"{binding.name} takes at least {least_bytes:,} bytes, but its tensor of shape "
@@ -248,8 +270,14 @@ class Body:
                 constant_ids={k.removeprefix(_PREFIX): v for k, v in shader.constant_ids.items()},
                 push_words={k.removeprefix(_PREFIX): v for k, v in shader.push_words.items()},
             )
-            self._built[longs] = Built(shader, Needs.of(shader.header, shader.declarations))
+            needs = Needs.of(shader.header, shader.declarations)
+            emulated = {"float64"} if self._has_doubles else set()
+            self._built[longs] = Built(shader, needs._replace(features=needs.features - emulated))
         return self._built[longs]
+
+    @property
+    def _has_doubles(self) -> bool:
+        return FLOAT64 in (*self.inputs.values(), *self.outputs.values())
 
     def _spirv(self, longs: bool) -> bytes:
         names = [*self.inputs, *self.outputs]
@@ -257,6 +285,7 @@ class Body:
         lines += [f"inout {_glsl_type(dtype)} {name}," for name, dtype in self.outputs.items()]
         parts = {
             "mapping": File("vkops", hidden("mapping.glsl", _PREFIX, self._macros(longs))),
+            "overloads": File("vkops", _OVERLOADS * self._has_doubles),
             "header": File("the header", self.header),
             "names": File(_NAMES, "\n".join(lines)),
             "body": File("the body", f"{self.code}\n"),
@@ -288,10 +317,14 @@ class Body:
         }
         if any(dtype.itemsize == 8 for dtype in (*self.inputs.values(), *self.outputs.values())):
             macros["HIGH_WORDS"] = 1
+        if self._has_doubles:
+            macros["DOUBLES"] = 1
         return macros | {"LONGS": 1} if longs else macros
 
 
 def _glsl_type(dtype: DType) -> str:
+    if dtype == FLOAT64:
+        return "double"
     return _GLSL_TYPES[kind_of(dtype) or ""] + "64_t" * (dtype.itemsize == 8)
 
 
@@ -335,13 +368,18 @@ class Mapped(Task):
         return engine.over_spans(run, targets, device)
 
 
+def is_read_as(dtype: DType, declared: DType) -> bool:
+    """Whether the kernel widens it as it reads."""
+    return promote(dtype, declared) == declared
+
+
 def checked_mapping(body: Body, *inputs: Spec) -> Mapped:
     for (name, declared), spec in zip(body.inputs.items(), inputs, strict=True):
         if spec.quant is not None:
             raise QuantError(
                 f"{name} is quantized; dequantize it, or pass its integers by with_quant(None)"
             )
-        if spec.dtype.itemsize > declared.itemsize or promote(spec.dtype, declared) != declared:
+        if not is_read_as(spec.dtype, declared):
             raise DTypeError(
                 f"{name} is declared {declared}, which does not hold {spec.dtype}; convert it "
                 "with astype"

@@ -11,7 +11,7 @@ import numpy as np
 
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
-from vkops._dtypes import is_float, is_long
+from vkops._dtypes import FLOAT64, is_float, is_wide
 from vkops._kernels.common import divisor, type_code
 from vkops._kernels.dispatch import VECTOR_BYTES, Buffer, Input, Table
 from vkops._kernels.elementwise.codes import Domain, Op, OperandField, Read, Room, Slot, StepField
@@ -26,10 +26,17 @@ _OP_COSTS: dict[int, int] = {
     Op.REMAINDER: 16,
     Op.POWER: 24,
 }
+_MOST_DOUBLE_CODE = 192, 2048  # emulated, and in hardware: a few seconds on software drivers
 _LONG_DOMAINS = {
     Domain.INTEGER: Domain.LONG,
     Domain.BITS: Domain.LONG_BITS,
     Domain.RAMP: Domain.LONG_RAMP,
+}
+_DOUBLE_DOMAINS = {
+    Domain.FLOAT: Domain.DOUBLE,
+    Domain.BITS: Domain.DOUBLE,
+    Domain.FUNCTION: Domain.DOUBLE_FUNCTION,
+    Domain.PREDICATE: Domain.DOUBLE_PREDICATE,
 }
 
 
@@ -54,8 +61,6 @@ class Broadcast:
             return Read.NONE
         if operand.view is None and axes == 2 ** len(self.sizes) - 1 and lanes > 1:
             return Read.CONTIGUOUS
-        if is_long(operand.dtype):
-            return Read.GATHER
         if operand.view is not None:
             return self._read_view(operand.view, self.axes[number], lanes)
         # The innermost axes that the operand has, or lacks, one after another.
@@ -65,7 +70,7 @@ class Broadcast:
         if axes == 1 == operand.dtype.itemsize and lanes > 1:
             return Read.CYCLE
         nbytes = math.prod(operand.shape) * operand.dtype.itemsize
-        return Read.PICK if nbytes <= VECTOR_BYTES else Read.GATHER
+        return Read.PICK if nbytes <= VECTOR_BYTES and not is_wide(operand.dtype) else Read.GATHER
 
     def _read_view(self, view: IndexMap, axes: Sequence[Axis], lanes: int) -> Read:
         inner, *outer = axes
@@ -145,16 +150,27 @@ class Chain:
         return {each.buffer.index for each in self.operands if isinstance(each.buffer, Input)}
 
     @functools.cached_property
-    def is_long(self) -> bool:
-        """Whether it needs the interpreter with high words, which no other kernel has."""
-        return any(step.is_long for step in self.steps)
+    def is_wide(self) -> bool:
+        """Whether it needs the interpreter with high words."""
+        return any(step.is_wide for step in self.steps)
+
+    @functools.cached_property
+    def is_double(self) -> bool:
+        return any(step.is_double for step in self.steps)
 
     @property
     def cost(self) -> int:
         """Its arithmetic for each element, very roughly, where an addition is 1."""
-        return sum(
-            max(_COSTS.get(step.domain, 1), _OP_COSTS.get(step.op, 1)) for step in self.steps
-        )
+        return sum(map(_cost, self.steps))
+
+    def is_quick_to_build(self, device: Capabilities) -> bool:
+        """A driver copies all its float64 ops into each such step, before it folds them."""
+        if not self.is_double:
+            return True
+        doubles = [step for step in self.steps if step.is_double]
+        code = sum({step.op: _cost(step) ** 2 for step in doubles}.values())
+        most = _MOST_DOUBLE_CODE["float64" in device.features]
+        return len(doubles) == 1 or len(doubles) * code <= most
 
     @functools.cached_property
     def broadcast(self) -> Broadcast:
@@ -172,10 +188,11 @@ class Chain:
         few = len(self.steps) <= steps and len(self.operands) <= operands
         return few and len(self.words) <= words
 
-    def fits_beside(self, bindings: int, device: Capabilities) -> bool:
-        """Whether a kernel that has this many bindings of its own can run it."""
+    def fits_beside(self, bindings: int, device: Capabilities, *, wide: bool = False) -> bool:
+        """Whether a kernel with this many bindings of its own, and `wide` words, can run it."""
         roomy = bindings + 1 + Room.EMBEDDED_OPERANDS <= device.limits.max_storage_buffers
-        return roomy and not self.is_long and self.fits(Room.EMBEDDED_OPERANDS)
+        fits = not self.is_wide or (wide and self.is_quick_to_build(device))
+        return roomy and fits and self.fits(Room.EMBEDDED_OPERANDS)
 
     def reads(self, lanes: int) -> list[Read]:
         return [self.broadcast.read(number, lanes) for number in range(len(self.operands))]
@@ -189,6 +206,8 @@ class Chain:
             "OPS_1": ops >> 32,
             "CHAIN_RANK": len(self.broadcast.sizes),
         }
+        if any(step.is_double and _converts(step) for step in self.steps):
+            constants["CONVERTS_DOUBLES"] = True
         for number, read in enumerate(reads):
             constants[f"OPERAND_{number}"] |= read << OperandField.READ
         return constants
@@ -208,7 +227,7 @@ class Chain:
         constants = {}
         for number, operand in enumerate(self.operands):
             slots[operand] = number
-            if operand.view and is_long(operand.dtype):
+            if operand.view and is_wide(operand.dtype):
                 words.append(operand.fill >> 32)
             constants[f"OPERAND_{number}"] = (
                 1 << OperandField.BOUND
@@ -228,9 +247,10 @@ class Chain:
                 if isinstance(source, Literal):
                     # Equal literals do not share a word, or the pipeline would depend on values.
                     slots[source] = Slot.WORD + len(words)
-                    words += (source.lane, source.lane >> 32)[: 1 + is_long(source.dtype)]
+                    words += (source.lane, source.lane >> 32)[: 1 + is_wide(source.dtype)]
                 sources |= slots[source] << 8 * position
             constants[f"STEP_{number}"], constants[f"SOURCES_{number}"] = _code(step), sources
+            constants[f"TYPES_{number}"] = _types(step)
         return constants, list(map(_bits, words))
 
 
@@ -238,21 +258,35 @@ def _bits(word: int | float) -> int:
     return int(np.float32(word).view(np.uint32)) if isinstance(word, float) else word % 2**32
 
 
+def _cost(step: Step) -> int:
+    return max(_COSTS.get(step.domain, 1), _OP_COSTS.get(step.op, 1))
+
+
 def _domain(step: Step) -> Domain:
-    if not step.is_long:
+    if step.is_double:
+        return _DOUBLE_DOMAINS.get(step.domain, step.domain)
+    if not step.is_wide:
         return step.domain
     if step.op == Op.COMPARE and not any(is_float(source.dtype) for source in step.sources):
         return Domain.LONG_COMPARISON
     return _LONG_DOMAINS.get(step.domain, step.domain)
 
 
+def _converts(step: Step) -> bool:
+    results = () if step.domain == Domain.PREDICATE else (step,)
+    return any(each.dtype != FLOAT64 for each in (*results, *step.sources))
+
+
 def _code(step: Step) -> int:
-    fields = (StepField.A_TYPE, StepField.B_TYPE, StepField.C_TYPE)
     return (
         step.op << StepField.OP
         | _domain(step) << StepField.DOMAIN
-        | sum(type_code(each.dtype) << at for each, at in zip(step.sources, fields, strict=False))
-        | type_code(step.dtype) << StepField.TYPE
         | step.saturates << StepField.SATURATES
         | step.clamps << StepField.CLAMPS
     )
+
+
+def _types(step: Step) -> int:
+    """A byte for each source's type, and the highest for the result's."""
+    sources = enumerate(step.sources[:3])
+    return type_code(step.dtype) << 24 | sum(type_code(each.dtype) << 8 * n for n, each in sources)

@@ -93,12 +93,15 @@ class Domain(IntEnum):
     PREDICATE = auto()
     BITS = auto()
     RAMP = auto()
-    # The forms of four of those for 64-bit integers, which come last. The others take such a
+    # The forms of those for 64-bit integers, and then for float64. Other domains take a 64-bit
     # source as a float32.
     LONG = auto()
     LONG_BITS = auto()
     LONG_COMPARISON = auto()
     LONG_RAMP = auto()
+    DOUBLE = auto()
+    DOUBLE_FUNCTION = auto()
+    DOUBLE_PREDICATE = auto()
 
 
 class Order(IntEnum):
@@ -153,12 +156,8 @@ class StepField(IntEnum):
 
     OP = 0
     DOMAIN = 8
-    A_TYPE = 12
-    B_TYPE = 16
-    C_TYPE = 20
-    TYPE = 24
-    SATURATES = 28
-    CLAMPS = 29
+    SATURATES = 16
+    CLAMPS = 17
 
 
 class OperandField(IntEnum):
@@ -166,9 +165,9 @@ class OperandField(IntEnum):
 
     READ = 0
     TYPE = 4
-    BOUND = 8
-    AXES = 9
-    VIEW = 19  # where its parameters start; 0 if it is dense
+    BOUND = 12
+    AXES = 13
+    VIEW = 23  # where its parameters start; 0 if it is dense
 
 
 class Quantized(IntEnum):

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from vkops._arguments import Shape
-from vkops._dtypes import INT32, UINT32, Array, DType, is_float, is_long, is_signed
+from vkops._dtypes import FLOAT64, INT32, UINT32, Array, DType, is_float, is_signed, is_wide
 from vkops._kernels.dispatch import Buffer, Input, Table
 from vkops._kernels.elementwise.codes import Domain, Op, Slot
 from vkops._kernels.index_map import IndexMap
@@ -63,11 +63,17 @@ class Step:
     output: int = 0  # if its result is stored too, as this output of the task
 
     @property
-    def is_long(self) -> bool:
-        """Whether it needs 64-bit integers: it has one, or orders uint32 with a signed dtype."""
+    def is_double(self) -> bool:
+        """Whether it needs float64 arithmetic. Choosing between values needs only their bits."""
+        moves = self.domain == Domain.BITS and self.op in (Op.CONVERT, Op.WHERE)
+        return not moves and FLOAT64 in (self.dtype, *(source.dtype for source in self.sources))
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it needs 64 bits: it has such a value, or orders uint32 with a signed dtype."""
         dtypes = [source.dtype for source in self.sources]
         mixed = self.op in _ORDERING and UINT32 in dtypes and any(map(is_signed, dtypes))
-        return mixed or any(map(is_long, (self.dtype, *dtypes)))
+        return mixed or any(map(is_wide, (self.dtype, *dtypes)))
 
 
 Term: TypeAlias = Operand | Literal | Index | Supplied | Step

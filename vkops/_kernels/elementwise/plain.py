@@ -7,22 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from vkops._arguments import UNBOUNDED
-from vkops._dtypes import FLOAT16, FLOAT32, INT32, DType, is_float
+from vkops._dtypes import FLOAT16, FLOAT32, FLOAT64, INT32, DType, is_float
+from vkops._errors import ArgumentError
 from vkops._kernels.elementwise.chain import Chain
 from vkops._kernels.elementwise.codes import Domain, Op
 from vkops._kernels.elementwise.expression import (
     Index,
-    Literal,
     Operand,
     Step,
     Term,
     constant,
+    literal,
     looked_up,
 )
 from vkops._kernels.elementwise.tables import half_table
 from vkops._kernels.fixed_point import stored_bounds
 
 _FIXED_POINT_BITS = 62  # of the largest value, which leaves the sign and a carry
+_LARGEST_END = 1e300
 
 
 def function_step(op: int, x: Term, dtype: DType) -> Step:
@@ -39,22 +41,20 @@ def plain_step(
     bounds: tuple[float, float] = UNBOUNDED,
     saturates: bool = False,
 ) -> Step:
-    """`op` in float32 if a source or the result is a float, and otherwise in exact integers."""
+    """`op` in the widest float of the sources and the result, or else in exact integers."""
     in_float = is_float(dtype) or any(is_float(source.dtype) for source in sources)
-    clamps = bounds != UNBOUNDED
-    parameters: tuple[int | float, ...] = ()
-    if clamps and in_float:
-        with np.errstate(over="ignore", under="ignore"):
-            parameters = tuple(np.array(bounds, np.float32).tolist())
-    elif clamps:
-        parameters = stored_bounds(bounds, None, dtype)
     domain = Domain.FLOAT if in_float else Domain.INTEGER
-    step = Step(op, domain, tuple(sources), dtype, parameters, saturates and not in_float, clamps)
-    if not clamps or in_float or not step.is_long:
+    step = Step(op, domain, tuple(sources), dtype, saturates=saturates and not in_float)
+    if bounds == UNBOUNDED:
         return step
-    step = replace(step, parameters=(), clamps=False)  # a parameter has only 32 bits
-    for side, bound in zip((Op.MAXIMUM, Op.MINIMUM), parameters, strict=True):
-        step = Step(side, domain, (step, Literal(int(bound), dtype)), dtype)
+    with np.errstate(over="ignore", under="ignore"):
+        held = np.array(bounds, FLOAT64 if step.is_double else FLOAT32)
+    ends = tuple(held.tolist()) if in_float else stored_bounds(bounds, None, dtype)
+    if not step.is_double and (in_float or not step.is_wide):
+        return replace(step, parameters=ends, clamps=True)
+    for side, end in zip((Op.MAXIMUM, Op.MINIMUM), ends, strict=True):  # a parameter has 32 bits
+        bound = literal(np.array(end, FLOAT64 if in_float else dtype))
+        step = Step(side, domain, (step, bound), dtype)
     return step
 
 
@@ -76,10 +76,15 @@ def is_widening(chain: Chain) -> bool:
 
 
 def ramp(start: float, stride: float, count: int, dtype: DType) -> Step:
-    """`start + index * stride`. Integers wrap, and floats are rounded from 64-bit fixed point."""
+    """`start + index * stride`. Integers wrap, and narrow floats are rounded from fixed point."""
     stride, exponent = stride if count > 1 else 0, 0
+    if dtype == FLOAT64:  # NumPy's two roundings
+        origin, gap = (literal(np.array(value, dtype)) for value in (start, stride))
+        return plain_step(Op.ADD, (plain_step(Op.MULTIPLY, (Index(), gap), dtype), origin), dtype)
     if is_float(dtype):
         largest = max(abs(start), abs(start + (count - 1) * stride))
+        if not largest <= _LARGEST_END:
+            raise ArgumentError(f"a range of {dtype} cannot reach {largest}; use float64")
         exponent = math.frexp(largest)[1] - _FIXED_POINT_BITS
         start, stride = (math.ldexp(value, -exponent) for value in (start, stride))
         first, apart = round(start), round(stride)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from vkops._dtypes import BOOL, DType
+from vkops._dtypes import BOOL, FLOAT64, DType, is_float, promote
 from vkops._kernels.elementwise.codes import Domain, Op, Order
 from vkops._kernels.elementwise.expression import Literal, Step, Term, constant
 from vkops._kernels.elementwise.plain import converted
@@ -29,6 +29,9 @@ def _truth_table(relation: Relation) -> int:
 
 
 def compare(relation: Relation, a: Term, b: Term) -> Step:
+    """As NumPy does: integers exactly, and an integer with a float in their common dtype."""
+    if is_float(a.dtype) != is_float(b.dtype) and promote(a.dtype, b.dtype) == FLOAT64:
+        a, b = (converted(x, FLOAT64) if is_float(x.dtype) else x for x in (a, b))
     return Step(Op.COMPARE, Domain.PREDICATE, (a, b), BOOL, (_truth_table(relation),))
 
 

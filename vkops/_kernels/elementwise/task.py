@@ -29,6 +29,7 @@ from vkops._kernels.elementwise.codes import Domain, Read, Room, Slot
 from vkops._kernels.elementwise.expression import Operand, Step
 from vkops._kernels.elementwise.fusion import is_quick_to_read, through_view
 from vkops._kernels.index_map import View
+from vkops._kernels.pieces import WORK_PER_DOUBLE
 from vkops._kernels.task import Task
 from vkops._spec import Spec
 from vkops._variants import Variant
@@ -70,8 +71,11 @@ class Elementwise(Task):
         roomy = device.limits.max_storage_buffers >= 2 + Room.OPERANDS
         if self.more_outputs:
             fits = self.chain.fits(Room.SEVERAL_OPERANDS, steps=Room.SEVERAL_STEPS)
-            return roomy and len(self.outputs) <= Room.OUTPUTS and fits and not self.chain.is_long
+            return roomy and len(self.outputs) <= Room.OUTPUTS and fits
         return self.chain.fits(Room.OPERANDS) if roomy else self._is_pushed
+
+    def is_worth_fusing(self, device: Capabilities) -> bool:
+        return self.fits(device) and self.chain.is_quick_to_build(device)
 
     def lanes(self, device: Capabilities) -> int:
         """The elements that one invocation covers."""
@@ -81,7 +85,8 @@ class Elementwise(Task):
         )
         # With two vectors each, invocations spend less on loading a polynomial's coefficients.
         costly = any(step.domain == Domain.FUNCTION for step in self.chain.steps)
-        vectors = device.variant.run or 1 + (costly and device.kind != "cpu")
+        costly = costly and device.kind != "cpu" and not self.chain.is_double
+        vectors = device.variant.run or 1 + costly
         return min(max(vectors * VECTOR_BYTES // narrowest, 4), VECTOR_BYTES)
 
     def variants(self, device: Capabilities) -> list[Variant]:
@@ -94,8 +99,9 @@ class Elementwise(Task):
             return self._with_several_outputs(device)
         chain = self.chain
         name = ("chain" if len(chain.steps) > 1 else "single") if self._is_pushed else "wide_chain"
+        suffix = "-double" if chain.is_double else "-64" * chain.is_wide
         run = Dispatch(
-            with_vectors(f"elementwise/{name}{'-64' if chain.is_long else ''}", device),
+            with_vectors(f"elementwise/{name}{suffix}", device),
             buffers=() if self._is_pushed else [chain.table],
             workgroups=0,
             constants={"OUTPUT_TYPE": type_code(self.output.dtype)},
@@ -113,7 +119,7 @@ class Elementwise(Task):
             Output(n): spec.dtype for n, spec in enumerate(self.outputs)
         }
         spare = [Span(OUTPUT, 0, VECTOR_BYTES)] * (Room.OUTPUTS - len(targets))
-        shader = with_vectors("elementwise/several", device)
+        shader = with_vectors(f"elementwise/several{'-double' * self.chain.is_wide}", device)
         run = Dispatch(shader, [*spare, self.chain.table], 0, constants)
         return self.over_spans(run, targets, device, Room.SEVERAL_OPERANDS)
 
@@ -147,8 +153,9 @@ class Elementwise(Task):
             buffers += buffers[-1:] * (room - len(chain.operands))
             push = {"count": count, "first": first, **run.push}
             groups = ceil_div(count, lanes * workgroup)
+            work = WORK_PER_DOUBLE * chain.cost * count * chain.is_double
             dispatches.append(
-                Dispatch(run.shader, buffers, groups, constants, push, module=run.module)
+                Dispatch(run.shader, buffers, groups, constants, push, work, module=run.module)
             )
         return dispatches
 

@@ -12,6 +12,7 @@ from vkops._kernels.common import (
     ceil_div,
     divisor,
     type_code,
+    with_doubles,
     with_vectors,
     workgroup_size,
     workgroups_for,
@@ -231,7 +232,7 @@ class Accumulation(Update):
             "invocations": one_pick.size * sums,
         }
         return Dispatch(
-            "layout/accumulate",
+            with_doubles("layout/accumulate", dtype),
             (target, values, table, _PLACES),
             workgroups_for(one_pick.size * sums, device),
             constants,

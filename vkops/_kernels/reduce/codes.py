@@ -10,13 +10,15 @@ class Fold(IntEnum):
     INTEGER_SUM = auto()  # 32 bits, wrapping
     WIDE_SUM = auto()  # 64 bits
     EXTREME = auto()
-    WIDE_EXTREME = auto()  # of 64-bit integers
+    WIDE_EXTREME = auto()  # of 64-bit elements
     EXTREME_AT = auto()  # the extreme, and the first place that holds it
     TRUTH = auto()
     INTEGER_PRODUCT = auto()  # wrapping
     WIDE_PRODUCT = auto()
     FLOAT_PRODUCT = auto()  # a mantissa and an exponent
     MOMENTS = auto()  # the sum, and the sum of squares
+    DOUBLE_SUM = auto()
+    DOUBLE_MANTISSA = auto()  # of the product; a state has no room for its exponent
 
 
 class Finish(IntEnum):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from vkops._arguments import Shape
 from vkops._capabilities import Capabilities
-from vkops._dtypes import DType
+from vkops._dtypes import FLOAT64, DType, is_wide
 from vkops._kernels.common import (
     burst,
     ceil_div,
@@ -40,7 +40,8 @@ from vkops._kernels.elementwise.codes import Domain, Op
 from vkops._kernels.elementwise.expression import Operand, Step
 from vkops._kernels.elementwise.fusion import is_quick_to_read, through_view
 from vkops._kernels.index_map import SMALL, View
-from vkops._kernels.reduce.codes import Mask
+from vkops._kernels.pieces import WORK_PER_DOUBLE
+from vkops._kernels.reduce.codes import Finish, Fold, Mask
 from vkops._kernels.reduce.teams import QUAD, WORD_BYTES, Folding
 from vkops._kernels.task import Task
 from vkops._spec import Spec
@@ -71,6 +72,7 @@ class Pass:
     inner: int
     left: int
     chunk: int = 0
+    wide: bool = False  # whether it loads 64-bit elements, whose last quad may pass a buffer's end
 
     @classmethod
     def by_columns(cls, outer: int, length: int, inner: int) -> "Pass":
@@ -113,7 +115,7 @@ class Pass:
     @property
     def aligned(self) -> bool:
         """Whether every quad that the pass loads starts at a multiple of 4."""
-        slabs_aligned = self.outer == 1 or self.length * self.inner % QUAD == 0
+        slabs_aligned = (self.outer == 1 and not self.wide) or self.length * self.inner % QUAD == 0
         return slabs_aligned and (self.chunk > 0 or self.left * self.inner % QUAD == 0)
 
     @property
@@ -209,6 +211,7 @@ class Rows:
             most = 1 if device.kind == "cpu" else QUAD * QUAD // lanes
         else:
             most = 2 if lanes == QUAD and not self._aligned else 8 if lanes == QUAD else 4
+        most = min(most, 2) if self.folding.is_double else most
         together = burst(ceil_div(loads, members), most, device)
         usual = _CPU_WORKGROUP if device.kind == "cpu" else LEAST_WORKGROUP
         workgroup = min(device.variant.workgroup or usual, device.limits.max_invocations)
@@ -290,7 +293,8 @@ class Reduction(Task):
         return self.with_steps_before(0, chain, device) if chain and quick else None
 
     def with_steps_before(self, index: int, chain: Chain, device: Capabilities) -> Task | None:
-        if self.before or chain.root.dtype != self.dtype or not chain.fits_beside(2, device):
+        fits = chain.fits_beside(2, device, wide=True)
+        if self.before or chain.root.dtype != self.dtype or not fits:
             return None
         # Steps would take ragged rows a byte at a time, where separate kernels take vectors.
         of_bytes = {self.dtype.itemsize, *(each.dtype.itemsize for each in chain.operands)} == {1}
@@ -324,18 +328,33 @@ class Reduction(Task):
         first: bool,
         last: bool,
     ) -> Dispatch:
-        constants = self.folding.constants(self.dtype, self.output, first=first, last=last)
+        chain, folding = self.before if first else None, self.folding
+        has_wide_steps = chain is not None and chain.is_wide
+        step = replace(step, wide=has_wide_steps or (first and is_wide(self.dtype)))
+        # No pass takes in so many narrow integers that their sum would need 32 bits.
+        is_short = first and folding.fold is Fold.WIDE_SUM and self.dtype.itemsize < WORD_BYTES
+        folding = replace(folding, fold=Fold.INTEGER_SUM) if is_short else folding
+        constants = folding.constants(self.dtype, self.output, first=first, last=last)
+        if is_short and (not last or folding.finish is Finish.STATE):
+            constants["WIDENS"] = True
         push: dict[str, Value] = {
             "count": math.prod(self.shape[axis] for axis in self.axes),
             "reading": self.folding.reading(step.size),
             "writing": self.folding.writing(self.output, step.results, step.inner),
         }
-        chain = self.before if first else None
         if chain:
             own, operands = chain.embedded(in_quads=step.aligned)
             constants, buffers = constants | own, [chain.table, buffers[1], *operands]
         shader = f"reduce/{'rows' if step.chunk else 'columns'}{'-chained' if chain else ''}"
+        has_doubles = (
+            self.dtype == FLOAT64 or folding.is_double or (last and self.output.dtype == FLOAT64)
+        )
+        shader += "-double" * (has_wide_steps or has_doubles)
         if not step.chunk:
-            return by_columns(step, shader, buffers, constants, push, device, costly=bool(chain))
-        rows = Rows(step, self.folding, self.dtype if first else None, bool(chain))
-        return rows.dispatch(shader, buffers, constants, push, device)
+            costly = bool(chain) or folding.is_double
+            dispatch = by_columns(step, shader, buffers, constants, push, device, costly=costly)
+        else:
+            rows = Rows(step, folding, self.dtype if first else None, bool(chain))
+            dispatch = rows.dispatch(shader, buffers, constants, push, device)
+        terms = folding.is_double + (chain.cost if chain and chain.is_double else 0)
+        return replace(dispatch, work=WORK_PER_DOUBLE * terms * step.size) if terms else dispatch

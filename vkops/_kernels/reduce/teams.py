@@ -9,7 +9,7 @@ import numpy as np
 
 from vkops._arguments import UNBOUNDED
 from vkops._capabilities import Capabilities
-from vkops._dtypes import DType, integer_range, is_float, is_long
+from vkops._dtypes import DType, integer_range, is_float, is_wide
 from vkops._kernels.common import (
     burst,
     ceil_div,
@@ -33,7 +33,8 @@ from vkops._variants import Variant
 QUAD = 4  # the elements that an invocation loads or stores at once
 WORD_BYTES = 4
 _WIDE = Fold.WIDE_SUM, Fold.WIDE_PRODUCT, Fold.WIDE_EXTREME
-_PAIRED = *_WIDE, Fold.EXTREME_AT, Fold.FLOAT_PRODUCT, Fold.MOMENTS
+_DOUBLE = Fold.DOUBLE_SUM, Fold.DOUBLE_MANTISSA
+_PAIRED = *_WIDE, *_DOUBLE, Fold.EXTREME_AT, Fold.FLOAT_PRODUCT, Fold.MOMENTS
 
 _MOST_HELD = 9  # quads in one invocation's registers: a line just past a power of two wastes little
 _FEWEST_TEAMS = 8  # side by side, teams that read across lines must still fill a cache line
@@ -69,7 +70,11 @@ class Folding:
     @property
     def rounds(self) -> bool:
         """Whether the order of the fold can change its result."""
-        return self.fold in (Fold.FLOAT_SUM, Fold.FLOAT_PRODUCT, Fold.MOMENTS)
+        return self.fold in (Fold.FLOAT_SUM, Fold.FLOAT_PRODUCT, Fold.MOMENTS, *_DOUBLE)
+
+    @property
+    def is_double(self) -> bool:
+        return self.fold in _DOUBLE
 
     @property
     def ignores_repeats(self) -> bool:
@@ -112,12 +117,12 @@ def exact_sum(dtype: DType, count: int) -> Fold:
 
 
 def extreme(dtype: DType) -> Fold:
-    return Fold.WIDE_EXTREME if is_long(dtype) else Fold.EXTREME
+    return Fold.WIDE_EXTREME if is_wide(dtype) else Fold.EXTREME
 
 
 def averaging(dtype: DType, count: int, bounds: tuple[float, float] = UNBOUNDED) -> Folding:
     """The mean of at most `count` stored values."""
-    fold = Fold.FLOAT_SUM if is_float(dtype) or is_long(dtype) else exact_sum(dtype, count)
+    fold = Fold.FLOAT_SUM if is_float(dtype) or is_wide(dtype) else exact_sum(dtype, count)
     return Folding(fold, Finish.MEAN, bounds=bounds)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike, broadcast_shapes, flag, integer, real
-from vkops._dtypes import BOOL, FLOAT32, INT32, DType, as_dtype, is_float
+from vkops._dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, as_dtype, is_float
 from vkops._errors import ArgumentError, DTypeError, LimitError, QuantError, ShapeError
 from vkops._kernels.elementwise import predicates
 from vkops._kernels.elementwise.codes import Domain, Op
@@ -42,14 +42,14 @@ def zeros(
 
     Args:
         shape: a size, or one for each axis.
-        dtype: float32 by default.
+        dtype: float64 by default.
         quant: its quantization. The zeros are then real ones, so it stores the zero point.
         device: where it is made; `default_device()` unless this is given.
 
     >>> vk.zeros((1, 2), "int8").tolist()
     [[0, 0]]
     """
-    return _filled(shape, 0, FLOAT32 if dtype is None else dtype, quant, device)
+    return _filled(shape, 0, FLOAT64 if dtype is None else dtype, quant, device)
 
 
 @array_op
@@ -65,7 +65,7 @@ def ones(
     >>> vk.ones(2).tolist()
     [1.0, 1.0]
     """
-    return _filled(shape, 1, FLOAT32 if dtype is None else dtype, quant, device)
+    return _filled(shape, 1, FLOAT64 if dtype is None else dtype, quant, device)
 
 
 @array_op
@@ -212,7 +212,7 @@ def arange(
 ) -> Tensor:
     """`start`, `start + step` and so on, short of `stop`; `arange(n)` counts from 0.
 
-    The dtype is int32 if all three are integers, and otherwise float32. With `quant`, the values
+    The dtype is int64 if all three are integers, and otherwise float64. With `quant`, the values
     are real.
 
     >>> vk.arange(1, 8, 3).tolist()
@@ -224,11 +224,16 @@ def arange(
     return apply(_check_arange, (anchor,), *ends, dtype, quant)
 
 
+def positions(count: int, device: Device | None = None) -> Tensor:
+    """`arange` for indices that no user sees, which need only 32 bits."""
+    return arange(count, dtype=INT32, device=device)
+
+
 def _finite(name: str, value: Any) -> float:
     """`value` as an int if it is one, and otherwise as a float."""
     number = real(name, value)
-    if not abs(number) <= 1e300:
-        raise ArgumentError(f"{name} must be finite and at most 1e300 in size, not {number}")
+    if not math.isfinite(number):
+        raise ArgumentError(f"{name} must be finite, not {number}")
     whole = isinstance(value, int) or not is_float(np.asarray(value).dtype)
     return int(value) if whole else number
 
@@ -246,7 +251,7 @@ def _check_arange(
             "work in pieces"
         )
     count, wanted = math.ceil(max(span, 0)), None if dtype is None else as_dtype(dtype)
-    output = _output(count, wanted, INT32 if whole else FLOAT32, quant)
+    output = _output(count, wanted, INT64 if whole else FLOAT64, quant)
     if output.dtype == BOOL:
         raise DTypeError("a range of bools is not supported; use an integer dtype")
     if quant is not None or is_float(output.dtype):
@@ -273,7 +278,7 @@ def linspace(
 ) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, or without `endpoint` short of it.
 
-    They are float32 by default. For an integer `dtype` those are then rounded down.
+    They are float64 by default. For an integer `dtype` those are then rounded down.
 
     >>> vk.linspace(0, 1, 3).tolist()
     [0.0, 0.5, 1.0]
@@ -286,8 +291,8 @@ def linspace(
 def _check_linspace(
     _: Spec, start: float, stop: float, num: int, endpoint: bool, dtype: DTypeLike | None
 ) -> Task:
-    output = Spec(integer("num", num, minimum=0), FLOAT32 if dtype is None else dtype)
-    count, held = output.size, output.dtype if is_float(output.dtype) else FLOAT32
+    output = Spec(integer("num", num, minimum=0), FLOAT64 if dtype is None else dtype)
+    count, held = output.size, output.dtype if is_float(output.dtype) else FLOAT64
     gaps = max(count - flag("endpoint", endpoint), 1)
     values = ramp(start, (stop - start) / gaps, count, held)
     for place, end in ((0, start), (gaps, stop)):  # exact, however small beside the other
@@ -328,15 +333,15 @@ def eye(
     *,
     device: Device | None = None,
 ) -> Tensor:
-    """A matrix with ones on the diagonal `k` above the main one; square and float32 by default.
+    """A matrix with ones on the diagonal `k` above the main one; square and float64 by default.
 
     >>> vk.eye(2, 3, k=1, dtype=int).tolist()
     [[0, 1, 0], [0, 0, 1]]
     """
     rows = integer("n_rows", n_rows, minimum=0)
     columns = rows if n_cols is None else integer("n_cols", n_cols, minimum=0)
-    spec = check_limits(Spec((rows, columns), FLOAT32 if dtype is None else dtype))
-    offsets = arange(columns, device=device) - arange(rows, device=device).reshape(rows, 1)
+    spec = check_limits(Spec((rows, columns), FLOAT64 if dtype is None else dtype))
+    offsets = positions(columns, device) - positions(rows, device).reshape(rows, 1)
     return (offsets == integer("k", k)).astype(spec.dtype)
 
 

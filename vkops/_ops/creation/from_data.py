@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import flag, integer
-from vkops._dtypes import BOOL, ROWS, DType, as_dtype, is_long
+from vkops._dtypes import BOOL, INT32, INT64, ROWS, DType, as_dtype
 from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
 from vkops._flat import Flat
 from vkops._kernels.index_map import Axis, IndexMap
@@ -45,13 +45,13 @@ def asarray(
     Args:
         data: an array, list, scalar, PyTorch CPU tensor or Pillow image; or a tensor, which is
             converted or moved only if the other arguments ask for it.
-        dtype: the tensor's. Without it, float64 becomes float32, and 64-bit integers become 32-bit.
+        dtype: the tensor's. By default it is NumPy's, so Python's floats give float64.
         quant: declares the data to be stored integers. To round real values, use `quantize`.
         device: where it goes; `default_device()` for host data, unless this is given.
         copy: True copies even a tensor, and False raises rather than copy.
 
     >>> vk.asarray([[1.5, 2.5]]).spec
-    Spec((1, 2), 'float32')
+    Spec((1, 2), 'float64')
     """
     wanted = None if dtype is None else as_dtype(dtype)
     check_device(device)
@@ -65,7 +65,10 @@ def asarray(
     if holds_tensors(data) or type(data) is Flat:
         joined = data[:] if type(data) is Flat else _stacked(data, device)
         return _adjusted(joined, wanted, quant, device)
-    return as_array(upload(host_array(data, wanted, stored=quant is not None), quant, device))
+    values = host_array(data, wanted, stored=quant is not None)
+    if quant is not None and wanted is None and values.dtype == INT64:
+        values = host_array(values, INT32)  # the widest that can be quantized
+    return as_array(upload(values, quant, device))
 
 
 @array_op
@@ -163,7 +166,7 @@ def _stacked(items: Any, device: Device | None) -> Tensor:
 def from_dlpack(x: Any, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
     """A tensor of another library's array `x`, which is copied through the host.
 
-    It keeps its dtype, but float64 becomes float32. `device` and `copy` are as in `asarray`.
+    It keeps its dtype. `device` and `copy` are as in `asarray`.
 
     >>> vk.from_dlpack(np.arange(2)).spec
     Spec((2,), 'int64')
@@ -177,8 +180,7 @@ def from_dlpack(x: Any, *, device: Device | None = None, copy: bool | None = Non
     if "bfloat16" in str(getattr(x, "dtype", "")):  # NumPy's importer lacks it
         return asarray(x, device=device)
     options: Any = {} if x.__dlpack_device__()[0] == DLPACK_HOST[0] else {"device": "cpu"}
-    array = np.from_dlpack(x, **options)
-    return asarray(array, array.dtype if is_long(array.dtype) else None, device=device)
+    return asarray(np.from_dlpack(x, **options), device=device)
 
 
 # Other names, from NumPy and the Array API.

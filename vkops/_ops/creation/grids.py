@@ -10,11 +10,11 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike, axis_indices, choice, flag, integer, integers
-from vkops._dtypes import BOOL, INT32, promote
+from vkops._dtypes import BOOL, INT32, INT64, promote
 from vkops._errors import ArgumentError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import arange, linspace
+from vkops._ops.creation.basic import arange, linspace, positions
 from vkops._ops.decorators import array_op, op
 from vkops._ops.indexing.take import check_index_dtype, check_range, host_indices
 from vkops._ops.logic import where
@@ -61,7 +61,7 @@ def meshgrid(
 
 @op
 def indices(
-    shape: ShapeLike, dtype: DTypeLike = "int32", *, device: Device | None = None
+    shape: ShapeLike, dtype: DTypeLike = "int64", *, device: Device | None = None
 ) -> Tensor:
     """Each element's coordinates in a tensor of this shape, with one plane for each axis.
 
@@ -90,7 +90,7 @@ def ix_(*vectors: TensorLike) -> tuple[Tensor, ...]:
 
 @op
 def unravel_index(indices: TensorLike, shape: ShapeLike) -> tuple[Tensor, ...]:
-    """The int32 coordinates in `shape` of flat indices, which follow the rules of `take`.
+    """The coordinates in `shape` of flat indices, which follow the rules of `take`.
 
     >>> [each.item() for each in vk.unravel_index(5, (2, 3))]
     [1, 2]
@@ -101,7 +101,7 @@ def unravel_index(indices: TensorLike, shape: ShapeLike) -> tuple[Tensor, ...]:
         check_range(indices := host_indices(indices), count)
     (flat,) = as_tensors(indices)
     check_index_dtype(flat.spec)
-    flat = flat.astype(INT32, overflow="saturate")
+    flat = flat.astype(INT64, overflow="saturate")
     if isinstance(indices, Tensor):
         message = f"an index is out of range for {count} elements"
         require((flat >= -count) & (flat < count), "unravel_index", IndexRangeError, message)
@@ -172,7 +172,7 @@ def _up_to_diagonal(x: Tensor, k: int) -> Tensor:
     """Where a matrix is on or below it. As in NumPy, a vector is each row of a square."""
     rows, columns = x.shape * 2 if x.ndim == 1 else as_matrices(x).shape[-2:]
     k, device = min(max(k, -rows), columns), device_of(x)
-    return arange(k, k + rows, device=device).reshape(rows, 1) >= arange(columns, device=device)
+    return arange(k, k + rows, 1, INT32, device=device)[:, None] >= positions(columns, device)
 
 
 @array_op

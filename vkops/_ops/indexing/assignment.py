@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vkops._arguments import Shape, axis_index, broadcast_shapes
-from vkops._dtypes import BOOL, FLOAT32, DType, is_float, is_integer
+from vkops._dtypes import BOOL, FLOAT32, INT32, DType, is_float, is_integer
 from vkops._errors import QuantError, ShapeError
 from vkops._flat import Flat
 from vkops._kernels.index_map import IndexMap
@@ -17,7 +17,7 @@ from vkops._kernels.layout.gather import Selection
 from vkops._kernels.layout.scatter import Scatter
 from vkops._kernels.task import Update
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import arange
+from vkops._ops.creation.basic import positions
 from vkops._ops.decorators import op
 from vkops._ops.engine import alias, as_bytes, is_dense, refuse_compressed
 from vkops._ops.indexing.subscripts import (
@@ -47,7 +47,6 @@ from vkops._ops.operands import (
     upload,
 )
 from vkops._ops.quantization.conversions import astype, quantize
-from vkops._ops.sorting import count_nonzero
 from vkops._ops.updating import assigning, become, target, update
 from vkops._ops.views import as_array
 from vkops._spec import Spec
@@ -183,9 +182,9 @@ def update_at(
     """Run `check(storage, *others, target, *attributes)`, which changes the items of `x`."""
     layout = x._layout
     if layout is None or layout.index_map is None:
-        update(check, Tensor(x._spec, x._storage), others, (x._spec, None, items), *attributes)
+        update(check, Tensor._of(x._spec, x._storage), others, (x._spec, None, items), *attributes)
     elif _is_direct(x._spec, layout, items):
-        whole = Tensor(Spec(layout.storage_bytes // x.itemsize, x.dtype), x._storage)
+        whole = Tensor._of(Spec(layout.storage_bytes // x.itemsize, x.dtype), x._storage)
         update(check, whole, others, (x._spec, layout, items), *attributes)
     else:
         update_at(check, copy := as_array(alias(x)), items, others, *attributes)
@@ -222,7 +221,7 @@ def with_counted_masks(x: Tensor, index: Index, value: Tensor, op: str) -> tuple
     if value.ndim < after or value.shape[-after] == 1:
         return index, value
     count = value.shape[-after]
-    agree = count_nonzero(mask) == count
+    agree = mask.sum(dtype=INT32) == count
     require(agree, op, ShapeError, "the values are not as many as the mask's true elements")
     (places,) = index.unmasked(count).arrays
     return Index(index.items, (where(agree, places, mask.size),)), value  # or none is written
@@ -268,7 +267,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: int
     index = (
         indices_along(x, indices, axis)
         if other == axis
-        else arange(size, device=device_of(x)).reshape(size, *[1] * (x.ndim - 1 - other))
+        else positions(size, device_of(x)).reshape(size, *[1] * (x.ndim - 1 - other))
         for other, size in enumerate(x.shape)
     )
     return assign(x, tuple(index), values, "put_along_axis")
@@ -286,4 +285,4 @@ def fill_diagonal(x: Tensor, val: TensorLike) -> None:
     target(x)
     if x.ndim < 2 or (x.ndim > 2 and len(set(x.shape)) > 1):
         raise ShapeError(f"shape {x.shape} is no matrix or cube; assign with an index")
-    setitem(x, (arange(min(x.shape), device=device_of(x)),) * x.ndim, val)
+    setitem(x, (positions(min(x.shape), device_of(x)),) * x.ndim, val)

@@ -6,10 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, Unpack, get_args
 
-import numpy as np
-
 from vkops._arguments import Shape, axis_index, broadcast_shapes, choice
-from vkops._dtypes import FOUR_BIT_DTYPES, INT32, Array, DType, is_integer, is_signed
+from vkops._dtypes import FOUR_BIT_DTYPES, INT32, Array, DType, is_integer, is_long, is_signed
 from vkops._errors import DTypeError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.gather import Indices, Pick, Selection, Take
@@ -167,17 +165,15 @@ def _not_integers(dtype: object) -> DTypeError:
 
 def host_indices(indices: Any) -> Array:
     """A list, array or scalar of indices as an array of integers."""
-    try:
-        array = host_array(indices)
-    except DTypeError as error:
-        if is_integer(np.asarray(indices).dtype):
-            raise IndexRangeError("an index past 32 bits is out of range for any axis") from error
-        raise
-    if not array.size:
-        return array.astype(INT32)  # NumPy reads an empty list as floats
-    if not is_integer(array.dtype):
+    array = host_array(indices)
+    if array.size and not is_integer(array.dtype):  # NumPy reads an empty list as floats
         raise _not_integers(array.dtype)
-    return array
+    if array.size and not is_long(array.dtype):
+        return array
+    try:
+        return host_array(array, INT32)  # half the bytes to send and to read
+    except DTypeError as error:
+        raise IndexRangeError("an index past 32 bits is out of range for any axis") from error
 
 
 def check_range(indices: Array | int, size: int) -> None:

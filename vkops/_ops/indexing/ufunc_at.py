@@ -10,7 +10,7 @@ from vkops._errors import DTypeError, QuantError
 from vkops._kernels.layout.codes import Combine
 from vkops._kernels.layout.gather import Places
 from vkops._kernels.layout.scatter import Accumulation
-from vkops._ops.creation.basic import arange
+from vkops._ops.creation.basic import positions
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, is_dense
 from vkops._ops.indexing.assignment import (
@@ -26,7 +26,7 @@ from vkops._ops.indexing.take import taken
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.math.arithmetic import add, maximum, minimum
 from vkops._ops.operands import device_of, host_array
-from vkops._ops.sorting import argsort
+from vkops._ops.sorting import order_of
 from vkops._ops.updating import assigning, target, update
 from vkops._ops.views import copy_on_write
 from vkops._spec import Spec
@@ -82,7 +82,7 @@ def _combine(function: Callable[..., Tensor], x: Tensor, index: Index, value: Te
         return update_at(check_scatter, x, items, (value, *arrays), True)
     if index.is_masked:
         (mask,) = arrays
-        index = Index(items, (arange(mask.size, device=device_of(mask)),))
+        index = Index(items, (positions(mask.size, device_of(mask)),))
         value = fitted(value, (old := read(x, index)).shape)
         return write(x, Index(items, arrays), function(old, value))
     selection = select(x.spec, items, [array.spec for array in arrays])
@@ -96,7 +96,7 @@ def _combine(function: Callable[..., Tensor], x: Tensor, index: Index, value: Te
         _combine(function, copy := copy_on_write(x), index, value)
         return write(x, EVERYTHING, copy)
     places = apply(_check_places, arrays, x.spec, items)
-    order = argsort(places)
+    order = order_of(places)
     rows = broadcast_to(value, shape).reshape(-1, selection.count, selection.inner)
     operands = taken(rows, order, 1), taken(places, order)
     specs, how = tuple(array.spec for array in arrays), Combine[function.__name__.upper()]

@@ -15,7 +15,16 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import Shape
-from vkops._dtypes import BOOL, FLOAT32, INT32, UINT32, DType, as_dtype, is_float, promote
+from vkops._dtypes import (
+    BOOL,
+    FLOAT32,
+    DType,
+    as_dtype,
+    at_least_float32,
+    is_float,
+    is_wide,
+    promote,
+)
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops import reductions
 from vkops._ops.creation.grids import check_diagonal
@@ -69,7 +78,7 @@ def contracted(a: Labelled, b: Labelled, kept: Collection[Hashable]) -> Labelled
     dtype, left = promote(a.tensor.dtype, b.tensor.dtype), a.grouped(batch, rows, depth)
     if not depth:
         result = multiply(left, b.grouped(batch, depth, columns))
-    elif (batch and not rows and not columns) or dtype.itemsize > 4:
+    elif batch and not rows and not columns and not is_wide(dtype):
         result = _term_by_term(left, b.grouped(batch, columns, depth), dtype)
     elif not batch and b.labels == (*columns, *depth):
         result = _product(left, b.grouped(columns, depth), dtype, is_transposed=True)
@@ -81,6 +90,8 @@ def contracted(a: Labelled, b: Labelled, kept: Collection[Hashable]) -> Labelled
 
 def dot_products(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
     """Along the last axis. Short floats are multiplied in float32, as by `matmul`."""
+    if is_wide(dtype):
+        return matmul(a[..., None, :], b[..., None])[..., 0, 0]
     return summed(multiply(a, b, dtype=FLOAT32 if is_float(dtype) else dtype), [-1], dtype)
 
 
@@ -89,12 +100,8 @@ def _term_by_term(a: Tensor, transposed: Tensor, dtype: DType) -> Tensor:
 
 
 def _product(a: Tensor, b: Tensor, dtype: DType, *, is_transposed: bool) -> Tensor:
-    """Unlike `matmul`, it gives NumPy's dtype. Sums that wrap are the same if signed."""
-    a, b = (
-        x.astype(INT32) if x.dtype in (BOOL, UINT32) and not is_float(dtype) else x for x in (a, b)
-    )
-    product = linear if is_transposed else matmul
-    return product(a, b) != 0 if dtype == BOOL else product(a, b, dtype=dtype)
+    """Unlike `matmul`, it gives NumPy's dtype for narrow integers too."""
+    return (linear if is_transposed else matmul)(a, b, dtype=dtype)
 
 
 @array_op
@@ -123,7 +130,7 @@ def einsum(
     dtypes = [x.dtype for x in tensors]
     dtype = promote(*dtypes) if dtype is None else check_kind(dtypes, as_dtype(dtype))
     # Short floats would be rounded, and might overflow, between one product and the next.
-    working = FLOAT32 if is_float(dtype) and len(tensors) > 2 else dtype
+    working = at_least_float32(dtype) if is_float(dtype) and len(tensors) > 2 else dtype
     terms = [
         _distinct(x.astype(working, copy=False), labels)
         for x, labels in zip(tensors, inputs, strict=True)

@@ -11,7 +11,21 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Activation, RoundingMode, Shape, broadcast_shapes
-from vkops._dtypes import INT16, INT64
+from vkops._dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT16,
+    FLOAT32,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    UINT32,
+    as_dtype,
+    is_long,
+    is_wide,
+    promote,
+)
 from vkops._errors import DTypeError, ShapeError
 from vkops._kernels.products.codes import Rounding
 from vkops._kernels.products.geometry import BatchAxis, Matrices
@@ -19,18 +33,22 @@ from vkops._kernels.products.product import Product
 from vkops._kernels.products.weights import scale_table
 from vkops._kernels.task import Task
 from vkops._keys import value_key
-from vkops._ops.creation.from_data import asarray
+from vkops._ops.declared import as_data, in_dtype, single
 from vkops._ops.decorators import Output, op
 from vkops._ops.engine import apply, derived, takes_compressed
-from vkops._ops.linalg.product_dtypes import Options, check_arithmetic
-from vkops._ops.math.arithmetic import subtract
-from vkops._ops.operands import as_tensors, device_of
+from vkops._ops.linalg.product_dtypes import Options, check_arithmetic, check_kinds
+from vkops._ops.linalg.wide import check_matrices, wide_product
+from vkops._ops.math.arithmetic import add, subtract
+from vkops._ops.operands import as_tensors, device_of, plain_operands
 from vkops._ops.quantization.compressed import in_bytes
 from vkops._quant import Quant
+from vkops._runtime.device import Device
 from vkops._spec import Spec, check_limits, is_compressed
 from vkops._tensor import Tensor, TensorLike
 
 Check = Callable[..., Product]
+
+_USUAL = {FLOAT32, FLOAT16, BFLOAT16}
 
 
 @op
@@ -47,7 +65,7 @@ def matmul(
 ) -> Tensor:
     """The matrix product `activation(a @ b + bias)`, with NumPy's rules for batches and vectors.
 
-    Floats are summed in float32, and integers in int32.
+    Floats are summed in at least float32, and integers in at least int32.
 
     Args:
         a: [..., rows, depth], or a vector.
@@ -57,8 +75,8 @@ def matmul(
             integers, in units of the product of their scales.
         activation: clamps the result: "relu", "relu1" (to [-1, 1]), "relu6", or `(low, high)` in
             real values.
-        dtype: the result's. By default floats promote, plain integers give int32, and a quantized
-            result has a's dtype.
+        dtype: the result's. By default it is NumPy's, but int32 for 8-bit and 16-bit integers. A
+            quantized result has a's dtype.
         out_quant: the result's quantization, which two quantized operands need. Without it,
             `dtype="int32"` gives their sums, at the product of their scales.
         rounding: whose bytes a quantized result has. "litert" is LiteRT's reference kernel,
@@ -67,7 +85,7 @@ def matmul(
     >>> vk.matmul([[1, 2], [3, 4]], [1, -1], bias=[5, 0], activation="relu").tolist()
     [4, 0]
     """
-    return run_product(_check_matmul, a, b, bias, activation, dtype, out_quant, rounding)
+    return _in_any_dtype(_check_matmul, a, b, bias, activation, dtype, out_quant, rounding)
 
 
 @op
@@ -89,7 +107,41 @@ def linear(
     >>> vk.linear([1.0, 2.0], [[1.0, 1.0], [0.0, 3.0]], [0.5, 0.0]).tolist()
     [3.5, 6.0]
     """
-    return run_product(_check_linear, x, w, bias, activation, dtype, out_quant, rounding)
+    return _in_any_dtype(_check_linear, x, w, bias, activation, dtype, out_quant, rounding)
+
+
+def _in_any_dtype(
+    check: Check, x: TensorLike, w: TensorLike, bias: Any, *attributes: Any
+) -> Tensor:
+    """The product on its own kernels if they sum in its dtype, and else by other means."""
+    x, w = as_tensors(x, w)
+    (activation, dtype, *rest), own = attributes, x._spec.dtype
+    if x._spec.quant or w._spec.quant or (own is w._spec.dtype and own in _USUAL and dtype is None):
+        return run_product(check, x, w, bias, *attributes)
+    common = promote(own, w.dtype)
+    wanted = common if dtype is None else as_dtype(dtype)
+    if not (is_wide(common) or is_wide(wanted) or common in (BOOL, UINT32)):
+        return run_product(check, x, w, bias, *attributes)
+    check_kinds(common, wanted)
+    offsets = None if bias is None else plain_operands(x, bias)[1]
+    # The usual check, for the shapes and the options.
+    hollow = [None if each is None else Spec(each.shape, FLOAT32) for each in (x, w, offsets)]
+    shape = check(*hollow, activation, None, *rest).output.shape
+    if is_wide(summed := common if is_wide(common) or not is_wide(wanted) else wanted):
+        result = wide_product(check_matrices, x, w, summed, shape, check is _check_linear)
+    else:  # sums that wrap are the same if signed
+        x, w = (
+            each.astype(INT32)
+            if each.dtype == UINT32
+            else each.astype(UINT8)
+            if each.dtype == BOOL
+            else each
+            for each in (x, w)
+        )
+        result = run_product(check, x, w, None, None, None, *rest).astype(wanted)
+    if offsets is None and activation is None:
+        return result.astype(wanted)
+    return add(result, False if offsets is None else offsets, activation=activation, dtype=wanted)
 
 
 def _check_matmul(a: Spec, b: Spec, bias: Spec | None, *options: Any) -> Product:
@@ -158,7 +210,7 @@ def run_product(
     packed_by: Any = None,
 ) -> Tensor:
     """Apply `check(x, w, bias, *attributes)`. `packed_by` is the attribute that packing needs."""
-    operands = as_tensors(x, w)
+    operands: tuple[Tensor, ...] = _narrow(x, device := device_of(x, w)), _narrow(w, device)
     if operands[0].quant is not None and operands[1].quant is not None:
         if operands[1].dtype == INT16 and operands[0].dtype.itemsize == 1:  # int32 sums would wrap
             raise DTypeError("int16 weights need int16 activations; use requantize on either")
@@ -191,11 +243,19 @@ def _as_integers(w: Tensor) -> Tensor:
     return derived(w, _as_integers, centred)
 
 
+def _narrow(value: Any, device: Device | None) -> Tensor:
+    """As the kernels load it: in at most 32 bits."""
+    if type(value) is Tensor and value._spec.dtype.itemsize < 8:
+        return value
+    x = as_data(value, device)
+    return in_dtype(x, INT32, "a product", device) if is_long(x.dtype) else single(x, device)
+
+
 def _as_bias(bias: Any, x: Tensor) -> Tensor:
-    """An array of int64 is not narrowed for int16 activations, where it asks for 64-bit sums."""
-    if x.quant and x.dtype == INT16 and isinstance(bias, np.ndarray) and bias.dtype == INT64:
-        return asarray(bias, INT64, device=device_of(x))
-    return as_tensors(x, bias)[1]
+    """An array or a tensor of int64 asks for 64-bit sums of int16 activations."""
+    if x.quant and x.dtype == INT16 and getattr(bias, "dtype", None) == INT64:
+        return as_tensors(x, bias)[1]
+    return _narrow(bias, device_of(x))
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from typing import Literal
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_indices, flag, integer, real
-from vkops._dtypes import FLOAT32
+from vkops._dtypes import at_least_float32
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops.creation import grids
 from vkops._ops.creation.basic import ones
@@ -102,7 +102,7 @@ def vector_norm(
     keepdims: bool = False,
     ord: float = 2,
 ) -> Tensor:
-    """`sum(abs(x) ** ord) ** (1 / ord)` over `axis`, or over all axes, computed in float32.
+    """`sum(abs(x) ** ord) ** (1 / ord)` over `axis`, or over all axes, in at least float32.
 
     An `ord` of 0 counts what is not zero; `inf` and `-inf` give the largest and least magnitude.
 
@@ -110,7 +110,11 @@ def vector_norm(
     [7.0]
     """
     (x,), power = plain_operands(x), real("ord", ord)
-    return _vector_norm(x.astype(FLOAT32), axis, keepdims, power).astype(float_dtype(x))
+    return _vector_norm(_widened(x), axis, keepdims, power).astype(float_dtype(x))
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.astype(at_least_float32(float_dtype(x)))
 
 
 def _vector_norm(
@@ -119,7 +123,7 @@ def _vector_norm(
     if power == 2:
         return sqrt((x * x).sum(axis, keepdims=keepdims))
     if power == 0:
-        return (x != 0).astype(FLOAT32).sum(axis, keepdims=keepdims)
+        return (x != 0).astype(x.dtype).sum(axis, keepdims=keepdims)
     if power == 1 or (power == math.inf and not x.size):
         return abs(x).sum(axis, keepdims=keepdims)
     if math.isinf(power):
@@ -150,6 +154,6 @@ def _matrix_norm(x: Tensor, rows: int, columns: int, *, keepdims: bool, ord: Ord
             "call NumPy on x.numpy()"
         )
     first, second = (rows, columns) if abs(ord) == 1 else (columns, rows)
-    sums = _vector_norm(x.astype(FLOAT32), first, True, 1)
+    sums = _vector_norm(_widened(x), first, True, 1)
     extremes = _vector_norm(sums, second, True, ord * math.inf).astype(float_dtype(x))
     return extremes if flag("keepdims", keepdims) else extremes.squeeze((rows, columns))

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from vkops._arguments import UNBOUNDED, RoundingMode, Shape, activation_bounds, choice
 from vkops._dtypes import (
     BOOL,
+    FLOAT32,
     INT16,
     INT32,
     INT64,
@@ -17,7 +18,7 @@ from vkops._dtypes import (
     as_dtype,
     is_float,
     is_integer,
-    is_long,
+    is_wide,
     promote,
 )
 from vkops._errors import DTypeError, QuantError
@@ -94,9 +95,6 @@ def check_arithmetic(
 
 
 def _refuse_unfit_dtypes(x: Spec, w: Spec, bias: Spec | None) -> None:
-    for operand in (x, w, bias if x.quant is None else None):
-        if operand is not None and is_long(operand.dtype):
-            raise DTypeError(f"products take no {operand.dtype}; convert it with astype")
     for operand in (x, bias, None if w.quant and is_float(x.dtype) else w):
         if operand is not None and is_compressed(operand):
             raise DTypeError(
@@ -137,20 +135,27 @@ def _plain_dtype(x: Spec, w: Spec, bias: Spec | None, options: Options) -> DType
     if bias is not None and bias.quant is not None:
         raise QuantError("a quantized bias needs quantized operands; dequantize it")
     asked = None if options.dtype is None else as_dtype(options.dtype)
-    if is_float(x.dtype) or is_float(w.dtype):
-        if asked is not None and not is_float(asked):
-            raise DTypeError(f"a float product gives floats, not {asked}; use astype")
-        return promote(x.dtype, w.dtype) if asked is None else asked
+    is_real = is_float(x.dtype) or is_float(w.dtype)
+    if asked is not None:
+        check_kinds(FLOAT32 if is_real else INT32, asked)
+        if is_wide(asked):
+            raise DTypeError(f"the sums have 32 bits; for {asked}, convert the result with astype")
+    if is_real:
+        common = promote(x.dtype, w.dtype) if asked is None else asked
+        return FLOAT32 if is_wide(common) else common
     for operand in (x, w):
-        if operand.dtype in (BOOL, UINT32):
+        if operand.dtype == UINT32 or x.dtype == w.dtype == BOOL:
             raise DTypeError(f"sums are int32, so {operand.dtype} operands need astype first")
     if bias is not None and (is_float(bias.dtype) or bias.dtype == UINT32):
         raise DTypeError(f"sums are int32, so a {bias.dtype} bias needs astype first")
-    if asked is not None and is_long(asked):
-        raise DTypeError(f"sums are int32; for {asked}, convert the result with astype")
-    if asked is not None and not is_integer(asked):
-        raise DTypeError(f"an integer product gives integers, not {asked}; use astype")
     return INT32 if asked is None else asked
+
+
+def check_kinds(sums: DType, asked: DType) -> None:
+    if is_float(sums) and not is_float(asked):
+        raise DTypeError(f"a float product gives floats, not {asked}; use astype")
+    if not is_float(sums) and not is_integer(asked) and asked != sums:
+        raise DTypeError(f"an integer product gives integers, not {asked}; use astype")
 
 
 def _product_scales(x: Spec, w: Spec, channel_axis: int | None) -> Array:

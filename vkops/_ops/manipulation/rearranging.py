@@ -14,7 +14,7 @@ from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import arange, ones, zeros_like
+from vkops._ops.creation.basic import arange, ones, positions, zeros_like
 from vkops._ops.creation.from_data import array
 from vkops._ops.decorators import array_op, op
 from vkops._ops.engine import apply
@@ -229,7 +229,7 @@ def insert(x: TensorLike, index: TensorLike, values: TensorLike, axis: int | Non
         return concatenate([before, block, after], axis)
     keys = broadcast_to(as_tensor(places, device), count)
     # The sort is stable, so each new slice comes before the old one that has its position.
-    keys = concatenate([where(keys < 0, keys + length, keys), arange(length, device=device)])
+    keys = concatenate([where(keys < 0, keys + length, keys), positions(length, device)])
     return taken(concatenate([block, x], axis), argsort(keys), axis)
 
 

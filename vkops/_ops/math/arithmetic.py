@@ -16,7 +16,7 @@ from vkops._arguments import (
     broadcast_shapes,
     choice,
 )
-from vkops._dtypes import BOOL, FLOAT32, INT8, INT64, DType, as_dtype, is_float, promote
+from vkops._dtypes import BOOL, FLOAT64, INT8, INT64, DType, as_dtype, is_float, promote
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.elementwise import quantized
 from vkops._kernels.elementwise.codes import Op
@@ -137,7 +137,7 @@ def divide(
     out_quant: Quant | None = None,
     **output: Unpack[MaskedOutput],
 ) -> Tensor:
-    """`a / b`; float32 for plain integers. The arguments are those of `add`.
+    """`a / b`; float64 for plain integers. The arguments are those of `add`.
 
     >>> vk.divide([1, 3], 2).tolist()
     [0.5, 1.5]
@@ -272,7 +272,7 @@ def _from_host(
     beside = a if type(a) is Tensor else b if type(b) is Tensor else None
     if like is None or not is_float(like):
         integers = beside is not None and not is_float(beside.dtype)
-        like = FLOAT32 if name == "divide" and integers else None
+        like = FLOAT64 if name == "divide" and integers else None
     saturates = isinstance(overflow, str) and overflow == "saturate"
     pair = operand_pair(a, b, like=like, widens=saturates or dtype is not None)
     if dtype is None and saturates and int in (type(a), type(b)) and name != "divide":
@@ -313,7 +313,7 @@ def _check_binary(
 def _plain_dtype(row: _Binary, dtypes: tuple[DType, DType], wanted: DType | None) -> DType:
     # Integers that are worked on as floats need no integer dtype that holds them both.
     as_floats = row.op == Op.DIVIDE or (wanted is not None and is_float(wanted))
-    common = FLOAT32 if as_floats and not any(map(is_float, dtypes)) else promote(*dtypes)
+    common = FLOAT64 if as_floats and not any(map(is_float, dtypes)) else promote(*dtypes)
     if wanted is not None and not as_floats and not any(map(is_float, dtypes)) and common != BOOL:
         common = INT64  # exact even for uint64 with a signed dtype
     if wanted is None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_index, flag, integer
-from vkops._dtypes import BOOL
+from vkops._dtypes import BOOL, FLOAT64
 from vkops._errors import ArgumentError
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import literal
@@ -22,7 +22,7 @@ from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import as_tensor, as_tensors, device_of
 from vkops._ops.quantization.checks import require_plain
-from vkops._ops.reductions import accumulating
+from vkops._ops.reductions import accumulating, double_product, is_double_product
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
@@ -105,6 +105,10 @@ def _cumulative(
     initial = flag("include_initial", include_initial)
     x = x if x.ndim else x.ravel()
     axis = 0 if axis is None else axis
+    if which == "prod" and is_double_product(x, dtype):
+        return double_product(
+            x, dtype, lambda x, which: apply(_check_scan, (x,), which, axis, FLOAT64, initial)
+        )
     return apply(_check_scan, (x,), which, axis, dtype, initial)
 
 

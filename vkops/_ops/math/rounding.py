@@ -9,7 +9,16 @@ import numpy as np
 
 from vkops import _arguments
 from vkops._arguments import activation_bounds, broadcast_shapes, integer
-from vkops._dtypes import UINT32, UINT64, integer_range, is_float, is_integer, is_long, promote
+from vkops._dtypes import (
+    UINT32,
+    UINT64,
+    at_least_float32,
+    integer_range,
+    is_float,
+    is_integer,
+    is_long,
+    promote,
+)
 from vkops._errors import ArgumentError, QuantError
 from vkops._kernels.elementwise.codes import Op
 from vkops._kernels.elementwise.expression import Literal, constant, operands
@@ -32,7 +41,6 @@ _CEIL = Unary(Op.CEIL, real(np.ceil), unchanged, keeps=("bool", "signed", "unsig
 _ROUND = Unary(Op.ROUND, real(np.rint), unchanged, keeps=("bool", "signed", "unsigned"))
 _TRUNC = Unary(Op.TRUNCATE, real(np.trunc), unchanged, keeps=("bool", "signed", "unsigned"))
 _RINT = Unary(Op.ROUND, real(np.rint))
-_MOST_DECIMALS = 38  # float32 holds no higher power of ten
 
 
 @ufunc
@@ -97,8 +105,9 @@ def round(
 
 def _check_round(x: Spec, decimals: int, out_quant: Quant | None) -> Task:
     decimals = integer("decimals", decimals)
-    if abs(decimals) > _MOST_DECIMALS:
-        raise ArgumentError(f"decimals must be between -38 and 38, not {decimals}")
+    held = at_least_float32(x.dtype)
+    if abs(decimals) > (most := int(math.log10(np.finfo(held).max))):
+        raise ArgumentError(f"decimals must be between -{most} and {most}, not {decimals}")
     if decimals == 0:
         return _ROUND.check(x, out_quant)
     if x.quant is not None:
@@ -107,7 +116,7 @@ def _check_round(x: Spec, decimals: int, out_quant: Quant | None) -> Task:
     power = 10 ** abs(decimals)
     if is_float(x.dtype):
         rounding = Op.ROUND_TO_DECIMALS if decimals > 0 else Op.ROUND_TO_MULTIPLE
-        unit = constant(np.array(float(power), np.float32))
+        unit = constant(np.array(float(power), held))
     elif decimals > 0:
         return Alias(x)
     elif power < 2**32:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from vkops._arguments import Axes, axis_index, axis_indices, choice, real
-from vkops._dtypes import FLOAT32, promote
+from vkops._dtypes import BOOL, FLOAT64, INT32, UINT32, at_least_float32, is_wide, promote
 from vkops._errors import ArgumentError, ShapeError
 from vkops._ops.decorators import op
 from vkops._ops.indexing.take import taken
+from vkops._ops.linalg.wide import check_windows, wide_product
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.padding import pad
@@ -64,12 +65,13 @@ def trapezoid(
     """
     y, *places = plain_operands(y) if x is None else plain_operands(y, x)
     dtype, along = float_dtype(y, *places), axis_index(axis, y.ndim)
+    held = at_least_float32(dtype)
     widths: TensorLike = dx
     if places and places[0].ndim == 1:
-        widths = diff(places[0].astype(FLOAT32)).reshape(-1, *[1] * (y.ndim - 1 - along))
+        widths = diff(places[0].astype(held)).reshape(-1, *[1] * (y.ndim - 1 - along))
     elif places:
-        widths = diff(places[0].astype(FLOAT32), axis=axis)
-    y = y.astype(FLOAT32)
+        widths = diff(places[0].astype(held), axis=axis)
+    y = y.astype(held)
     areas = (_part(y, along, 1, None) + _part(y, along, 0, -1)) * widths
     return (areas.sum(axis) / 2).astype(dtype)
 
@@ -91,9 +93,13 @@ def convolve(
         raise ShapeError(f"shapes {shorter.shape} and {longer.shape} must be filled vectors'")
     reach = shorter.size - 1
     borders = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
-    signal = pad(longer.ravel(), borders[choice("mode", mode, borders)]).reshape(1, 1, -1, 1)
-    taps = flip(shorter).reshape(1, 1, -1, 1)
-    return conv2d(signal, taps, dtype=promote(signal.dtype, taps.dtype)).ravel()
+    signal = pad(longer.ravel(), borders[choice("mode", mode, borders)])
+    taps, dtype = flip(shorter).ravel(), promote(longer.dtype, shorter.dtype)
+    if is_wide(dtype):
+        return wide_product(check_windows, signal, taps, dtype)
+    if dtype in (BOOL, UINT32):  # sums that wrap are the same if signed
+        return convolve(longer.astype(INT32), shorter.astype(INT32), mode).astype(dtype)
+    return conv2d(signal.reshape(1, 1, -1, 1), taps.reshape(1, 1, -1, 1), dtype=dtype).ravel()
 
 
 @op
@@ -118,14 +124,14 @@ def interp(
     left: TensorLike | None = None,
     right: TensorLike | None = None,
 ) -> Tensor:
-    """The float32 values at `x` of the line through the points `(xp, fp)`, where `xp` rises.
+    """The float64 values at `x` of the line through the points `(xp, fp)`, where `xp` rises.
 
     Before and after those points it is `left` and `right`, or else the nearest point's value.
 
     >>> vk.interp([0.5, 9], [0, 1], [10, 20]).tolist()
     [15.0, 20.0]
     """
-    x, xp, fp = (each.astype(FLOAT32) for each in plain_operands(x, xp, fp))
+    x, xp, fp = (each.astype(FLOAT64) for each in plain_operands(x, xp, fp))
     if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
         raise ShapeError(f"xp and fp must be equally long vectors, not {xp.shape} and {fp.shape}")
     after = searchsorted(xp, x, "right")  # past the end, `taken` reads the last point

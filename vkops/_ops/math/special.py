@@ -8,7 +8,7 @@ from typing import Protocol, Unpack
 import numpy as np
 
 from vkops._arguments import broadcast_shapes
-from vkops._dtypes import FLOAT32, as_float, promote
+from vkops._dtypes import as_float, at_least_float32, promote
 from vkops._errors import QuantError
 from vkops._kernels.elementwise import tables
 from vkops._kernels.elementwise.codes import Domain, Op
@@ -128,7 +128,7 @@ def rsqrt(
 
 @ufunc
 def sin(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
-    """The sine of radians, within 4 ulp or 1e-7. A quantized `x` needs `out_quant`.
+    """The sine of radians. A quantized `x` needs `out_quant`.
 
     >>> round(vk.sin(vk.pi / 6).item(), 4)
     0.5
@@ -138,7 +138,7 @@ def sin(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[Maske
 
 @ufunc
 def cos(x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]) -> Tensor:
-    """The cosine of radians, within 4 ulp or 1e-7. A quantized `x` needs `out_quant`.
+    """The cosine of radians. A quantized `x` needs `out_quant`.
 
     >>> round(vk.cos(vk.pi / 3).item(), 4)
     0.5
@@ -190,7 +190,7 @@ def copysign(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Te
 def nextafter(a: TensorLike, b: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     """The float next to `a` in the direction of `b`, with broadcasting.
 
-    >>> vk.nextafter(1.0, 2.0).item() == 1 + 2**-23
+    >>> vk.nextafter(1.0, 2.0).item() == 1 + 2**-52
     True
     """
     return _of_floats(Op.NEXT_AFTER, a, b)
@@ -233,7 +233,8 @@ def rad2deg(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
 
 def _scaled(x: TensorLike, factor: float) -> Tensor:
     (x,) = plain_operands(x)
-    return multiply(x.astype(FLOAT32), factor).astype(as_float(x.dtype))
+    dtype = as_float(x.dtype)
+    return multiply(x.astype(at_least_float32(dtype)), factor).astype(dtype)
 
 
 # Other names, from NumPy and the Array API.

@@ -5,13 +5,23 @@ from __future__ import annotations
 import math
 import operator
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_index, broadcast_shapes, flag, real
-from vkops._dtypes import FLOAT32, INT16, DType, as_dtype, integer_range, is_float, promote
+from vkops._dtypes import (
+    FLOAT32,
+    FLOAT64,
+    INT16,
+    DType,
+    as_dtype,
+    integer_range,
+    is_float,
+    is_long,
+    promote,
+)
 from vkops._errors import ArgumentError, DTypeError
 from vkops._kernels.elementwise import predicates, quantized, tables
 from vkops._kernels.elementwise.codes import Op
@@ -24,9 +34,11 @@ from vkops._kernels.reduce.softmax import Softmax
 from vkops._kernels.task import Task
 from vkops._ops.decorators import MaskedOutput, op, ufunc
 from vkops._ops.engine import apply
+from vkops._ops.logic import where
 from vkops._ops.math.rounding import check_clamp
+from vkops._ops.math.special import exp, log1p
 from vkops._ops.math.unary import Unary
-from vkops._ops.operands import as_tensor, operand_pair, without_longs
+from vkops._ops.operands import as_tensor, operand_pair
 from vkops._ops.quantization.checks import (
     check_quants,
     quantized_result,
@@ -199,7 +211,10 @@ def softmax(
     >>> vk.softmax([0.0, 0.0, -np.inf]).tolist()
     [0.5, 0.5, 0.0]
     """
-    x = without_longs(as_tensor(x))
+    x = _scores(x)
+    if _is_double(x, dtype):
+        shares = exp(_shifted(x, axis, beta, dtype, out_quant))
+        return (shares / shares.sum(axis, keepdims=True)).astype(dtype or FLOAT64)
     result = apply(_check_softmax, (x,), axis, beta, dtype, out_quant)
     if out_quant is None:
         return result
@@ -207,6 +222,27 @@ def softmax(
     if (result.quant, result.dtype) == (out_quant, wanted):
         return result
     return requantize(result, out_quant, wanted)
+
+
+def _scores(value: TensorLike) -> Tensor:
+    x = as_tensor(value)
+    return x.astype(FLOAT32) if is_long(x.dtype) else x
+
+
+def _is_double(x: Tensor, dtype: DTypeLike | None) -> bool:
+    return x.quant is None and (
+        x.dtype == FLOAT64 or (dtype is not None and as_dtype(dtype) == FLOAT64)
+    )
+
+
+def _shifted(x: Tensor, axis: int, beta: float, *options: Any) -> Tensor:
+    """`beta * x` less its largest value, in float64, which the kernel lacks."""
+    _check_softmax(x.spec, axis, beta, *options)
+    x = x.astype(FLOAT64)
+    if not x.size:
+        return x
+    shifted = x - (x.min if beta < 0 else x.max)(axis, keepdims=True)
+    return shifted if beta == 1 else shifted * real("beta", beta)
 
 
 def _check_softmax(
@@ -233,7 +269,14 @@ def log_softmax(x: TensorLike, axis: int = -1, *, dtype: DTypeLike | None = None
     >>> vk.log_softmax([0.0, -1000.0]).tolist()
     [0.0, -1000.0]
     """
-    return apply(_check_log_softmax, (without_longs(as_tensor(x)),), axis, dtype)
+    x = _scores(x)
+    if _is_double(x, dtype):
+        shifted = _shifted(x, axis, 1.0, dtype, None)
+        # The largest score's own term stays out of the sum, which would round the others away.
+        rest = where(shifted == 0, 0, exp(shifted)).sum(axis, keepdims=True)
+        rest = rest + ((shifted == 0).sum(axis, keepdims=True) - 1)
+        return (shifted - log1p(rest)).astype(dtype or FLOAT64)
+    return apply(_check_log_softmax, (x,), axis, dtype)
 
 
 def _check_log_softmax(x: Spec, axis: object, dtype: DTypeLike | None) -> Softmax:

@@ -13,11 +13,12 @@ from vkops._dtypes import BOOL, INT32, is_float, is_integer, promote
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.attention import QUAD, Attention, Operand
 from vkops._kernels.dispatch import round_up
+from vkops._ops.declared import singles
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.manipulation.shape import broadcast_to
-from vkops._ops.operands import as_tensors, host_array
+from vkops._ops.operands import host_array
 from vkops._ops.quantization.checks import require_plain
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
@@ -58,7 +59,7 @@ def attention(
     [[[2.0], [3.0]]]
     """
     given = [each for each in (mask, length) if each is not None]
-    q, k, v, *extras = as_tensors(q, k, v, *given)
+    q, k, v, *extras = singles(q, k, v, *given)
     specs = q.spec, k.spec, v.spec
     require_plain(*specs, *(each.spec for each in extras))
     batch, size, value_size = _batch(*specs), q.shape[-1], v.shape[-1]

@@ -64,7 +64,7 @@ def non_max_suppression(
     )
     boxes, scores = as_tensors(boxes, scores)
     indices, _ = suppressed(boxes, scores, max_outputs, rules)
-    return Picks(indices, (indices >= 0).sum(-1))
+    return Picks(indices, (indices >= 0).sum(-1, INT32))
 
 
 def suppressed(boxes: Tensor, scores: Tensor, max_outputs: int, rules: Rules) -> list[Tensor]:

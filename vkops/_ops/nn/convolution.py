@@ -24,7 +24,8 @@ from vkops._arguments import (
 from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.product import Product
-from vkops._ops.creation.basic import arange
+from vkops._ops.creation.basic import positions
+from vkops._ops.declared import singles
 from vkops._ops.decorators import op
 from vkops._ops.engine import derived
 from vkops._ops.indexing.take import taken
@@ -48,7 +49,7 @@ from vkops._ops.nn.windows import (
     unfolded,
     window_axes,
 )
-from vkops._ops.operands import as_tensors, device_of
+from vkops._ops.operands import device_of
 from vkops._ops.quantization.checks import followed
 from vkops._quant import Quant
 from vkops._spec import Spec
@@ -485,8 +486,8 @@ def transposed_over_many_axes(
         x.shape[1:-1], w.shape[1:-1], stride, padding, dilation, output_shape
     )
     # The layer of x that each tap brings to each layer of the result, or else one of zeros.
-    taps = arange(first.taps, device=device_of(x)) * first.dilation
-    starts = arange(first.extent + extra, device=device_of(x))[:, None] + first.before - taps
+    taps = positions(first.taps, device_of(x)) * first.dilation
+    starts = positions(first.extent + extra, device_of(x))[:, None] + first.before - taps
     is_hit = (starts >= 0) & (starts % first.stride == 0)
     sources = where(is_hit, starts // first.stride, x.shape[1]).clip(0, x.shape[1])
     layers = taken(pad(x, [(0, int(axis == 1)) for axis in range(x.ndim)]), sources, 1)
@@ -499,7 +500,7 @@ def transposed_over_many_axes(
 
 def _volumes(x: TensorLike, w: TensorLike, groups: int, layout: str) -> tuple[Tensor, Tensor, bool]:
     """x with its channels last, w, and whether they came first."""
-    x, w = as_tensors(x, w)
+    x, w = singles(x, w)
     first = is_channels_first(x.shape, layout, 3)
     if w.ndim != 5:
         raise ShapeError(f"w must be [out, depth, height, width, in / groups], not {w.shape}")
@@ -509,12 +510,12 @@ def _volumes(x: TensorLike, w: TensorLike, groups: int, layout: str) -> tuple[Te
 
 def _by_layer(convolve: Any, layers: Tensor, w: Tensor, bias: Any, **options: Any) -> Tensor:
     """`layers` is [batch, positions, taps, ..., channels]."""
-    batch, positions, *rest = layers.shape
+    batch, count, *rest = layers.shape
     groups = options["groups"]
-    planes = _taps_as_channels(layers.reshape(batch * positions, *rest), groups)
+    planes = _taps_as_channels(layers.reshape(batch * count, *rest), groups)
     flat = derived(w, _taps_as_channels, lambda: _taps_as_channels(w, 1))
     result: Tensor = convolve(planes, flat, bias, **options)
-    return result.reshape(batch, positions, *result.shape[1:])
+    return result.reshape(batch, count, *result.shape[1:])
 
 
 def _taps_as_channels(x: Tensor, groups: int) -> Tensor:

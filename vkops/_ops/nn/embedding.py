@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_index, integer
 from vkops._dtypes import FLOAT32, FOUR_BIT_DTYPES, as_dtype
 from vkops._errors import QuantError, ShapeError
 from vkops._kernels.common import ceil_div
-from vkops._ops.creation.basic import arange
+from vkops._ops.creation.basic import positions
 from vkops._ops.decorators import op
 from vkops._ops.indexing.take import (
     blame_for,
@@ -70,7 +71,7 @@ def _of_blocks(table: Tensor, quant: Quant, picks: Tensor, blocks: int) -> list[
     words = taken(scales_of(table, lines=len(table)), picks, 0)
     scales, zeros = words.view(FLOAT32)[:, :blocks, None, None], quant.zero_point
     if isinstance(zeros, int):
-        return list(as_tensors(scales, zeros))
+        return list(as_tensors(scales, np.int32(zeros)))
     stored = words.view(FOUR_BIT_DTYPES.get(table.dtype, table.dtype))
     first = blocks * words.dtype.itemsize // stored.dtype.itemsize
     return [scales, stored[:, first : first + blocks, None, None]]
@@ -90,6 +91,6 @@ def one_hot(
     wanted = as_tensor(indices if isinstance(indices, Tensor) else host_indices(indices))
     check_index_dtype(wanted.spec)
     axis = axis_index(axis, wanted.ndim + 1)
-    classes = arange(integer("depth", depth, minimum=0), device=device_of(wanted))
+    classes = positions(integer("depth", depth, minimum=0), device_of(wanted))
     classes = classes.reshape(classes.size, *[1] * (wanted.ndim - axis))
     return (expand_dims(wanted, axis) == classes).astype(dtype)

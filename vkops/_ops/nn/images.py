@@ -19,6 +19,7 @@ from vkops._kernels.layout.remap import remap
 from vkops._kernels.reduce.codes import Blend
 from vkops._kernels.reduce.images import LONGEST_SIDE, Resizing
 from vkops._kernels.task import Task
+from vkops._ops.declared import single
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply
 from vkops._ops.manipulation.padding import Widths, fill_bytes, width_pairs
@@ -62,7 +63,7 @@ def resize(
     [0.0, 1.0, 3.0, 4.0]
     """
     attributes = size, method, align_corners, half_pixel_centers, layout, out_quant
-    return requantized(apply(_check_resize, (as_tensor(x),), *attributes), out_quant)
+    return requantized(apply(_check_resize, (single(x),), *attributes), out_quant)
 
 
 def _check_resize(

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Shape, axis_index, axis_indices, integer, real
-from vkops._dtypes import FLOAT32, as_dtype
-from vkops._errors import ArgumentError, ShapeError
+from vkops._dtypes import FLOAT32, DType, as_dtype, is_float, is_wide
+from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.reduce.norm import LONGEST_LINE, Norm
 from vkops._kernels.reduce.teams import Lines
 from vkops._ops.decorators import op
@@ -19,7 +19,7 @@ from vkops._ops.engine import apply
 from vkops._ops.math.special import rsqrt, sqrt
 from vkops._ops.nn.activations import float_output
 from vkops._ops.nn.pooling import reduce_window
-from vkops._ops.operands import as_tensors, float_dtype, plain_operands, without_longs
+from vkops._ops.operands import as_tensors, plain_operands
 from vkops._ops.quantization.checks import require_plain
 from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
@@ -47,7 +47,7 @@ def layer_norm(
 
     The mean and the variance are those along `axis`, which is one axis or several. `weight` and
     `bias` have the sizes of those axes, in x's order. The result has x's dtype, or float32 if x
-    holds integers, unless `dtype` names another float.
+    holds integers or float64, unless `dtype` names another float.
 
     >>> vk.layer_norm([[1.0, 3.0], [50.0, 10.0]], epsilon=0).tolist()
     [[-1.0, 1.0], [1.0, -1.0]]
@@ -93,7 +93,7 @@ def batch_norm(
     [[1.0, 2.0]]
     """
     x, *given = plain_operands(x, mean, variance, *(v for v in (weight, bias) if v is not None))
-    output = float_output(x.spec, None if dtype is None else as_dtype(dtype))
+    output = _output(x.spec, None if dtype is None else as_dtype(dtype))
     channels = x.shape[axis := axis_index(axis, x.ndim)]
     if any(each.shape != (channels,) for each in given):
         shapes = ", ".join(str(each.shape) for each in given)
@@ -127,7 +127,13 @@ def local_response_norm(
     window = [reach if each == axis else 1 for each in range(x.ndim)]
     sums = reduce_window(values * values, "sum", window, padding="same")
     energy = sums * (real("alpha", alpha) / count) + real("bias", bias)
-    return (values * energy ** -real("beta", beta)).astype(float_dtype(x))
+    return (values * energy ** -real("beta", beta)).astype(_output(x.spec, None).dtype)
+
+
+def _output(x: Spec, dtype: DType | None) -> Spec:
+    if dtype is not None and is_wide(dtype) and is_float(dtype):
+        raise DTypeError(f"a norm computes in float32; for {dtype}, convert the result with astype")
+    return float_output(x, FLOAT32 if dtype is None and is_wide(x.dtype) else dtype)
 
 
 def _epsilon(value: object) -> float:
@@ -140,7 +146,7 @@ def _normalized(
     x: TensorLike, weight: Any, bias: Any, axis: Any, epsilon: Any, dtype: Any, *, centred: bool
 ) -> Tensor:
     given = as_tensors(x, *(each for each in (weight, bias) if each is not None))
-    operands = list(map(without_longs, given))
+    operands = [each.astype(FLOAT32) if is_wide(each.dtype) else each for each in given]
     form, shape = _Form(centred, weight is not None, bias is not None), operands[0].shape
     axes = sorted(axis_indices(axis, len(shape)))
     adjacent = not axes or axes[-1] - axes[0] < len(axes)
@@ -178,7 +184,7 @@ def _check(x: Spec, *arguments: Any) -> Norm:
     outer = math.prod(x.shape[: axes[0]]) if axes else x.size
     inner = math.prod(x.shape[axes[-1] + 1 :]) if axes else 1
     return Norm(
-        float_output(x, None if dtype is None else as_dtype(dtype)),
+        _output(x, None if dtype is None else as_dtype(dtype)),
         x.dtype,
         parameters[0].dtype if form.weighted else None,
         parameters[-1].dtype if form.biased else None,

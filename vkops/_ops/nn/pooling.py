@@ -16,13 +16,14 @@ from vkops._arguments import (
     flag,
     integers,
 )
-from vkops._dtypes import FLOAT32, INT64, is_float, is_long, value_range
+from vkops._dtypes import FLOAT32, INT64, at_least_float32, is_float, is_long, value_range
 from vkops._errors import LimitError, ShapeError
 from vkops._kernels.reduce.images import LONGEST_WINDOW, Pooling, Slide
 from vkops._kernels.reduce.reduction import Reduction
 from vkops._kernels.reduce.teams import Folding, averaging, extreme
 from vkops._kernels.task import Task
-from vkops._ops.creation.basic import arange, ones, zeros_like
+from vkops._ops.creation.basic import ones, positions, zeros_like
+from vkops._ops.declared import single
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply
 from vkops._ops.indexing.assignment import put_along_axis
@@ -82,7 +83,7 @@ def average_pool2d(
     3.0
     """
     window = 2, size, stride, padding, dilation, layout
-    return _pooled("average", as_tensor(x), *window, activation, out_quant)
+    return _pooled("average", single(x), *window, activation, out_quant)
 
 
 @op
@@ -108,7 +109,7 @@ def max_pool2d(
     [6, 1]
     """
     window = 2, size, stride, padding, dilation, layout
-    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
+    return _max_pooled(single(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -125,7 +126,7 @@ def average_pool1d(
 ) -> Tensor:
     """`average_pool2d` for sequences, with the `layout` and `padding` of `conv1d`."""
     window = 1, size, stride, padding, dilation, layout
-    return _pooled("average", as_tensor(x), *window, activation, out_quant)
+    return _pooled("average", single(x), *window, activation, out_quant)
 
 
 @op
@@ -142,7 +143,7 @@ def average_pool3d(
 ) -> Tensor:
     """`average_pool2d` for volumes, with the depth before the height and the width."""
     window = 3, size, stride, padding, dilation, layout
-    return _pooled("average", as_tensor(x), *window, activation, out_quant)
+    return _pooled("average", single(x), *window, activation, out_quant)
 
 
 @op
@@ -160,7 +161,7 @@ def max_pool1d(
 ) -> Any:
     """`max_pool2d` for sequences, with the `layout` and `padding` of `conv1d`."""
     window = 1, size, stride, padding, dilation, layout
-    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
+    return _max_pooled(single(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -178,7 +179,7 @@ def max_pool3d(
 ) -> Any:
     """`max_pool2d` for volumes, with the depth before the height and the width."""
     window = 3, size, stride, padding, dilation, layout
-    return _max_pooled(as_tensor(x), return_indices, *window, activation, out_quant)
+    return _max_pooled(single(x), return_indices, *window, activation, out_quant)
 
 
 @op
@@ -232,7 +233,9 @@ def reduce_window(
     (x,), name = plain_operands(x), choice("reduction", reduction, ("sum", "prod", "min", "max"))
     window = per_axis("size", size, x.ndim, minimum=1)
     paths = stated_axes(x.shape, window, stride, padding, dilation)
-    wide = x.astype(FLOAT32) if is_float(x.dtype) and name in ("sum", "prod") else x
+    wide = (
+        x.astype(at_least_float32(x.dtype)) if is_float(x.dtype) and name in ("sum", "prod") else x
+    )
     return _reduced(wide, name, paths, 0).astype(x.dtype)
 
 
@@ -242,7 +245,8 @@ def _reduced(x: Tensor, name: str, paths: Sequence[WindowAxis], first_axis: int)
     fill = {"sum": 0, "prod": 1, "min": highest, "max": lowest}[name]
     for axis, path in enumerate(paths, first_axis):
         if path != WindowAxis(path.extent, 1, 1, path.dilation, 0, 0):
-            x = getattr(unfolded(x, axis, path, fill), name)(axis + 1).astype(x.dtype)
+            options = {"dtype": x.dtype} if name in ("sum", "prod") else {}
+            x = getattr(unfolded(x, axis, path, fill), name)(axis + 1, **options)
     return x
 
 
@@ -305,8 +309,14 @@ def _maxima_and_indices(x: Tensor, rank: int, *arguments: Any) -> tuple[Tensor, 
     *window, activation, out_quant = arguments
     check_quants(x.spec, out_quant)
     paths, first = _paths(x, rank, *window)
-    sizes, maxima = x.shape[first:][:rank], x.stored
-    places = arange(math.prod(sizes), device=device_of(x))
+    maxima, places = maxima_and_places(x.stored, paths, first)
+    return _finished(maxima, x, activation, out_quant), places
+
+
+def maxima_and_places(x: Tensor, paths: Sequence[WindowAxis], first: int) -> tuple[Tensor, Tensor]:
+    """Of windows over the axes from `first` on, which is 1 or 2."""
+    sizes, maxima = x.shape[first:][: len(paths)], x
+    places = positions(math.prod(sizes), device_of(x))
     places = places.reshape(*[1] * first, *sizes, *[1] * (2 - first))
     for axis, path in enumerate(paths, first):
         windows = unfolded(maxima, axis, path, value_range(x.dtype)[0])
@@ -314,7 +324,7 @@ def _maxima_and_indices(x: Tensor, rank: int, *arguments: Any) -> tuple[Tensor, 
         is_largest = (windows == maxima) | (windows != windows)
         places = where(is_largest, unfolded(places, axis, path, _NO_CELL), _NO_CELL).min(axis + 1)
         maxima = maxima.squeeze(axis + 1)
-    return _finished(maxima, x, activation, out_quant), places
+    return maxima, places
 
 
 def _finished(stored: Tensor, x: Tensor, activation: Activation, out_quant: Quant | None) -> Tensor:

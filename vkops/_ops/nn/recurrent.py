@@ -9,6 +9,7 @@ from vkops._arguments import choice, flag, real
 from vkops._dtypes import is_float, is_integer
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.creation.basic import zeros
+from vkops._ops.declared import single
 from vkops._ops.decorators import op
 from vkops._ops.engine import alias
 from vkops._ops.linalg.matmul import linear
@@ -16,7 +17,7 @@ from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import split, stack
 from vkops._ops.nn.activations import sigmoid, tanh
 from vkops._ops.nn.norms import layer_norm
-from vkops._ops.operands import as_tensor, device_of
+from vkops._ops.operands import device_of
 from vkops._tensor import Tensor, TensorLike
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
@@ -56,7 +57,7 @@ def rnn(
     >>> outputs.tolist(), last.tolist()
     ([[[1.0], [12.0]]], [[12.0]])
     """
-    layer = _Layer(as_tensor(x, device_of(w, r, state)), w, bias, 1, time_major)
+    layer = _Layer(single(x, device_of(w, r, state)), w, bias, 1, time_major)
     from_state = layer.product("r", r)
 
     def step(sums: Tensor, h: Tensor) -> list[Tensor]:
@@ -92,7 +93,7 @@ def gru(
     >>> outputs.shape, last.shape
     ((2, 5, 4), (2, 4))
     """
-    layer = _Layer(as_tensor(x, device_of(w, r, state)), w, bias, 3, time_major)
+    layer = _Layer(single(x, device_of(w, r, state)), w, bias, 3, time_major)
     gate, squash = _functions(activations, 2)
     cut, resets_product = 2 * layer.size, flag("reset_after", reset_after)
     matrices = split(layer.matrix("r", r), [cut])
@@ -149,7 +150,7 @@ def lstm(
     gates = ["input", "forget", "candidate", "output"]
     if coupled is not None:
         gates.remove(choice("coupled", coupled, gates[:2]))
-    x = as_tensor(x, device_of(w, r))
+    x = single(x, device_of(w, r))
     layer = _Layer(x, w, bias if norm is None else None, len(gates), time_major)
     open_by, squash, squash_cell = _functions(activations, 3)
     if not isinstance(state, list | tuple) or len(state) != 2 or len(peepholes) != 3:
@@ -201,10 +202,11 @@ class _Layer:
             raise DTypeError(f"x must hold floats, not {x.dtype}; use astype or vk.dequantize")
         self._axis, self._gates = int(not flag("time_major", time_major)), gates
         self._device = device_of(x)
+        bias = None if bias is None else single(bias, self._device)
         if callable(w):
             self._sums = w(x) if bias is None else w(x) + bias
         else:
-            self._sums = linear(x, w, bias)
+            self._sums = linear(x, single(w, self._device), bias)
         self.size, spare = divmod(self._sums.shape[-1], gates)
         if spare:
             raise ShapeError(f"w needs {gates} gates of as many rows, not {self._sums.shape[-1]}")
@@ -224,7 +226,7 @@ class _Layer:
     def function(self, weights: Weights) -> Function:
         if callable(weights):
             return weights
-        matrix = as_tensor(weights, self._device)
+        matrix = single(weights, self._device)
         return lambda h: linear(h, matrix)
 
     def product(self, name: str, weights: Weights, width: int | None = None) -> Function:
@@ -245,7 +247,7 @@ class _Layer:
         return unrolled(step, self._sums, states, self._axis, flag("reverse", reverse), ends)
 
     def _shaped(self, name: str, given: TensorLike, shape: tuple[int, ...]) -> Tensor:
-        if (found := as_tensor(given, self._device)).shape != shape:
+        if (found := single(given, self._device)).shape != shape:
             raise ShapeError(f"{name} needs shape {shape}, not {found.shape}")
         return found
 

@@ -10,7 +10,7 @@ from vkops._arguments import Shape, choice, integers, is_sequence
 from vkops._dtypes import BOOL, is_float
 from vkops._errors import ArgumentError, DTypeError, LimitError, ShapeError
 from vkops._kernels.reduce.images import Planes
-from vkops._ops.creation.basic import arange
+from vkops._ops.creation.basic import positions
 from vkops._ops.indexing.take import taken
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.operands import device_of
@@ -195,7 +195,7 @@ def _pads(padding: Any, extents: Shape, spans: Shape, strides: Shape) -> list[Pa
 
 def window_cells(path: WindowAxis, device: Device | None = None) -> Tensor:
     """The place in the padded axis that each position's taps read, as [positions, taps]."""
-    starts, taps = (arange(max(n, 0), device=device) for n in (path.positions, path.taps))
+    starts, taps = (positions(max(n, 0), device) for n in (path.positions, path.taps))
     return starts[:, None] * path.stride + taps * path.dilation
 
 

@@ -17,6 +17,7 @@ from vkops._kernels.elementwise.quantized import Result, scaled
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
 from vkops._ops.creation.from_data import asarray
+from vkops._ops.declared import single
 from vkops._ops.decorators import array_op, op
 from vkops._ops.engine import apply, takes_compressed
 from vkops._ops.operands import as_tensor
@@ -96,7 +97,7 @@ def quantize(
     >>> vk.quantize([0.25, 0.75, 99.0], vk.Quant(0.5), "int4", rounding="onnx").tolist()
     [0, 2, 7]
     """
-    x, even = as_tensor(x), choice("rounding", rounding, ("litert", "onnx")) == "onnx"
+    x, even = single(x), choice("rounding", rounding, ("litert", "onnx")) == "onnx"
     if as_dtype(dtype) in FOUR_BIT_DTYPES or getattr(quant, "block_size", None):
         return quantized_from(x, _quantized(x.spec, quant, dtype), ties_to_even=even)
     return apply(_check_quantize, (x,), quant, dtype, even)

@@ -12,7 +12,7 @@ from vkops._errors import IndexRangeError, ModelError, ShapeError
 from vkops._model.operators import Series, Value, Visit, integer, integers, truth
 from vkops._tensor import Tensor
 from vkops.onnx._ops.layout import cut
-from vkops.onnx._ops.table import Sizes, axis_of, opset, row, tensor_of
+from vkops.onnx._ops.table import Sizes, axis_of, opset, row
 
 
 @row("If", static=(0,))
@@ -52,7 +52,7 @@ def scan(
         raise ModelError(f"it cannot scan {num_scan_inputs} of {len(operands)} operands")
     values, sequences = list(operands[:-num_scan_inputs]), []
     for place, each in enumerate(operands[-num_scan_inputs:]):
-        x = vk.moveaxis(tensor_of(each), scan_input_axes[place] if scan_input_axes else 0, 0)
+        x = vk.moveaxis(vk.asarray(each), scan_input_axes[place] if scan_input_axes else 0, 0)
         sequences.append(x[::-1] if scan_input_directions and scan_input_directions[place] else x)
     if len(lengths := {len(each) for each in sequences}) > 1:
         raise ShapeError(f"its sequences differ in length: {sorted(lengths)}")
@@ -70,7 +70,7 @@ def scan(
 def _stacked(visit: Visit, rounds: Sequence[Sequence[Value]], first: int) -> list[Tensor]:
     """The body's outputs from `first` on, each with those of all rounds."""
     if rounds:
-        return [vk.stack(list(map(tensor_of, each))) for each in zip(*rounds, strict=True)]
+        return [vk.stack(list(map(vk.asarray, each))) for each in zip(*rounds, strict=True)]
     outputs = visit.node.subgraphs[0].outputs[first:]
     if not all(slot in visit.slots for slot in outputs):
         raise ShapeError("it has no rounds, and the file gives no types for what it collects")
@@ -110,7 +110,7 @@ def at(visit: Visit, sequence: Series, position: Array) -> Tensor:
 def insert(visit: Visit, sequence: Series, x: Value, position: Array | None = None) -> Series:
     items = _items(sequence)
     items.insert(
-        len(items) if position is None else _place(position, len(items), True), tensor_of(x)
+        len(items) if position is None else _place(position, len(items), True), vk.asarray(x)
     )
     return Series(tuple(items))
 
@@ -148,7 +148,7 @@ def map_(visit: Visit, first: Series, *others: Any) -> list[Series]:
     calls = zip(_items(first), *columns, visit.walk.iterations(), strict=False)
     rounds = [visit.call(0, arguments) for *arguments, _ in calls]
     places = range(len(visit.node.results))
-    return [Series(tuple(tensor_of(each[place]) for each in rounds)) for place in places]
+    return [Series(tuple(vk.asarray(each[place]) for each in rounds)) for place in places]
 
 
 @row("OptionalHasElement", passes_on=True)

@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from onnx import TensorProto
-
 import vkops as vk
-from vkops._dtypes import is_float, is_signed
-from vkops._errors import ModelError
+from vkops._dtypes import INT32, at_least_float32, is_float, is_signed
 from vkops._model.operators import Value, Visit
 from vkops._model.shape_arithmetic import HOST_OPS
+from vkops._ops.creation.basic import positions
+from vkops._ops.reductions import extreme_at
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of
 from vkops.onnx._ops.table import axis_of, chosen, lined_up, opset, row, widened
@@ -89,7 +88,16 @@ def power(visit: Visit, x: Any, y: Any) -> Any:
     exponent = visit.known[1]
     if exponent is not None and exponent.size == 1 and y.ndim <= x.ndim and exponent.item() == 2:
         return visit.ops.square(x)
+    if is_float(x.dtype) and not is_float(y.dtype):
+        return _to_whole_power(visit.ops, x, y)
     return visit.ops.astype(visit.ops.power(x, y), x.dtype)
+
+
+def _to_whole_power(ops: Any, x: Any, y: Any) -> Any:
+    """Without float64, unless `x` has it. A float may not show whether a large `y` is odd."""
+    power = ops.power(ops.abs(x), ops.astype(y, at_least_float32(x.dtype)))
+    signed = ops.where(ops.equal(ops.remainder(y, 2), 1), ops.copysign(power, x), power)
+    return ops.astype(signed, x.dtype)
 
 
 @row("Clip", on_host=True)
@@ -123,8 +131,6 @@ def cast_like(visit: Visit, x: Value, like: Value) -> Any:
 
 @row("BitCast")
 def bit_cast(visit: Visit, x: Tensor, *, to: int) -> Tensor:
-    if to == TensorProto.DOUBLE:
-        raise ModelError("it needs float64, which vkops lacks")
     return x.view(dtype_of(to))
 
 
@@ -174,8 +180,8 @@ def gelu(visit: Visit, x: Tensor, *, approximate: str) -> Tensor:
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:
-    places = lined_up(vk.arange(x.shape[axis]), axis, x.ndim)
-    return vk.equal(vk.argmax(x, axis, keepdims=True), places).astype(x.dtype)
+    places = lined_up(positions(x.shape[axis]), axis, x.ndim)
+    return vk.equal(extreme_at(x, axis, True, "max", INT32), places).astype(x.dtype)
 
 
 @row("Softmax", "LogSoftmax", "Hardmax")

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import Array, is_float
+from vkops._dtypes import FLOAT64, Array, is_float
 from vkops._errors import LimitError, ShapeError
 from vkops._model.operators import Visit, integers
+from vkops._ops.creation.basic import positions
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import axis_of, chosen, lined_up, row, widened
+from vkops.onnx._ops.table import as_real, axis_of, chosen, lined_up, row, widened
 from vkops.onnx._ops.windows import by_tap_and_position, in_channels_last, window_paths
 
 _LONGEST_AXIS = 2**21  # before and after; it bounds the tables, which the host works out
@@ -58,7 +59,7 @@ def resize(
     if (resized := _in_one_op(x, axes, attributes)) is not None:
         return resized
     is_nearest = chosen("mode", attributes["mode"], {"nearest": 1, "linear": 0, "cubic": 0})
-    result, outside = x if is_nearest else x.astype("float32"), []
+    result, outside = x if is_nearest else as_real(x), []
     for axis, each in axes.items():
         places = _sources(each, attributes["coordinate_transformation_mode"])
         if is_nearest:
@@ -115,7 +116,7 @@ def _axes(
 def _in_one_op(
     x: Tensor, axes: Mapping[int, _Axis], attributes: Mapping[str, Any]
 ) -> Tensor | None:
-    if x.ndim != 4 or axes.keys() != {2, 3} or attributes.get("antialias"):
+    if x.ndim != 4 or axes.keys() != {2, 3} or attributes.get("antialias") or x.dtype == FLOAT64:
         return None
     if any(each.size < 2 or each.scale != each.size / each.extent for each in axes.values()):
         return None
@@ -172,7 +173,7 @@ def _blended(
         weights = cubic(distances, attributes["cubic_coeff_a"]) if radius == 2 else 1 - distances
         if attributes.get("exclude_outside"):
             weights = weights * (cells == _clamped(cells, each))
-        weights = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+        weights = (weights / weights.sum(1, keepdims=True)).astype(x.dtype)
     weights = weights.reshape(*weights.shape, *[1] * (x.ndim - 1 - axis))
     return vk.multiply(vk.take(x, _clamped(cells, each), axis), weights).sum(axis + 1)
 
@@ -187,7 +188,7 @@ class _Taps(NamedTuple):
 def _taps(places: Tensor, count: int) -> _Taps:
     places = places[..., None]
     if count == 1:
-        return _Taps(vk.round(places).astype("int32"), vk.ones(1))
+        return _Taps(vk.round(places).astype("int32"), vk.ones(1, "float32"))
     near = vk.floor(places) + vk.arange(1 - count // 2, 1 + count // 2, dtype="float32")
     distances = abs(near - places)
     weights = 1 - distances if count == 2 else cubic(distances, -0.75, vk.where)
@@ -206,7 +207,7 @@ def _within(taps: _Taps, size: int, padding: str, corners: bool = False) -> _Tap
 
 def _weighted(x: Tensor, images: Tensor, axes: Sequence[_Taps]) -> Tensor:
     """Each tap's share, as [*places, taps, channels]. `images` broadcasts against the places."""
-    found, weights = images[..., None], vk.ones(1)
+    found, weights = images[..., None], vk.ones(1, "float32")
     for size, taps in zip(x.shape[2:], axes, strict=True):
         found = _merged(found[..., None] * size + taps.cells[..., None, :])
         weights = _merged(weights[..., None] * taps.weights[..., None, :])
@@ -231,7 +232,7 @@ def grid_sample(
         axes.append(
             _within(_taps(places, chosen("mode", mode, _TAPS)), size, padding_mode, corners)
         )
-    images = lined_up(vk.arange(len(x)), 0, grid.ndim - 1)
+    images = lined_up(positions(len(x)), 0, grid.ndim - 1)
     return vk.moveaxis(_weighted(x, images, axes).sum(-2), -1, 1).astype(x.dtype)
 
 
@@ -271,9 +272,10 @@ def _bin_taps(
     widths = (vk.maximum(ends - starts, 1) if at_least_one else ends - starts) / bins
     counts = vk.full_like(widths, ratio) if ratio > 0 else vk.ceil(widths)
     # Without a ratio the number of samples depends on the boxes, so this waits for it.
-    samples = vk.arange(ratio if ratio > 0 else max(int(counts.max()), 1) if counts.size else 1)
+    most = ratio if ratio > 0 else max(int(counts.max()), 1) if counts.size else 1
+    samples, firsts = (vk.arange(count, dtype=widths.dtype) for count in (most, bins))
     is_used, counts = samples < lined_up(counts, 0, 3), vk.maximum(counts, 1)
-    offsets = vk.arange(bins)[:, None] + (samples + 0.5) / lined_up(counts, 0, 3)
+    offsets = firsts[:, None] + (samples + 0.5) / lined_up(counts, 0, 3)
     places = lined_up(starts, 0, 3) + offsets * lined_up(widths, 0, 3)
     is_used = is_used & (places >= -1) & (places <= size)
     found, weights = _within(_taps(vk.clip(places, 0, size - 1), 2), size, "border")
@@ -294,16 +296,17 @@ def deformable_conv(
     **attributes: Any,
 ) -> Tensor:
     found = window_paths(x.shape[2:], w.shape[2:], attributes)
-    window, positions, rank = w.shape[2:], [each.positions for each in found], len(found)
+    window, sizes, rank = w.shape[2:], [each.positions for each in found], len(found)
     images = x.reshape(len(x) * offset_group, x.shape[1] // offset_group, *x.shape[2:])
-    taps, pixels = math.prod(window), math.prod(positions)
+    taps, pixels = math.prod(window), math.prod(sizes)
     offsets, axes = offsets.reshape(len(images), taps, rank, pixels), []
     for axis, path in enumerate(found):
-        regular = vk.broadcast_to(by_tap_and_position(path, axis, rank), (*window, *positions))
-        places = (regular - path.before).reshape(taps, pixels) + widened(offsets[:, :, axis])
+        regular = vk.broadcast_to(by_tap_and_position(path, axis, rank), (*window, *sizes))
+        shifts = widened(offsets[:, :, axis])
+        places = (regular - path.before).astype(shifts.dtype).reshape(taps, pixels) + shifts
         axes.append(_within(_taps(places, 2), path.extent, "zeros"))
-    columns = _weighted(images, lined_up(vk.arange(len(images)), 0, 3), axes).sum(-2)
+    columns = _weighted(images, lined_up(positions(len(images)), 0, 3), axes).sum(-2)
     columns = columns if mask is None else columns * mask.reshape(len(images), taps, pixels, 1)
     columns = vk.moveaxis(columns, -1, 1).reshape(len(x), group, w.shape[1] * taps, pixels)
-    result = (w.reshape(group, len(w) // group, -1) @ columns).reshape(len(x), len(w), *positions)
+    result = (w.reshape(group, len(w) // group, -1) @ columns).reshape(len(x), len(w), *sizes)
     return (result if bias is None else result + lined_up(bias, 1, x.ndim)).astype(x.dtype)

@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import Array, is_float, is_unsigned
+from vkops._dtypes import Array, at_least_float32, is_float, is_unsigned
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit, integer
+from vkops._ops.creation.basic import positions
+from vkops._ops.sorting import true_places
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import along, axis_of, chosen, lined_up, row
 
@@ -41,7 +43,7 @@ def gather_nd(visit: Visit, x: Tensor, indices: Tensor, *, batch_dims: int = 0) 
 
 def _places(shape: tuple[int, ...]) -> list[Tensor]:
     """Each element's coordinates, as tensors that broadcast together."""
-    return [lined_up(vk.arange(size), axis, len(shape)) for axis, size in enumerate(shape)]
+    return [lined_up(positions(size), axis, len(shape)) for axis, size in enumerate(shape)]
 
 
 def _coordinates(indices: Tensor, rank: int) -> list[Tensor]:
@@ -86,12 +88,13 @@ _added = functools.partial(_combined, vk.add)
 
 
 def _averaged(x: Tensor, index: Any, updates: Tensor) -> Tensor:
-    wide = "float32" if is_float(x.dtype) else "uint64" if is_unsigned(x.dtype) else "int64"
+    whole = "uint64" if is_unsigned(x.dtype) else "int64"
+    wide = at_least_float32(x.dtype) if is_float(x.dtype) else whole
     totals, counts = (
         _added(x.astype(wide), index, updates),
         _added(vk.ones(x.shape, "uint32"), index, 1),
     )
-    return (totals / counts if is_float(x.dtype) else totals // counts).astype(x.dtype)
+    return (totals / counts.astype(wide) if is_float(x.dtype) else totals // counts).astype(x.dtype)
 
 
 _REDUCTIONS: dict[str, Callable[[Tensor, Any, Tensor], Tensor]] = {
@@ -127,7 +130,7 @@ def tensor_scatter(
 def reverse_sequence(
     visit: Visit, x: Tensor, lengths: Tensor, *, batch_axis: int, time_axis: int
 ) -> Tensor:
-    times = lined_up(vk.arange(x.shape[time_axis]), time_axis, 2)
+    times = lined_up(positions(x.shape[time_axis]), time_axis, 2)
     ends = lined_up(lengths.astype("int32"), batch_axis, 2)
     sources = vk.where(times < ends, ends - 1 - times, times)
     rest = math.prod(x.shape[2:])
@@ -137,18 +140,17 @@ def reverse_sequence(
 
 @row("TopK", static=(1,))
 def top_k(visit: Visit, x: Tensor, k: Array, *, axis: int, largest: int = 1) -> list[Tensor]:
-    values, indices = vk.top_k(x, integer("k", k), axis, bool(largest))
-    return [values, indices.astype("int64")]
+    return list(vk.top_k(x, integer("k", k), axis, bool(largest)))
 
 
 @row("NonZero")
 def nonzero(visit: Visit, x: Tensor) -> Tensor:
-    return vk.stack(vk.nonzero(x if x.ndim else x[None])).astype("int64")[: x.ndim]
+    return vk.stack(vk.nonzero(x if x.ndim else x[None]))[: x.ndim]
 
 
 @row("Compress")
 def compress(visit: Visit, x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
-    return vk.take(x, vk.nonzero(condition)[0], axis)
+    return vk.take(x, true_places(condition), axis)
 
 
 @row("Unique")
@@ -157,7 +159,7 @@ def unique(visit: Visit, x: Tensor, *, sorted: int, axis: int | None = None) -> 
     if not sorted:
         order = vk.argsort(firsts)
         firsts, inverse, counts = firsts[order], vk.argsort(order)[inverse], counts[order]
-    return [vk.take(x, firsts, axis), *(each.astype("int64") for each in (firsts, inverse, counts))]
+    return [vk.take(x, firsts, axis), firsts, inverse, counts]
 
 
 def _ranks(x: Tensor, axis: int) -> Tensor:
@@ -165,7 +167,7 @@ def _ranks(x: Tensor, axis: int) -> Tensor:
     x = vk.moveaxis(x, axis, 0)
     keys = x.reshape(len(x), math.prod(x.shape[1:]))
     while keys.shape[1] > 1:
-        ranks = vk.unique_inverse(keys)[1].astype("int64")
+        ranks = vk.unique_inverse(keys)[1]
         ranks = vk.pad(ranks, [(0, 0), (0, ranks.shape[1] % 2)])
         keys = ranks[:, ::2] * keys.size + ranks[:, 1::2]
     return keys.sum(1)
@@ -194,4 +196,4 @@ def non_max_suppression(
         score_threshold=None if least is None else least.item(),
     )
     images, classes, places = vk.nonzero(picks >= 0)
-    return vk.stack([images, classes, picks[images, classes, places]], 1).astype("int64")
+    return vk.stack([images, classes, picks[images, classes, places]], 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import FLOAT32, Array, is_float
+from vkops._dtypes import FLOAT32, Array, at_least_float32, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import Value, Visit, integer, integers
 from vkops._tensor import Tensor
@@ -187,7 +187,7 @@ def constant_of_shape(visit: Visit, shape: Array, *, value: Array | None = None)
 
 @row("Range", static=(0, 1, 2), on_host=True)
 def range_(visit: Visit, start: Array, limit: Array, delta: Array) -> Any:
-    working = FLOAT32 if is_float(start.dtype) else start.dtype
+    working = at_least_float32(start.dtype) if is_float(start.dtype) else start.dtype
     steps = visit.ops.arange(start.item(), limit.item(), delta.item(), working)
     return visit.ops.astype(steps, start.dtype)
 
@@ -210,12 +210,17 @@ def random(visit: Visit, state: Tensor, like: Tensor | None = None, **attributes
     generator = object.__new__(vk.random.Generator)
     generator._state = vk.copy(state)
     shape, dtype = (attributes["shape"], FLOAT32) if like is None else (like.shape, like.dtype)
+    dtype = dtype_of(attributes["dtype"]) if "dtype" in attributes else dtype
     values: Tensor
     if visit.node.op.startswith("RandomNormal"):
-        values = generator.standard_normal(shape) * attributes["scale"] + attributes["mean"]
+        values = (
+            generator.standard_normal(shape, at_least_float32(dtype)) * attributes["scale"]
+            + attributes["mean"]
+        )
     elif like is not None and visit.node.op == "Bernoulli":
-        values = generator.random(shape) < like
+        values = generator.random(shape, at_least_float32(like.dtype)) < like
     else:
-        values = generator.uniform(attributes["low"], attributes["high"], shape)
+        low, high = attributes["low"], attributes["high"]
+        values = generator.random(shape, at_least_float32(dtype)) * (high - low) + low
     visit.walk.state[visit.node.operands[0]] = generator._state
-    return values.astype(dtype_of(attributes["dtype"]) if "dtype" in attributes else dtype)
+    return values.astype(dtype)

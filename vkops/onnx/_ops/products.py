@@ -1,8 +1,11 @@
 """Matrix products."""
 
 import vkops as vk
+from vkops._dtypes import INT32
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
+from vkops._ops.creation.basic import positions
+from vkops._ops.reductions import extreme_at
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import row, widened
 
@@ -38,10 +41,10 @@ def determinant(visit: Visit, x: Tensor) -> Tensor:
     """By elimination, on the largest pivot of each column."""
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ShapeError(f"it takes square matrices, not shape {x.shape}")
-    rest, result = widened(x), vk.ones((*x.shape[:-2], 1, 1))
+    rest, result = widened(x), vk.ones((*x.shape[:-2], 1, 1), "float32")
     for _, size in zip(visit.walk.iterations(16), range(x.shape[-1], 0, -1), strict=False):
-        best = vk.argmax(abs(rest[..., :1]), -2, keepdims=True)
-        top, places = vk.take_along_axis(rest, best, axis=-2), vk.arange(size - 1)[:, None]
+        best = extreme_at(abs(rest[..., :1]), -2, True, "max", INT32)
+        top, places = vk.take_along_axis(rest, best, axis=-2), positions(size - 1)[:, None]
         others = vk.take_along_axis(rest, places + (places >= best), axis=-2)
         pivot = top[..., :1]
         result = result * vk.where(best % 2 == 1, -pivot, pivot)

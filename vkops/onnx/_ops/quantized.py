@@ -13,6 +13,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT32, INT8, UINT8, DType, integer_range
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
+from vkops._ops.creation.basic import positions
 from vkops._quant import Quant
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of
@@ -30,7 +31,7 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Ten
     if parameter.size == 1:
         return parameter.reshape(())
     if block_size:
-        return vk.take(parameter, vk.arange(x.shape[axis]) // block_size, axis)
+        return vk.take(parameter, positions(x.shape[axis]) // block_size, axis)
     if parameter.shape != (x.shape[axis_of(axis, x.ndim)],):
         raise ShapeError(f"scales of shape {parameter.shape} do not fit axis {axis} of {x.shape}")
     return lined_up(parameter, axis, x.ndim)

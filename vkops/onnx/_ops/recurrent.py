@@ -16,7 +16,7 @@ from vkops.onnx._ops.elementwise import (
     softsign,
     thresholded_relu,
 )
-from vkops.onnx._ops.table import along, chosen, row
+from vkops.onnx._ops.table import along, chosen, restored, row
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -108,12 +108,10 @@ def recurrent(
                 admit, emit, keep = vk.split(peepholes[way], 3)
                 options["peepholes"] = admit, keep, emit
             options["coupled"] = "forget" if attributes["input_forget"] else None
-            outputs, lasts = vk.lstm(
+            outputs, ends = vk.lstm(
                 *operands, summed, state=states, activations=functions, **options
             )
-            runs.append((outputs, *lasts))
+            runs.append((outputs, *ends))
     sequences, *by_state = zip(*runs, strict=True)
-    return [
-        vk.stack(sequences, 1 + batch_first),
-        *(vk.stack(each, batch_first) for each in by_state),
-    ]
+    lasts = (vk.stack(each, batch_first) for each in by_state)
+    return [restored(each, x) for each in (vk.stack(sequences, 1 + batch_first), *lasts)]

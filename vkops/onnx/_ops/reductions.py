@@ -1,15 +1,26 @@
-"""Reductions, running totals and norms. Each norm is worked out in float32."""
+"""Reductions, running totals and norms. Each norm is worked out in at least float32."""
 
 import math
 from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import Array, is_float, value_range
+from vkops._dtypes import FLOAT64, Array, is_float, value_range
 from vkops._errors import ModelError
 from vkops._model.operators import Visit, integer, integers
+from vkops._ops.declared import single
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import along, axis_of, chosen, lined_up, opset, row, widened
+from vkops.onnx._ops.table import (
+    along,
+    as_real,
+    axis_of,
+    chosen,
+    lined_up,
+    opset,
+    restored,
+    row,
+    widened,
+)
 
 Axes = tuple[int, ...]
 Reduce = Callable[[Any, Any, Axes], Any]  # from the ops, x and the axes, which it keeps
@@ -39,12 +50,12 @@ def _reduction(name: str, on_host: bool = False) -> Callable[[Reduce], Reduce]:
 
 @_reduction("ReduceSum", on_host=True)
 def _sum(ops: Any, x: Any, axes: Axes) -> Any:
-    return ops.sum(x, axes, keepdims=True)
+    return ops.sum(x, axes, x.dtype, keepdims=True)
 
 
 @_reduction("ReduceProd", on_host=True)
 def _product(ops: Any, x: Any, axes: Axes) -> Any:
-    return ops.prod(x, axes, keepdims=True)
+    return ops.prod(x, axes, x.dtype, keepdims=True)
 
 
 @_reduction("ReduceMax", on_host=True)
@@ -65,7 +76,7 @@ def _min(ops: Any, x: Any, axes: Axes) -> Any:
 def _mean(ops: Any, x: Tensor, axes: Axes) -> Any:
     if is_float(x.dtype):
         return vk.mean(x, axes, keepdims=True)
-    total = _sum(ops, x, axes)
+    total = vk.sum(x, axes, keepdims=True)
     return vk.sign(total) * (abs(total) // math.prod(x.shape[axis] for axis in axes))
 
 
@@ -81,17 +92,17 @@ def _sum_square(ops: Any, x: Tensor, axes: Axes) -> Any:
 
 @_reduction("ReduceL2")
 def _l2(ops: Any, x: Tensor, axes: Axes) -> Any:
-    return vk.sqrt(_sum_square(ops, x.astype("float32"), axes))
+    return vk.sqrt(_sum_square(ops, as_real(x), axes))
 
 
 @_reduction("ReduceLogSum")
 def _log_sum(ops: Any, x: Tensor, axes: Axes) -> Any:
-    return vk.log(_sum(ops, x.astype("float32"), axes))
+    return vk.log(_sum(ops, as_real(x), axes))
 
 
 @_reduction("ReduceLogSumExp")
 def _log_sum_exp(ops: Any, x: Tensor, axes: Axes) -> Any:
-    x = x.astype("float32")
+    x = as_real(x)
     top = _max(ops, x, axes)
     top = vk.where(vk.isfinite(top), top, 0)
     return _log_sum(ops, vk.exp(x - top), axes) + top
@@ -103,16 +114,30 @@ def arg_extreme(
 ) -> Tensor:
     find = vk.argmax if visit.node.op == "ArgMax" else vk.argmin
     found = find(vk.flip(x, axis) if select_last_index else x, axis, keepdims=bool(keepdims))
-    return (x.shape[axis] - 1 - found if select_last_index else found).astype("int64")
+    return x.shape[axis] - 1 - found if select_last_index else found
 
 
 @row("CumSum", "CumProd", static=(1,))
 def cumulative(visit: Visit, x: Tensor, axis: Array, *, exclusive: int, reverse: int) -> Tensor:
     run = vk.cumulative_sum if visit.node.op == "CumSum" else vk.cumulative_prod
     over = axis_of(integer("axis", axis), x.ndim)
-    totals = run(vk.flip(x, over) if reverse else x, axis=over, include_initial=bool(exclusive))
-    totals = totals[along(over, slice(x.shape[over]))].astype(x.dtype)
+    totals = run(
+        vk.flip(x, over) if reverse else x,
+        axis=over,
+        dtype=x.dtype,
+        include_initial=bool(exclusive),
+    )
+    totals = totals[along(over, slice(x.shape[over]))]
     return vk.flip(totals, over) if reverse else totals
+
+
+def _normal(x: Tensor, axes: Axes, epsilon: float, *, centred: bool = True) -> Tensor:
+    """A norm without its scale. The kernels for norms would round float64."""
+    if x.dtype != FLOAT64:
+        norm = vk.layer_norm if centred else vk.rms_norm
+        return norm(x, axis=axes, epsilon=epsilon, dtype="float32")
+    x = x - vk.mean(x, axes, keepdims=True) if centred else x
+    return x / vk.sqrt(vk.mean(vk.square(x), axes, keepdims=True) + epsilon)
 
 
 def _per_channel(x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
@@ -134,6 +159,9 @@ def batch_norm(
 ) -> Tensor:
     if training_mode or len(visit.node.results) > 1:
         raise ModelError("it is in training mode; export the model for inference")
+    if x.dtype == FLOAT64:
+        centre = lined_up(mean, min(1, x.ndim - 1), x.ndim)
+        return _per_channel(x - centre, scale / vk.sqrt(variance.astype(FLOAT64) + epsilon), bias)
     if x.ndim == 1:  # of one channel, or of one element for each
         x = x[:, None] if scale.size == 1 else x[None]
         return vk.batch_norm(x, mean, variance, scale, bias, epsilon=epsilon).ravel()
@@ -144,7 +172,7 @@ def batch_norm(
 def instance_norm(
     visit: Visit, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float
 ) -> Tensor:
-    normal = vk.layer_norm(x, axis=tuple(range(2, x.ndim)), epsilon=epsilon, dtype="float32")
+    normal = _normal(x, tuple(range(2, x.ndim)), epsilon)
     return _per_channel(normal, scale, bias).astype(x.dtype)
 
 
@@ -153,7 +181,7 @@ def group_norm(
     visit: Visit, x: Tensor, scale: Tensor, bias: Tensor, *, epsilon: float, num_groups: int
 ) -> Tensor:
     grouped = x.reshape(x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups)
-    normal = vk.layer_norm(grouped, epsilon=epsilon, dtype="float32")
+    normal = _normal(grouped, (-1,), epsilon)
     if opset(visit) >= 21:  # until then, scale and bias were for each group
         normal = normal.reshape(x.shape)
     return _per_channel(normal, scale, bias).reshape(x.shape).astype(x.dtype)
@@ -164,24 +192,25 @@ def layer_norm(
     visit: Visit, x: Tensor, scale: Tensor, bias: Tensor | None = None, *, axis: int, epsilon: float
 ) -> list[Tensor]:
     axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
-    if all(each is None or each.shape == x.shape[axis:] for each in (scale, bias)):
+    fits = all(each is None or each.shape == x.shape[axis:] for each in (scale, bias))
+    if fits and x.dtype != FLOAT64:
         result = vk.layer_norm(x, scale, bias, axis=axes, epsilon=epsilon)
     else:
-        result = vk.layer_norm(x, axis=axes, epsilon=epsilon, dtype="float32") * scale
+        result = _normal(x, axes, epsilon) * scale
         result = (result if bias is None else result + bias).astype(x.dtype)
     if len(visit.node.results) == 1:
         return [result]
     mean = vk.mean(widened(x), axes, keepdims=True)
     variance = vk.mean(vk.square(x - mean), axes, keepdims=True)
-    return [result, mean, vk.rsqrt(variance + epsilon)]
+    return [result, single(mean), single(vk.rsqrt(variance + epsilon))]
 
 
 @row("RMSNormalization")
 def rms_norm(visit: Visit, x: Tensor, scale: Tensor, *, axis: int, epsilon: float) -> Tensor:
     axes = tuple(range(axis_of(axis, x.ndim), x.ndim))
-    if scale.shape == x.shape[axis:]:
+    if scale.shape == x.shape[axis:] and FLOAT64 not in (x.dtype, scale.dtype):
         return vk.rms_norm(x, scale, axis=axes, epsilon=epsilon, dtype=scale.dtype)
-    return (vk.rms_norm(x, axis=axes, epsilon=epsilon, dtype="float32") * scale).astype(scale.dtype)
+    return (_normal(x, axes, epsilon, centred=False) * scale).astype(scale.dtype)
 
 
 @row("LpNormalization")
@@ -195,4 +224,4 @@ def lp_norm(visit: Visit, x: Tensor, *, axis: int, p: int) -> Tensor:
 def local_response_norm(
     visit: Visit, x: Tensor, *, size: int, alpha: float, beta: float, bias: float
 ) -> Tensor:
-    return vk.local_response_norm(x, size, axis=1, alpha=alpha, beta=beta, bias=bias)
+    return restored(vk.local_response_norm(x, size, axis=1, alpha=alpha, beta=beta, bias=bias), x)

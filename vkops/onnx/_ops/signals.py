@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import Array
+from vkops._dtypes import Array, at_least_float32
 from vkops._errors import LimitError, ShapeError
 from vkops._model.operators import Visit, integer
+from vkops._ops.creation.basic import positions
 from vkops._ops.nn.windows import unfolded, window_axes
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of
 from vkops.onnx._ops.table import axis_of, row, widened
 
 _LONGEST_TRANSFORM = 2**13
+_NOISE = 1e-12  # a sine below this is 0, but for the rounding of its angle
 
 
 def _checked(length: int) -> int:
@@ -27,11 +29,10 @@ def _transformed(x: Tensor, length: int, outputs: int, inverse: bool) -> Tensor:
     *batch, points, parts = x.shape
     if parts not in (1, 2):
         raise ShapeError(f"the last axis holds 1 real or 2 complex parts, not {parts}")
-    roots = np.exp((2j if inverse else -2j) * np.pi * np.arange(_checked(length)) / length).round(
-        12
-    )
-    blocks = np.array([[roots.real, roots.imag], [-roots.imag, roots.real]], np.float32)[:parts]
-    powers = vk.arange(points)[:, None] * vk.arange(outputs) % length
+    roots = np.exp((2j if inverse else -2j) * np.pi * np.arange(_checked(length)) / length)
+    blocks = np.array([[roots.real, roots.imag], [-roots.imag, roots.real]])[:parts]
+    blocks = np.where(abs(blocks) < _NOISE, 0, blocks).astype(at_least_float32(x.dtype))
+    powers = positions(points)[:, None] * positions(outputs) % length
     basis = vk.take(blocks, powers, 2).transpose(2, 0, 3, 1).reshape(points * parts, outputs * 2)
     return (widened(x).reshape(*batch, points * parts) @ basis).reshape(*batch, outputs, 2)
 
@@ -53,7 +54,7 @@ def fourier_transform(
     half = count // 2 + 1
     signal = signal[..., : half if to_real else count, :]
     if to_real:  # each frequency also stands for its mirror image
-        is_own_mirror = 2 * vk.arange(signal.shape[-2])[:, None] % count == 0
+        is_own_mirror = 2 * positions(signal.shape[-2])[:, None] % count == 0
         result = _transformed(vk.where(is_own_mirror, signal, signal * 2), count, count, True)[
             ..., :1
         ]
@@ -96,15 +97,16 @@ def mel_weights(
         _checked(integer("num_mel_bins", bands)),
         _checked(integer("dft_length", length)),
     )
+    working = at_least_float32(dtype_of(output_datatype))
     low, high = (math.log1p(each.item() / 700) for each in (lowest, highest))
     with np.errstate(all="ignore"):
         hertz = 700 * np.expm1(np.linspace(low, high, count + 2, endpoint=False))
-        edges = vk.asarray(hertz * (points + 1) // rate.item())
+        edges = vk.asarray(hertz * (points + 1) // rate.item(), working)
     left, peak, right, bins = (
         edges[:-2],
         edges[1:-1],
         edges[2:],
-        vk.arange(points // 2 + 1)[:, None],
+        vk.arange(points // 2 + 1, dtype=working)[:, None],
     )
     slopes = vk.where(bins < peak, (bins - left) / (peak - left), (right - bins) / (right - peak))
     return vk.where(bins == peak, 1, vk.maximum(slopes, 0)).astype(dtype_of(output_datatype))

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from vkops._dtypes import is_float
+from vkops._dtypes import FLOAT64, at_least_float32, is_float
 from vkops._errors import ModelError, ShapeError, VkopsError
 from vkops._model.graph import Node
-from vkops._model.operators import Operator, Value, Visit, one_for_each_result
-from vkops._ops.creation.from_data import asarray
+from vkops._model.operators import Operator, Visit, one_for_each_result
 from vkops._tensor import Tensor
 from vkops.onnx._nodes import OnnxNode
 
@@ -91,8 +90,14 @@ def lined_up(vector: Tensor, axis: int, rank: int) -> Tensor:
 
 def widened(x: Tensor) -> Tensor:
     """16-bit floats as float32, for an op of several steps that should round once."""
-    return x.astype("float32") if is_float(x.dtype) else x
+    return as_real(x) if is_float(x.dtype) else x
 
 
-def tensor_of(value: Value) -> Tensor:
-    return asarray(value, value.dtype)
+def as_real(x: Tensor) -> Tensor:
+    """`x` in float32, unless it is float64."""
+    return x.astype(at_least_float32(x.dtype))
+
+
+def restored(result: Tensor, x: Tensor) -> Tensor:
+    """The result of a network's op, which takes float64 as float32, in the dtype that is due."""
+    return result.astype(FLOAT64) if x.dtype == FLOAT64 else result

@@ -6,13 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import Array
+from vkops._dtypes import FLOAT64, Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import Visit, integers
+from vkops._ops.creation.basic import positions
 from vkops._ops.nn.convolution import over_many_axes, transposed_over_many_axes
+from vkops._ops.nn.pooling import maxima_and_places
 from vkops._ops.nn.windows import WindowAxis, same_padding, sliding, window_cells
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import Sizes, chosen, row, widened
+from vkops.onnx._ops.table import Sizes, chosen, restored, row, widened
 
 # The share of an odd padding that goes in front.
 AUTO_PADS = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": 0, "SAME_LOWER": 1}
@@ -75,7 +77,7 @@ def in_channels_last(op: Callable[..., Tensor], x: Tensor, *rest: Any, **options
 def conv(
     visit: Visit, x: Tensor, w: Tensor, bias: Tensor | None = None, **attributes: Any
 ) -> Tensor:
-    return convolved(x, w, bias, attributes)
+    return restored(convolved(x, w, bias, attributes), x)
 
 
 def convolved(
@@ -100,7 +102,7 @@ def conv_transpose(
     extras = [max(-each.after, 0) for each in found]
     options |= {"groups": groups, "output_padding": extras if extras[1:] else extras[0]}
     spread = _TRANSPOSED.get(len(found), transposed_over_many_axes)
-    return in_channels_last(spread, x, channels_last(w), bias, **options)
+    return restored(in_channels_last(spread, x, channels_last(w), bias, **options), x)
 
 
 def _cropping(x: Tensor, w: Tensor, attributes: Mapping[str, Any]) -> list[WindowAxis]:
@@ -125,15 +127,15 @@ def columns_to_image(
     visit: Visit, x: Tensor, image: Array, block: Array, **attributes: Any
 ) -> Tensor:
     found = stated_paths(integers("image_shape", image), integers("block_shape", block), attributes)
-    taps, positions = [each.taps for each in found], [each.positions for each in found]
-    if x.ndim != 3 or x.shape[1] % math.prod(taps) or x.shape[2] != math.prod(positions):
-        raise ShapeError(f"shape {x.shape} does not hold blocks of {taps} at {positions} places")
+    taps, places = [each.taps for each in found], [each.positions for each in found]
+    if x.ndim != 3 or x.shape[1] % math.prod(taps) or x.shape[2] != math.prod(places):
+        raise ShapeError(f"shape {x.shape} does not hold blocks of {taps} at {places} places")
     planes = x.shape[0], x.shape[1] // math.prod(taps)
     index = [by_tap_and_position(path, axis, len(found)) for axis, path in enumerate(found)]
     padded = vk.zeros(
         (*planes, *(each.before + each.extent + each.after for each in found)), x.dtype
     )
-    vk.add_at(padded, (..., *index), x.reshape(*planes, *taps, *positions))
+    vk.add_at(padded, (..., *index), x.reshape(*planes, *taps, *places))
     return padded[(..., *(slice(each.before, each.before + each.extent) for each in found))]
 
 
@@ -153,24 +155,24 @@ def _rounded_up(path: WindowAxis) -> WindowAxis:
     return replace(path, after=max(after, 0))
 
 
-def _pooled(kind: str, x: Tensor, paths: list[WindowAxis], **options: Any) -> Any:
+def _pooled(kind: str, x: Tensor, paths: list[WindowAxis]) -> Any:
     """With its channels last, which is faster."""
     name = chosen("number of axes", len(paths), {n: f"{kind}_pool{n}d" for n in (1, 2, 3)})
     window = [each.taps for each in paths]
-    return getattr(vk, name)(channels_last(x), window, **keywords(paths), **options)
+    return getattr(vk, name)(channels_last(x), window, **keywords(paths))
 
 
 @row("MaxPool")
 def max_pool(visit: Visit, x: Tensor, **attributes: Any) -> list[Tensor]:
     _, paths = _pool_paths(x, attributes)
-    if len(visit.node.results) == 1:
+    if len(visit.node.results) == 1 and x.dtype != FLOAT64:
         return [channels_first(_pooled("max", x, paths))]
-    maxima, places = map(channels_first, _pooled("max", x, paths, return_indices=True))
+    maxima, places = maxima_and_places(x, paths, 2)
     cells = math.prod(x.shape[2:])
     if attributes["storage_order"]:
-        places = vk.arange(cells).reshape(x.shape[:1:-1]).T.take(places)
+        places = positions(cells).reshape(x.shape[:1:-1]).T.take(places)
     planes = vk.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(paths))
-    return [maxima, (planes * cells + places).astype("int64")]
+    return [maxima, planes * cells + places]
 
 
 @row("AveragePool")
@@ -182,7 +184,7 @@ def average_pool(visit: Visit, x: Tensor, **attributes: Any) -> Tensor:
             replace(each, extent=size, before=0, after=max(each.after - own.after, 0))
             for each, own, size in zip(found, stated, x.shape[2:], strict=True)
         ]
-    return channels_first(_pooled("average", x, found))
+    return restored(channels_first(_pooled("average", x, found)), x)
 
 
 @row("LpPool")

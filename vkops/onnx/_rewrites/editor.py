@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import ml_dtypes
 
-from vkops._dtypes import Array, is_float
+from vkops._dtypes import FLOAT64, Array, is_float
 from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
 from vkops._model.graph import Graph, Node
 from vkops._model.operators import Operator, Visit
@@ -182,5 +182,6 @@ def _is_about(editor: GraphEditor, slot: int, number: float) -> bool:
         return False
     if number.is_integer() or not is_float(value.dtype):
         return float(value) == number
-    slack = max(_SLACK, float(ml_dtypes.finfo(value.dtype).eps) / 2)
+    rounding = float(ml_dtypes.finfo(value.dtype).eps)
+    slack = rounding if value.dtype == FLOAT64 else max(_SLACK, rounding / 2)
     return abs(float(value) - number) <= slack * abs(number)

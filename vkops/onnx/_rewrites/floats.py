@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import FLOAT32, is_float
+from vkops._dtypes import FLOAT32, FLOAT64, is_float
 from vkops._model.graph import Node
 from vkops._model.operators import Visit
 from vkops._tensor import Tensor
@@ -107,11 +107,16 @@ def _extended(editor: GraphEditor, node: Node) -> int | None:
     return None
 
 
+def _is_fused(x: Tensor) -> bool:
+    """Whether the fused kernels, which compute in float32, keep its digits."""
+    return is_float(x.dtype) and x.dtype != FLOAT64
+
+
 @fused_row(_NORM)
 def _norm(
     visit: Visit, x: Tensor, *vectors: Tensor, axes: tuple[int, ...], epsilon: float, centred: bool
 ) -> Tensor | None:
-    if not is_float(x.dtype) or (vectors and axes not in ((-1,), (x.ndim - 1,))):
+    if not _is_fused(x) or (vectors and axes not in ((-1,), (x.ndim - 1,))):
         return None
     if any(each.shape != x.shape[-1:] or each.dtype != x.dtype for each in vectors):
         return None
@@ -183,7 +188,7 @@ def _attention(
             return None
         numbers.append(0.0 if known is None else float(known.item()))
     fill, zero, *factors = numbers
-    if zero or not all(factors) or not is_float(q.dtype) or not _fit(q, k, v, axis):
+    if zero or not all(factors) or not _is_fused(q) or not _fit(q, k, v, axis):
         return None
     if any(dtype_of(code) != q.dtype for code in types):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vkops._dtypes import BOOL, DTYPES, QUANTIZED_DTYPES, is_float
+from vkops._dtypes import BOOL, DTYPES, FLOAT32, FLOAT64, QUANTIZED_DTYPES, DType, is_float
 from vkops._quant import Quant
 from vkops.testing import reference
 from vkops.testing._case import Case, moderate, random_array, random_quantized
@@ -17,7 +17,11 @@ _SHAPE = (3, 37, 5)
 _LONG_SCAN = 9001  # enough for several chunks
 _LONG_SORT = 17_001  # enough for a radix sort, and for a top k to merge
 _LONG_COUNT = 40_001  # enough for several workgroups
-_CLOSE = {"ulp": 4, "atol": 2e-5}  # sums cancel, and their terms are a few units
+
+
+def _close(dtype: DType) -> dict[str, Any]:
+    """For a result of this dtype. Sums cancel, and their terms are a few units."""
+    return {"ulp": 4, "atol": 2e-5 if is_float(dtype) and dtype != FLOAT64 else 4e-14}
 
 
 def reduce_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -35,18 +39,19 @@ def reduce_cases(rng: np.random.Generator) -> Iterator[Case]:
 
 def _reduced(x: Value, kind: str) -> Iterator[Case]:
     quantized = isinstance(x, Quantized)
-    # Sums cancel, so their error follows the size of the terms, which is a few units.
-    summed: dict[str, Any] = {"ulp": 4, "atol": 2e-5}
+    summed, blended = _close(x.dtype), _close(FLOAT32)
     yield Case("sum", kind, (x, -1), {"out_quant": Quant(0.3)} if quantized else {}, summed)
     yield Case("mean", kind, (x if isinstance(x, Quantized) else moderate(x), 1), tolerance=summed)
     for op, axis in {"max": 1, "min": 2, "any": 0, "all": 0, "argmax": 3, "argmin": 3}.items():
         yield Case(op, kind, (x, axis))
-    yield Case("softmax", kind, (x,), tolerance={"ulp": 8, "atol": 2e-38})
+    yield Case(
+        "softmax", kind, (x,), tolerance={"ulp": 16 if x.dtype == FLOAT64 else 8, "atol": 2e-38}
+    )
     window = {"stride": 2, "padding": "same"}
     yield Case("max_pool2d", kind, (x, 3), window)
     if is_float(x.dtype) or (x.dtype != BOOL and x.dtype.itemsize < 4):
-        yield Case("average_pool2d", kind, (x, 3), window, summed)
-        yield Case("resize", kind, (x, (9, 4)), tolerance=summed)
+        yield Case("average_pool2d", kind, (x, 3), window, blended)
+        yield Case("resize", kind, (x, (9, 4)), tolerance=blended)
     else:
         yield Case("resize", kind, (x, (9, 4)), {"method": "nearest"})
 
@@ -54,12 +59,11 @@ def _reduced(x: Value, kind: str) -> Iterator[Case]:
 def scan_cases(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in DTYPES:
         x, kind = random_array(rng, _SHAPE, dtype), dtype.name
-        # Sums cancel, so their error follows the size of the terms, which is a few units.
-        summed: dict[str, Any] = {"ulp": 4, "atol": 2e-5}
+        summed = _close(dtype)
         yield Case("cumulative_sum", kind, (x,), {"axis": 1, "include_initial": True}, summed)
         yield Case("cumsum", kind, (x, 1), tolerance=summed)
         factors = np.asarray(rng.uniform(0.8, 1.2, _SHAPE), dtype) if is_float(dtype) else x | True
-        multiplied = {"ulp": 1, "rtol": 2e-6}
+        multiplied = {"ulp": 1, "rtol": 4e-15 if dtype == FLOAT64 else 2e-6}
         yield Case("cumulative_prod", kind, (factors,), {"axis": 1}, multiplied)
         yield Case("cumprod", kind, (factors, 1), tolerance=multiplied)
         yield Case("diff", kind, (x,))
@@ -80,7 +84,7 @@ def sort_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield from _sorted(random_array(rng, _SHAPE, dtype), dtype.name)
     for dtype in QUANTIZED_DTYPES:
         yield from _sorted(random_quantized(rng, _SHAPE, dtype), f"quantized {dtype}")
-    for name in ("uint8", "float32", "int64"):
+    for name in ("uint8", "float32", "int64", "float64"):
         x = random_array(rng, _LONG_SORT, name)
         yield from (Case(op, name, (x,)) for op in ("sort", "argsort"))
         yield Case("top_k", name, (x, 50))
@@ -103,14 +107,14 @@ def statistics_cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("histogram", kind, (small, 7, (1, 90)))
         if not is_float(dtype):
             yield Case("bincount", kind, (small,), {"length": 90})
-        yield Case("median", kind, (x, 1), tolerance=_CLOSE)
-        yield Case("quantile", kind, (x, [0.3, 0.9], 1), tolerance=_CLOSE)
+        yield Case("median", kind, (x, 1), tolerance=_close(dtype))
+        yield Case("quantile", kind, (x, [0.3, 0.9], 1), tolerance=_close(dtype))
         yield Case("percentile", kind, (x, 80, 1), {"method": "lower"})
         if is_float(dtype):
             x = np.where(rng.random(_SHAPE) < 0.2, dtype.type(np.nan), x)
         x[..., -1] = 1  # so that some bools' minimum is True
         for op in ("nansum", "nanmean", "nanmin", "nanmax"):
-            yield Case(op, kind, (x, 1), tolerance=_CLOSE)
+            yield Case(op, kind, (x, 1), tolerance=_close(dtype))
     yield Case(
         "bincount", "int32", (rng.integers(0, 9000, _LONG_COUNT, np.int32),), {"length": 9000}
     )

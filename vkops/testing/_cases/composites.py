@@ -1,4 +1,4 @@
-"""The ops that are made of other ops. Those have cases for every dtype, so here two will do."""
+"""The ops that are made of other ops. Those have cases for every dtype, so here a few will do."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,15 +10,25 @@ from vkops._dtypes import Array
 from vkops.testing._case import KINDS, Case, random_array, random_case, random_quantized
 
 _CLOSE = {"ulp": 4, "atol": 1e-4}  # sums cancel, and their terms are up to a hundred
+_IN_FLOAT64 = {"ulp": 4, "atol": 2e-13}
 _FEW_STEPS = {"atol": 1e-5}  # of a recurrent layer, whose values are within 1
 _WAIT = "setdiff1d", "union1d"
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
-    for kind in ("float32", "int32"):
-        cube = random_array(rng, (3, 4, 5), "float32").astype(kind)
+    for kind in ("float64", "float32", "int32"):
+        cube = random_array(rng, (3, 4, 5), "float64" if kind == "float64" else "float32").astype(
+            kind
+        )
         for op, args, *kwargs in _numpys(cube, cube[0], cube[1], cube[2, 0]):
-            yield Case(op, kind, args, dict(*kwargs), _CLOSE, waits=op in _WAIT)
+            yield Case(
+                op,
+                kind,
+                args,
+                dict(*kwargs),
+                _CLOSE if kind == "float32" else _IN_FLOAT64,
+                waits=op in _WAIT,
+            )
     yield from _at(rng)
     yield from _windows(rng)
     yield from _layers(rng)
@@ -76,7 +86,7 @@ def _numpys(x: Array, a: Array, b: Array, v: Array) -> list[tuple[Any, ...]]:
 
 def _at(rng: np.random.Generator) -> Iterator[Case]:
     rows = np.array([4, 0, -1, 2, 0], np.int32)
-    for kind in ("bool", "int8", "uint32", "int64", "float16", "float32"):
+    for kind in ("bool", "int8", "uint32", "int64", "float16", "float32", "float64"):
         x, values = random_array(rng, (2, 5, 37), kind)
         for op in ("multiply.at", "maximum.at", "minimum.at"):
             yield Case(op, kind, (x, rows, values), tolerance={"bitwise": True})

@@ -10,6 +10,7 @@ from vkops._dtypes import (
     DTYPES,
     FLOAT16,
     FLOAT32,
+    FLOAT64,
     INT8,
     QUANTIZED_DTYPES,
     Array,
@@ -37,7 +38,7 @@ QUANTIZED_OPS = tuple(op for op in BINARY_OPS if op not in ("floor_divide", "pow
 EXACT_UNARY_OPS = ("abs", "negative", "sign", "square", "floor", "ceil", "round", "relu", "relu6")
 SMOOTH_OPS = ("exp", "log", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "hard_swish", "gelu")
 FLOAT_PAIRS = ("atan2", "hypot", "logaddexp", "copysign", "nextafter")
-# These compute in float32 whatever they are given, as the ops above do, so two dtypes show them.
+# These compute in floats whatever they are given, as the ops above do, so floats show them.
 SAMPLED_OPS = (*ROWS, *FLOAT_PAIRS, "trunc", "rint", "signbit", "isclose")
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 LOGICAL_OPS = ("logical_and", "logical_or", "logical_xor")
@@ -48,6 +49,8 @@ _SHAPE = (3, 67)
 
 def binary_tolerance(op: str, output: DType) -> dict[str, float]:
     """The accuracy that docs/ops.md promises. float16 is a float32 result rounded once more."""
+    if output == FLOAT64:
+        return {"ulp": 4 * (op in ("power", *FLOAT_PAIRS[:3])), "atol": 2e-16 * (op == "logaddexp")}
     if op in FLOAT_PAIRS[:3]:
         floor = 1e-7 if op == "logaddexp" else float(np.finfo(FLOAT32).tiny)
         return {"ulp": 4 if output == FLOAT32 else 1, "atol": floor}
@@ -57,6 +60,8 @@ def binary_tolerance(op: str, output: DType) -> dict[str, float]:
 
 def unary_tolerance(op: str, output: DType) -> dict[str, float]:
     """The accuracy that docs/math.md promises. float32 subnormal results may become zero."""
+    if output == FLOAT64:
+        return {"ulp": 4 * (op in (*SMOOTH_OPS, *ROWS) and op not in ("sqrt", "reciprocal"))}
     flushed = float(np.finfo(FLOAT32).tiny)
     if op == "square":
         return {"atol": flushed}
@@ -82,7 +87,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         yield from _on_any_values(rng, kind, x, y, quant)
         for op in (*EXACT_UNARY_OPS, *SMOOTH_OPS):
             yield Case(op, kind, (x,), {"out_quant": quant})
-    for dtype in (FLOAT32, FLOAT16):
+    for dtype in (FLOAT64, FLOAT32, FLOAT16):
         yield from _on_floats(*random_array(rng, (2, *_SHAPE), dtype))
 
 

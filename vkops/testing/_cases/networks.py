@@ -41,7 +41,7 @@ def _attention(rng: np.random.Generator) -> Iterator[Case]:
         "causal": True,
         "length": np.array([70, 45], np.int32),
     }
-    for dtype in ("float32", "float16", "bfloat16"):
+    for dtype in ("float32", "float16", "bfloat16", "float64"):
         yield attention_case(rng, dtype, (2, 4, 37, 32), (2, 2, 70, 32), **keywords)
     yield attention_case(rng, "float16", (6, 1, 32), (2, 600, 32), length=np.array(555, np.int32))
     for tile in (*DIRECT_TILES, SHARED_TILES[2], COOPERATIVE_TILES[-1]):

@@ -11,7 +11,7 @@ from vkops._kernels.products.tiles import COOPERATIVE_TILES, GPU_TILES, PLANAR_T
 from vkops._variants import Kernel, Tile, Variant
 from vkops.testing._case import KINDS, SIXTEEN_BY_EIGHT, Case, Kind, random_case
 
-_OTHER_KINDS = (Kind("int16", "int16"), Kind("uint16", "uint16"), Kind("bfloat16", "bfloat16"))
+_OTHER_KINDS = [Kind(name, name) for name in ("int16", "uint16", "bfloat16", "float64")]
 
 # The thin tiles are made to measure. These are the forms that they take.
 THIN_TILES = (
@@ -37,6 +37,9 @@ def products_cases(rng: np.random.Generator) -> Iterator[Case]:
             yield case
             if kind.quantized and case.op == "conv2d":
                 yield replace(case, kwargs={**case.kwargs, "rounding": "xnnpack"})
+    for kind in (Kind(name, name) for name in ("float64", "int64", "uint64", "uint32", "bool")):
+        yield random_case(rng, "matmul", kind, (2, 67, 48), (2, 48, 50), None)
+        yield random_case(rng, "linear", kind, (45,), (7, 45), None)
 
 
 def tiles_cases(rng: np.random.Generator) -> Iterator[Case]:

@@ -9,7 +9,8 @@ from vkops.testing._case import Case
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
     seed, size = int(rng.integers(2**62)), {"size": 9001}
-    yield Case("default_rng", "seed", (seed, "random"), size)
-    yield Case("default_rng", "seed", (seed, "standard_normal"), size, {"ulp": 16})
+    for floats in (size, {**size, "dtype": "float32"}):
+        yield Case("default_rng", "seed", (seed, "random"), floats)
+        yield Case("default_rng", "seed", (seed, "standard_normal"), floats, {"ulp": 16})
     yield Case("default_rng", "seed", (seed, "integers", -(2**30) - 9, 2**30), size)
     yield Case("default_rng", "seed", (seed, "integers", -5, 2**40), {**size, "dtype": "int64"})

@@ -2,7 +2,7 @@
 
 They take and return arrays, and `Quantized` where the op takes or returns a quantized tensor. An op
 that assigns to a tensor returns a changed copy here. For most of NumPy's functions the reference is
-NumPy's own, with the dtypes that a tensor would have.
+NumPy's own.
 """
 
 import functools
@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 import vkops
-from vkops.testing._values import keeps_long
 from vkops.testing.reference import (
     _creation,
     _images,
@@ -29,7 +28,6 @@ from vkops.testing.reference import (
     _sorting,
     _statistics,
 )
-from vkops.testing.reference._rules import is_integer, narrow_dtype, narrowed
 
 _TOPICS = _creation, _images, _logic, _manipulation, _math, _networks, _products, _random
 _WRITTEN = {
@@ -46,7 +44,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
     own = op.__name__ if inspect.isfunction(op) else name if name in _STATEMENTS else ""
     if own not in _WRITTEN and not hasattr(np, own):
         raise AttributeError(f"there is no op {name!r} with a reference")
-    found: Callable[..., Any] = _WRITTEN.get(own) or _narrowing(getattr(np, own))
+    found: Callable[..., Any] = _WRITTEN.get(own) or _from_numpy(getattr(np, own))
     globals()[name] = found
     return found
 
@@ -55,27 +53,21 @@ def __dir__() -> list[str]:
     return [name for name in (*dir(vkops), *_STATEMENTS) if hasattr(sys.modules[__name__], name)]
 
 
-def _narrowing(function: Callable[..., Any]) -> Callable[..., Any]:
+def _from_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def reference(*args: Any, **kwargs: Any) -> Any:
         with np.errstate(all="ignore"):
-            keywords = {name: _each(narrowed, value) for name, value in kwargs.items()}
-            return _each(_as_result, function(*_each(narrowed, args), **keywords))
+            return _as_arrays(function(*args, **kwargs))
 
     return reference
 
 
-def _each(change: Callable[[Any], Any], value: Any) -> Any:
+def _as_arrays(value: Any) -> Any:
     if type(value) in (list, tuple):
-        return type(value)(_each(change, item) for item in value)
-    return change(value) if isinstance(value, np.ndarray | np.generic) else value
+        return type(value)(map(_as_arrays, value))
+    return np.array(value) if isinstance(value, np.ndarray | np.generic | bool) else value
 
 
-def _as_result(x: Any) -> Any:
-    is_kept = keeps_long.get() and is_integer(x.dtype)
-    return np.array(x, x.dtype if is_kept else narrow_dtype(x.dtype))
-
-
-linalg = SimpleNamespace(**{name: _narrowing(getattr(np.linalg, name)) for name in _LINALG})
+linalg = SimpleNamespace(**{name: _from_numpy(getattr(np.linalg, name)) for name in _LINALG})
 for _name in ("add", "multiply", "maximum", "minimum"):
     _WRITTEN[_name].at = _manipulation.on_copy(getattr(np, _name).at)

@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from vkops._arguments import ShapeLike
 from vkops._dtypes import Array
 from vkops._quant import Quant
-from vkops.testing._values import Quantized, Value, aligned, long_integers
+from vkops.testing._values import Quantized, Value, aligned
 from vkops.testing.reference._fixed_point import away, centred, rescale, split_ratio, to_stored
 from vkops.testing.reference._rules import (
     is_float,
     is_integer,
-    narrowed,
     scale_and_zero,
     value_range,
 )
@@ -47,7 +46,8 @@ def quantize(
 @np.errstate(all="ignore")
 def dequantize(x: Quantized, dtype: DTypeLike = "float32") -> Array:
     scales, zero_points = aligned(x.quant, x.stored.shape)
-    steps = x.stored.astype(np.float32) - zero_points.astype(np.float32)
+    held = np.float64 if np.dtype(dtype) == np.float64 else np.float32
+    steps = x.stored.astype(held) - zero_points.astype(held)
     return np.asarray(steps * scales).astype(dtype)
 
 
@@ -60,8 +60,7 @@ def requantize(x: Quantized, quant: Quant, dtype: DTypeLike | None = None) -> Qu
 
 def _stored(values: Any, dtype: DTypeLike | None, quant: Quant | None) -> Value:
     if dtype is None:
-        with long_integers(False):
-            return narrowed(values)
+        return np.asarray(values)
     return astype(values, dtype) if quant is None else quantize(values, quant, dtype)
 
 
@@ -93,7 +92,7 @@ def full_like(
     quant: Quant | None = None,
     device: object = None,
 ) -> Value:
-    x = x if isinstance(x, Quantized) else narrowed(x)
+    x = x if isinstance(x, Quantized) else np.asarray(x)
     dtype = x.dtype if dtype is None else dtype
     if quant is None and isinstance(x, Quantized) and x.dtype == dtype:
         quant = x.quant
@@ -132,8 +131,8 @@ def linspace(
     device: object = None,
 ) -> Value:
     values = np.linspace(start, stop, num, endpoint)
-    wanted = np.dtype(np.float32 if dtype is None else dtype)
-    return astype(values if is_float(wanted) else np.floor(values.astype(np.float32)), wanted)
+    wanted = np.dtype(dtype)
+    return astype(values if is_float(wanted) else np.floor(values), wanted)
 
 
 empty, empty_like = zeros, zeros_like

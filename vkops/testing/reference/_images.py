@@ -17,6 +17,7 @@ from vkops.testing.reference._rules import (
     clamp_bounds,
     is_float,
     is_signed,
+    single,
     value_range,
     window_padding,
 )
@@ -131,7 +132,7 @@ def _on_pixels(
             low, high = math.ceil(low), math.floor(high)
         if activation is not None:
             result = np.clip(_exact(result), low, high)
-        return result.astype(image.dtype, order="C")
+        return result.astype(single(image.dtype), order="C")
 
 
 def _exact(x: Array) -> Array:

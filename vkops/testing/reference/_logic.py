@@ -9,12 +9,12 @@ from vkops._dtypes import Array
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._creation import quantize, requantize
-from vkops.testing.reference._rules import common_dtype, is_float, narrowed
+from vkops.testing.reference._rules import common_dtype, is_float
 
 
 def promoted(*values: Any) -> list[Array]:
-    """Plain operands in their common dtype, which is at most 32 bits wide."""
-    values = tuple(v if type(v) in (bool, int, float) else narrowed(v) for v in values)
+    """Plain operands in their common dtype."""
+    values = tuple(v if type(v) in (bool, int, float) else np.asarray(v) for v in values)
     common = common_dtype(*values)
     with np.errstate(over="ignore"):
         return [np.asarray(v, common) for v in values]

@@ -1,4 +1,4 @@
-"""References of arithmetic and of functions. Floats are computed in float64 and rounded once."""
+"""References of arithmetic and of functions. Floats are computed widely and rounded once."""
 
 import builtins
 import math
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import Activation
-from vkops._dtypes import BOOL, FLOAT16, FLOAT32, INT8, INT16, UINT8, Array, DType
+from vkops._dtypes import BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT16, UINT8, Array, DType
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference import _quantized
@@ -22,7 +22,6 @@ from vkops.testing.reference._rules import (
     common_dtype,
     is_float,
     is_integer,
-    narrowed,
     value_range,
 )
 
@@ -57,13 +56,26 @@ def unary(name: str, function: Callable[[Any], Any], exact: bool = False) -> Cal
                 real = np.maximum(x.real(), 0) if name == "log" else x.real()
                 steps = away(function(real) / quant.scale)
             return to_stored(np.nan_to_num(steps), quant, x.dtype)
-        x = narrowed(x)
+        x = np.asarray(x)
         if exact:
             return np.asarray(function(x))
         dtype = x.dtype if is_float(x.dtype) else common_dtype(x.dtype, FLOAT16)
-        return np.asarray(function(x.astype(dtype).astype(np.float64))).astype(dtype)
+        return np.asarray(function(_widened(x.astype(dtype)))).astype(dtype)
 
     return reference
+
+
+def _widened(x: Array) -> Array:
+    """With more bits, where the host has them."""
+    return x.astype(np.longdouble if x.dtype == FLOAT64 else np.float64)
+
+
+def _erfc(x: Array) -> Any:
+    """Python's takes a float, so a step along the slope restores the rest of a longer x."""
+    near = x.astype(np.float64)
+    return _quantized.erfc(near) - (np.abs(near) < 26) * np.nan_to_num(
+        2 / math.sqrt(math.pi) * np.exp(-x * x) * (x - near)
+    )
 
 
 def _sigmoid(x: Array) -> Any:
@@ -89,17 +101,22 @@ trunc = unary("trunc", _whole(np.trunc), exact=True)
 rint = unary("rint", np.rint)
 exp = unary("exp", np.exp)
 log = unary("log", np.log)
-sqrt = unary("sqrt", np.sqrt)
+sqrt = unary("sqrt", lambda x: np.sqrt(x, dtype=np.float64))
 rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x))
 sin = unary("sin", np.sin)
 cos = unary("cos", np.cos)
 tanh = unary("tanh", np.tanh)
 sigmoid = unary("sigmoid", _sigmoid)
 hard_swish = unary("hard_swish", _gated(lambda x: np.clip(x + 3, 0, 6) / 6))
-_gelu = unary("gelu", _gated(lambda x: _quantized.erfc(-x / math.sqrt(2)) / 2))
-_approximate_gelu = unary(
-    "approximate_gelu", _gated(lambda x: _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)))
-)
+_gelu = unary("gelu", _gated(lambda x: _erfc(-x / np.sqrt(x.dtype.type(2))) / 2))
+
+
+def _approximate_gate(x: Array) -> Any:
+    number = x.dtype.type
+    return _sigmoid(np.sqrt(8 / np.acos(number(-1))) * (x + number(44715) / 10**6 * x**3))
+
+
+_approximate_gelu = unary("approximate_gelu", _gated(_approximate_gate))
 
 
 def gelu(x: Any, approximate: bool = False, *, out_quant: Quant | None = None) -> Value:
@@ -123,7 +140,7 @@ def clip(x: Any, min: Any = None, max: Any = None, *, out_quant: Quant | None = 
         quant, high = out_quant or x.quant, math.inf if max is None else max
         low = np.minimum(-math.inf if min is None else min, high)
         return to_stored(centred(requantize(x, quant)), quant, x.dtype, (low, high))
-    result = narrowed(x)
+    result = np.asarray(x)
     for bound, function, side in ((min, np.maximum, 0), (max, np.minimum, 1)):
         if type(bound) is int and is_integer(result.dtype):
             bound = (builtins.max, builtins.min)[side](bound, value_range(result.dtype)[side])
@@ -134,8 +151,8 @@ def clip(x: Any, min: Any = None, max: Any = None, *, out_quant: Quant | None = 
 
 def _clamp(high: int | None) -> Callable[..., Value]:
     def reference(x: Any, *, out_quant: Quant | None = None) -> Value:
-        if not isinstance(x, Quantized) and narrowed(x).dtype == BOOL:
-            return narrowed(x)
+        if not isinstance(x, Quantized) and np.asarray(x).dtype == BOOL:
+            return np.asarray(x)
         return clip(x, 0, high, out_quant=out_quant)
 
     return reference
@@ -169,7 +186,7 @@ expm1 = unary("expm1", np.expm1)
 log10 = unary("log10", np.log10)
 log1p = unary("log1p", np.log1p)
 log2 = unary("log2", np.log2)
-reciprocal = unary("reciprocal", lambda x: 1 / x)
+reciprocal = unary("reciprocal", lambda x: np.divide(1, x, dtype=np.float64))
 silu = unary("silu", lambda x: np.maximum(x, -1e3) / (1 + np.exp(-x)))
 sinh = unary("sinh", np.sinh)
 tan = unary("tan", np.tan)
@@ -189,12 +206,14 @@ def _binary(name: str) -> Callable[..., Value]:
         if isinstance(a, Quantized):
             quant = out_quant or a.quant
             return quantized_binary(name, _FUNCTIONS[name], a, b, quant, activation)
-        a, b = (each if np.isscalar(each) else narrowed(each) for each in (a, b))
+        a, b = (each if np.isscalar(each) else np.asarray(each) for each in (a, b))
         output = _result_dtype(name, a, b) if dtype is None else np.dtype(dtype)
         low, high = clamp_bounds(activation)
         if is_float(output):
-            result = _in_float32(name, _rounded(a, output), _rounded(b, output))
-            return np.asarray(np.clip(result, np.float32(low), np.float32(high))).astype(output)
+            is_double = any(getattr(each, "dtype", each) is FLOAT64 for each in (a, b, output))
+            held = FLOAT64 if is_double else FLOAT32
+            result = _in_floats(name, *(_rounded(each, output, held) for each in (a, b)))
+            return np.asarray(np.clip(result, held.type(low), held.type(high))).astype(output)
         lowest, highest = value_range(output)
         is_long = any(getattr(each, "itemsize", 0) == 8 for each in (a, b, output))
         compute = _in_python_integers if is_long else _in_integers
@@ -207,24 +226,24 @@ def _binary(name: str) -> Callable[..., Value]:
 
 
 def _result_dtype(name: str, a: Any, b: Any) -> DType:
-    common = common_dtype(*(x if type(x) in (bool, int, float) else narrowed(x) for x in (a, b)))
+    common = common_dtype(*(x if type(x) in (bool, int, float) else np.asarray(x) for x in (a, b)))
     if name == "divide" and not is_float(common):
-        return FLOAT32
+        return FLOAT64
     if common == BOOL and name in ("floor_divide", "remainder", "power"):
         return INT8
     return common
 
 
-def _rounded(operand: Any, output: DType) -> Array:
-    """In float32; a Python scalar has first taken the result's dtype."""
+def _rounded(operand: Any, output: DType, held: DType) -> Array:
+    """In `held`; a Python scalar has first taken the result's dtype."""
     weak = type(operand) in (bool, int, float)
-    return np.asarray(np.asarray(operand).astype(output) if weak else operand).astype(np.float32)
+    return np.asarray(np.asarray(operand).astype(output) if weak else operand).astype(held)
 
 
-def _in_float32(name: str, a: Array, b: Array) -> Any:
+def _in_floats(name: str, a: Array, b: Array) -> Any:
     if name != "power":
         return _FUNCTIONS[name](a, b)
-    return np.float_power(a, b).astype(np.float32)  # in float64, so it is rounded only once
+    return np.power(_widened(a), _widened(b)).astype(a.dtype)  # so it is rounded only once
 
 
 def _in_integers(name: str, a: Any, b: Any, output: DType, saturates: bool) -> Array:
@@ -277,9 +296,9 @@ power = _binary("power")
 def _of_floats(function: np.ufunc, *, widened: bool = True) -> Callable[[Any, Any], Array]:
     @np.errstate(all="ignore")
     def reference(a: Any, b: Any) -> Array:
-        pair = narrowed(a), narrowed(b)
+        pair = np.asarray(a), np.asarray(b)
         dtype = common_dtype(*(x if is_float(x.dtype) else common_dtype(x, FLOAT16) for x in pair))
-        floats = (x.astype(dtype).astype(np.float64 if widened else dtype) for x in pair)
+        floats = (_widened(x.astype(dtype)) if widened else x.astype(dtype) for x in pair)
         return np.asarray(function(*floats)).astype(dtype)
 
     return reference

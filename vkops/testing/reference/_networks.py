@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from vkops._dtypes import Array, DType
+from vkops._dtypes import FLOAT64, Array, DType
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._creation import dequantize
@@ -23,7 +23,7 @@ from vkops.testing.reference._fixed_point import (
     to_stored,
 )
 from vkops.testing.reference._reductions import excess_bits
-from vkops.testing.reference._rules import common_dtype, is_float, scale_and_zero
+from vkops.testing.reference._rules import common_dtype, is_float, scale_and_zero, single
 
 
 @np.errstate(all="ignore")
@@ -37,7 +37,7 @@ def attention(
     scale: float | None = None,
     length: ArrayLike | None = None,
 ) -> Array:
-    dtype = common_dtype(q.dtype, k.dtype, v.dtype)
+    dtype = single(common_dtype(q.dtype, k.dtype, v.dtype))
     (heads, tokens, size), keys = q.shape[-3:], np.arange(k.shape[-2])
     count = np.clip(len(keys) if length is None else length, 0, len(keys))[..., None, None, None]
     k, v = (x.astype(np.float64).repeat(heads // max(x.shape[-3], 1), -3) for x in (k, v))
@@ -112,9 +112,9 @@ def softmax(
     dtype: DTypeLike | None = None,
     out_quant: Quant | None = None,
 ) -> Value:
-    beta = float(np.float32(beta))
     if not isinstance(x, Quantized):
         return _plain(np.asarray(x), axis, beta, dtype)
+    beta = float(np.float32(beta))
     wanted = np.dtype(x.dtype if dtype is None else dtype)
     values = x.stored.astype(np.int64) * (-1 if beta < 0 else 1)
     gaps = values - values.max(axis, keepdims=True, initial=-(2**16))
@@ -135,23 +135,29 @@ def requantized(x: Quantized, quant: Quant | None, dtype: DType) -> Quantized:
     return to_stored(rescale(centred(x), *split_ratio(ratio)), quant, dtype)
 
 
+def _scores(x: Array) -> Array:
+    """As the op reads them, and then wider."""
+    return x.astype(np.longdouble) if x.dtype == FLOAT64 else x.astype(np.float32).astype(float)
+
+
+@np.errstate(all="ignore")
 def _plain(x: Array, axis: int, beta: float, dtype: DTypeLike | None) -> Array:
-    with np.errstate(all="ignore"):
-        values = x.astype(np.float32).astype(np.float64) * (-1 if beta < 0 else 1)
-        weights = np.exp(abs(beta) * (values - values.max(axis, keepdims=True, initial=-np.inf)))
-        return rounded_like(x, weights / weights.sum(axis, keepdims=True), dtype)
+    values, kept = _scores(x) * (-1 if beta < 0 else 1), x.dtype if x.dtype == FLOAT64 else None
+    rate = abs(beta if kept is not None else float(np.float32(beta)))
+    weights = np.exp(rate * (values - values.max(axis, keepdims=True, initial=-np.inf)))
+    return rounded_like(x, weights / weights.sum(axis, keepdims=True), dtype or kept)
 
 
 @np.errstate(all="ignore")
 def log_softmax(x: Array, axis: int = -1, *, dtype: DTypeLike | None = None) -> Array:
-    values = np.asarray(x).astype(np.float32).astype(np.float64)
+    values, kept = _scores(x := np.asarray(x)), x.dtype if x.dtype == FLOAT64 else None
     gaps = values - values.max(axis, keepdims=True, initial=-np.inf)
-    return rounded_like(np.asarray(x), gaps - np.log(np.exp(gaps).sum(axis, keepdims=True)), dtype)
+    return rounded_like(x, gaps - np.log(np.exp(gaps).sum(axis, keepdims=True)), dtype or kept)
 
 
 def rounded_like(x: Array, values: Array, dtype: DTypeLike | None) -> Array:
-    """`values` in `dtype`; without one, in x's if that is a float, and else in float32."""
-    usual = x.dtype if is_float(x.dtype) else np.float32
+    """`values` in `dtype`; without one, in x's if that is a narrow float, and else in float32."""
+    usual = single(x.dtype) if is_float(x.dtype) else np.float32
     return np.asarray(values, usual if dtype is None else dtype)
 
 

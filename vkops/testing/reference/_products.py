@@ -1,5 +1,6 @@
 """References of the matrix products and convolutions. Floats are summed in float64."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,24 +11,43 @@ from vkops._dtypes import Array
 from vkops._quant import Quant
 from vkops.testing._values import Quantized, Value, aligned, by_channel
 from vkops.testing.reference._fixed_point import away, rescale, split_ratio, to_stored
+from vkops.testing.reference._math import add
 from vkops.testing.reference._rules import (
     channels_last,
     clamp_bounds,
     common_dtype,
     is_float,
     scale_and_zero,
+    single,
     value_range,
     window_padding,
 )
 
 
 def matmul(a: Value, b: Value, *, bias: Value | None = None, **options: Any) -> Value:
-    return finished(multiplied(*terms(a, b)), a, b, bias, **options)
+    return _of_matrices(multiplied(*terms(a, b)), a, b, bias, **options)
 
 
 def linear(x: Value, w: Value, bias: Value | None = None, **options: Any) -> Value:
     inputs, weights = terms(x, w)
-    return finished(multiplied(inputs, weights.T), x, w, bias, in_float64=True, **options)
+    return _of_matrices(multiplied(inputs, weights.T), x, w, bias, in_float64=True, **options)
+
+
+def _of_matrices(sums: Array, x: Value, w: Value, bias: Any, **options: Any) -> Value:
+    """As `finished`, but these products have NumPy's dtypes where sums of 32 bits would not do."""
+    if isinstance(x, Quantized) or isinstance(w, Quantized):
+        return finished(sums, x, w, bias, **options)
+    common = common_dtype(np.asarray(x), np.asarray(w))
+    dtype = np.dtype(options.get("dtype") or common)
+    if max(common.itemsize, dtype.itemsize) < 8 and common.name not in ("bool", "uint32"):
+        return finished(sums, x, w, bias, **options)
+    result = add(
+        sums.astype(dtype),
+        False if bias is None else bias,
+        activation=options.get("activation"),
+        dtype=dtype,
+    )
+    return np.asarray(result)
 
 
 def _convolution(
@@ -157,7 +177,7 @@ def multiplied(a: Array, b: Array) -> Array:
     if is_float(a.dtype):
         with np.errstate(all="ignore"):
             return np.asarray(a @ b)
-    if int(np.abs(a).max(initial=0)) * int(np.abs(b).max(initial=0)) * a.shape[-1] >= 2**53:
+    if math.prod(np.abs(each * 1.0).max(initial=0) for each in (a, b)) * a.shape[-1] >= 2**52:
         return np.asarray(a @ b)
     return np.asarray(a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
 
@@ -183,7 +203,7 @@ def finished(
             sums = np.asarray(sums + _centred(bias))
     if is_float(sums.dtype):
         plain = (np.asarray(each).dtype for each in (x, w) if not isinstance(each, Quantized))
-        dtype = common_dtype(*plain) if dtype is None else dtype
+        dtype = single(common_dtype(*plain)) if dtype is None else dtype
         with np.errstate(all="ignore"):
             clamped = np.clip(sums.astype(np.float32), np.float32(low), np.float32(high))
             return np.asarray(clamped).astype(dtype).transpose(axes)

@@ -43,11 +43,25 @@ def philox(counter: list[Any], key: list[int]) -> Array:
     return np.stack([a, b, c, d], -1)
 
 
-def _uniforms(words: _Words, size: int) -> Array:
+def _longs(words: _Words, size: int) -> Array:
+    """Pairs of 64-bit numbers, enough for `size` of them."""
+    halves = words(-(-size // 2), 0)
+    return np.asarray(halves[:, 1::2] << 32 | halves[:, ::2])
+
+
+def _uniforms(words: _Words, size: int, dtype: DTypeLike = "float64") -> Array:
+    if np.dtype(dtype) == np.float64:
+        return (_longs(words, size).ravel()[:size] >> 11) / 2**53
     return ((words(-(-size // 4), 0).ravel()[:size] >> 8) / 2**24).astype(np.float32)
 
 
-def _normals(words: _Words, size: int) -> Array:
+def _normals(words: _Words, size: int, dtype: DTypeLike = "float64") -> Array:
+    if np.dtype(dtype) == np.float64:
+        first, second = _longs(words, size).T
+        radius = np.sqrt(-2 * np.log(1 - (first >> 11) / 2**53))
+        rest = ((second << 2 >> 11) / 2**53 - 0.5) * (np.pi / 2)
+        turned = np.exp(1j * rest) * np.array([1, 1j, -1, -1j])[second >> 62]
+        return np.asarray(radius * turned).view(np.float64)[:size]
     first, second = words(-(-size // 4), 0).reshape(-1, 2).T
     share = (first >> 1).astype(np.float32) / 2**31 + 2.0**-32
     radius, angle = np.sqrt(-2 * np.log(share, dtype=np.float64)), second * (2 * np.pi / _WORD)
@@ -55,7 +69,7 @@ def _normals(words: _Words, size: int) -> Array:
     return pairs.ravel()[:size].astype(np.float32)
 
 
-def _integers(words: _Words, size: int, low: int, high: int, dtype: DTypeLike = "int32") -> Array:
+def _integers(words: _Words, size: int, low: int, high: int, dtype: DTypeLike = "int64") -> Array:
     choices = high - low
     found, missing = np.zeros(size, np.uint64), np.ones(size, bool)
     attempt = 0

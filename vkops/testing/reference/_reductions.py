@@ -1,4 +1,4 @@
-"""References of reductions and running totals. Floats are folded in float64 and rounded once."""
+"""References of reductions and running totals. Floats are folded widely and rounded once."""
 
 import math
 import warnings
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from vkops._dtypes import BOOL, INT32, UINT32, Array
+from vkops._dtypes import BOOL, INT64, UINT64, Array
 from vkops._quant import Quant
-from vkops.testing._values import Quantized, Value, keeps_long
+from vkops.testing._values import Quantized, Value
 from vkops.testing.reference._fixed_point import (
     bit_length,
     centred,
@@ -44,10 +44,10 @@ def prod(
 def folded(fold: Callable[..., Any], x: Array, dtype: DTypeLike | None, **options: Any) -> Array:
     """A sum or a product in 64 bits, and then in the result's dtype."""
     x = np.asarray(x)
-    keeps = is_float(x.dtype) or (x.itemsize == 8 and keeps_long.get())
-    usual = x.dtype if keeps else UINT32 if is_unsigned(x.dtype) else INT32
+    usual = x.dtype if is_float(x.dtype) else UINT64 if is_unsigned(x.dtype) else INT64
     result = usual if dtype is None else np.dtype(dtype)
-    exact = BOOL if result == BOOL else np.float64 if is_float(result) else np.int64
+    floats = np.longdouble if result.itemsize == 8 else np.float64
+    exact = BOOL if result == BOOL else floats if is_float(result) else np.int64
     with np.errstate(all="ignore"):
         return np.asarray(fold(x.astype(exact), dtype=exact, **options)).astype(result)
 
@@ -62,7 +62,7 @@ def var(
     keepdims: bool = False,
 ) -> Array:
     x = np.asarray(x)
-    usual = x.dtype if is_float(x.dtype) else np.float32
+    usual = x.dtype if is_float(x.dtype) else np.float64
     with warnings.catch_warnings(action="ignore"):
         wide = x.astype(np.longdouble).var(_axes(axis), ddof=correction or ddof, keepdims=keepdims)
         return np.asarray(wide, np.float64).astype(usual if dtype is None else dtype)
@@ -88,7 +88,7 @@ def mean(
         count = values.size // (total.size or 1)
         if isinstance(x, Quantized):
             return _rescaled(total, count or 1, x, out_quant or x.quant, dtype)
-        usual = values.dtype if is_float(values.dtype) else np.float32
+        usual = values.dtype if is_float(values.dtype) else np.float64
         return np.asarray(total / count).astype(usual if dtype is None else dtype)
 
 
@@ -109,11 +109,11 @@ def all(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
 
 
 def argmax(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.argmax(ordered(x), axis, keepdims=keepdims), np.int32)
+    return np.asarray(np.argmax(ordered(x), axis, keepdims=keepdims), np.int64)
 
 
 def argmin(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.argmin(ordered(x), axis, keepdims=keepdims), np.int32)
+    return np.asarray(np.argmin(ordered(x), axis, keepdims=keepdims), np.int64)
 
 
 def excess_bits(total: Array) -> Array:
@@ -131,7 +131,8 @@ def ordered(x: Value) -> Array:
 
 
 def _total(x: Array, axis: Any, keepdims: bool) -> Array:
-    exact = np.float64 if is_float(x.dtype) else np.int64
+    floats = np.longdouble if x.itemsize == 8 else np.float64
+    exact = floats if is_float(x.dtype) else np.int64
     return np.asarray(np.sum(x, _axes(axis), exact, keepdims=keepdims))
 
 
@@ -176,7 +177,6 @@ def cumprod(x: Array, axis: Any = None, dtype: DTypeLike | None = None) -> Array
 
 
 def diff(x: Array, n: int = 1, axis: int = -1, **ends: Any) -> Array:
-    ends = {name: np.int32(end) if type(end) is int else end for name, end in ends.items()}
     with np.errstate(all="ignore"):
         return np.diff(x, n, axis, **ends)
 
@@ -191,13 +191,13 @@ def flatnonzero(x: Value, *, size: int | None = None, fill_value: Any = None) ->
 
 def argwhere(x: Value, *, size: int | None = None, fill_value: Any = None) -> Array:
     found = np.argwhere(ordered(x))[:size]
-    result = np.zeros((len(found) if size is None else size, found.shape[1]), np.int32)
+    result = np.zeros((len(found) if size is None else size, found.shape[1]), np.int64)
     result[: len(found)], result[len(found) :] = found, 0 if fill_value is None else fill_value
     return result
 
 
 def count_nonzero(x: Value, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return np.asarray(np.count_nonzero(ordered(x), axis, keepdims=keepdims), np.int32)
+    return np.asarray(np.count_nonzero(ordered(x), axis, keepdims=keepdims), np.int64)
 
 
 def _after(initial: int, x: Array, axis: Any) -> Array:

@@ -4,12 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from vkops._dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, Array, DType
-from vkops._errors import DTypeError, QuantError
+from vkops._dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, Array, DType
+from vkops._errors import QuantError
 from vkops._quant import Quant
-from vkops.testing._values import keeps_long
 
 _NAMED_BOUNDS = {
     "none": (-math.inf, math.inf),
@@ -35,33 +33,19 @@ def is_integer(dtype: DType) -> bool:
     return is_signed(dtype) or is_unsigned(dtype)
 
 
-def narrow_dtype(dtype: DTypeLike) -> DType:
-    """The dtype of the same kind that has at most 32 bits."""
-    dtype = np.dtype(dtype)
-    return np.dtype(f"{dtype.kind}4") if dtype.itemsize > 4 else np.dtype(dtype.type)
-
-
 def common_dtype(*operands: Any) -> DType:
-    """Of dtypes, of arrays as `narrowed` gives them, and of Python's scalars, which adapt."""
+    """Of dtypes, of arrays, and of Python's scalars, which adapt."""
     own = [x if type(x) in (bool, int, float) else np.result_type(x) for x in operands]
     names = {each.name for each in own if isinstance(each, np.dtype)}
     if "bfloat16" in names:
         rest = common_dtype(*(FLOAT16 if str(each) == "bfloat16" else each for each in own))
-        return BFLOAT16 if rest == FLOAT16 and "float16" not in names else FLOAT32
-    common = np.result_type(*own)
-    return common if is_integer(common) and names - {"bool"} else narrow_dtype(common)
+        return rest if rest != FLOAT16 else FLOAT32 if "float16" in names else BFLOAT16
+    return np.result_type(*own)
 
 
-def narrowed(values: Any) -> Array:
-    """`values` as a tensor would hold them."""
-    wide = np.asarray(values)
-    if keeps_long.get() and is_integer(wide.dtype) and isinstance(values, np.ndarray):
-        return wide
-    with np.errstate(all="ignore"):
-        narrow = wide.astype(narrow_dtype(wide.dtype), copy=False)
-    if wide.itemsize > 4 and not is_float(wide.dtype) and (narrow != wide).any():
-        raise DTypeError(f"{wide[narrow != wide][0]} does not fit {narrow.dtype}")
-    return narrow
+def single(dtype: DType) -> DType:
+    """What the ops of networks take this dtype as."""
+    return FLOAT32 if dtype == FLOAT64 else dtype
 
 
 def value_range(dtype: DType) -> tuple[int, int]:

@@ -20,7 +20,7 @@ def argsort(
 ) -> Array:
     values = _real(x)
     keys = (-values if is_float(values.dtype) else ~values) if descending else values
-    return np.argsort(keys, axis, kind="stable").astype(np.int32)
+    return np.argsort(keys, axis, kind="stable").astype(np.int64)
 
 
 def top_k(x: Value, k: int, axis: int = -1, largest: bool = True) -> tuple[Value, Array]:
@@ -34,7 +34,7 @@ def top_k(x: Value, k: int, axis: int = -1, largest: bool = True) -> tuple[Value
 
 
 def searchsorted(x: Value, values: Any, side: Any = "left", sorter: Any = None) -> Array:
-    return np.asarray(np.searchsorted(_real(x), _real(values), side, sorter), np.int32)
+    return np.asarray(np.searchsorted(_real(x), _real(values), side, sorter), np.int64)
 
 
 def isin(x: Value, values: Any, *, invert: bool = False) -> Array:
@@ -69,7 +69,7 @@ def unique(
     extras = zip(
         (firsts, inverse, counts), (return_index, return_inverse, return_counts), strict=True
     )
-    more = [each.astype(np.int32) for each, is_wanted in extras if is_wanted]
+    more = [each.astype(np.int64) for each, is_wanted in extras if is_wanted]
     return (_moved(x, distinct), *more) if more else _moved(x, distinct)
 
 

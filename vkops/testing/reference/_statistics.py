@@ -11,7 +11,7 @@ from vkops._dtypes import Array
 from vkops.testing._values import Quantized, Value
 from vkops.testing.reference import _reductions
 from vkops.testing.reference._reductions import folded, mean
-from vkops.testing.reference._rules import is_float
+from vkops.testing.reference._rules import common_dtype, is_float
 
 
 def bincount(
@@ -20,7 +20,7 @@ def bincount(
     bins = max(int(x.max(initial=0)) + bool(x.size) if length is None else length, minlength)
     inside = (x >= 0) & (x.astype(np.float64) < bins)
     sums = np.bincount(x[inside].astype(int), None if weights is None else weights[inside], bins)
-    return sums.astype(np.int32 if weights is None else np.float32)
+    return sums.astype(np.int64 if weights is None else np.float64)
 
 
 def histogram(
@@ -30,17 +30,17 @@ def histogram(
     if np.ndim(bins):
         edges = np.asarray(bins)
     else:
-        usual = values.dtype if is_float(values.dtype) else np.float32
-        spanned = values.astype(np.float32) if is_float(values.dtype) else values.astype(float)
+        usual = values.dtype if is_float(values.dtype) else np.float64
+        spanned = values.astype(np.float32 if np.dtype(usual).itemsize < 8 else float)
         edges = np.histogram_bin_edges(spanned, bins, range).astype(usual)
     if is_float(values.dtype) or is_float(edges.dtype):
-        values, exact = values.astype(np.float32), edges.astype(np.float32)
+        values, exact = values.astype(np.float64), edges.astype(np.float64)
     else:
         values, exact = values.astype(object), edges.astype(object)
     wide = None if weights is None else weights.astype(np.float64)
     counts = np.histogram(values, exact, density=density, weights=wide)[0]
-    summed = np.int32 if weights is None else _reductions.sum(weights).dtype
-    return counts.astype(np.float32 if density else summed), edges
+    summed = np.int64 if weights is None else weights.dtype
+    return counts.astype(np.float64 if density else summed), edges
 
 
 def median(x: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
@@ -49,13 +49,15 @@ def median(x: Array, axis: Any = None, *, keepdims: bool = False) -> Array:
 
 def quantile(x: Array, q: Any, axis: Any = None, **options: Any) -> Array:
     if options.get("method") in ("lower", "higher", "nearest"):
-        exact = x.astype(np.float32) if is_float(x.dtype) else x
+        exact = x.astype(np.float64) if is_float(x.dtype) else x
         return np.asarray(np.quantile(exact, q, axis, **options)).astype(x.dtype)
-    return _like_mean(np.quantile, x, q=q, axis=axis, **options)
+    is_weak = type(q) in (int, float) or not is_float(x.dtype)
+    dtype = None if is_weak else common_dtype(x.dtype, np.asarray(q) * 1.0)
+    return _like_mean(np.quantile, x, dtype, q=q, axis=axis, **options)
 
 
 def percentile(x: Array, q: Any, axis: Any = None, **options: Any) -> Array:
-    return quantile(x, np.divide(q, 100), axis, **options)
+    return quantile(x, q / 100 if type(q) in (int, float) else np.divide(q, 100), axis, **options)
 
 
 def nansum(x: Array, axis: Any = None, dtype: DTypeLike | None = None, **options: Any) -> Array:
@@ -84,7 +86,7 @@ def _like_mean(
     function: Callable[..., Any], x: Array, dtype: DTypeLike | None = None, **options: Any
 ) -> Array:
     """In float64, and then in the dtype of a mean."""
-    usual = x.dtype if is_float(x.dtype) else np.float32
+    usual = x.dtype if is_float(x.dtype) else np.float64
     with warnings.catch_warnings(action="ignore"):
         wide = np.asarray(function(x.astype(np.float64), **options))
     return wide.astype(usual if dtype is None else dtype)

@@ -95,7 +95,7 @@ def composite(call: Call, *operands: Value | None) -> Any:
         graphs = with_subgraphs(*call.visit.node.subgraphs)
         ops = Counter(node.op for graph in graphs for node in graph.nodes if not node.subgraphs)
         ops = Counter({op: n for op, n in ops.items() if op not in _LAYOUT | _SCALING})
-        tensors = [vk.asarray(x, x.dtype) for x in operands if x is not None]
+        tensors = [vk.asarray(x) for x in operands if x is not None]
         with contextlib.suppress(ShapeError, DTypeError, LimitError):  # beyond what ours takes
             if (result := own(call.options["Attributes"], ops, tensors)) is not None:
                 return result

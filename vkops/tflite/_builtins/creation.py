@@ -10,7 +10,7 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import broadcast_shapes
-from vkops._dtypes import INT32, UINT32, Array, is_float
+from vkops._dtypes import FLOAT32, INT32, UINT32, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integer, integers
 from vkops._ops.random import Generator
@@ -59,12 +59,12 @@ def one_hot(call: Call, indices: Tensor, depth: Array, on: Tensor, off: Tensor) 
 
 def uniform(call: Call, shape: Array) -> Tensor:
     with _generator(call) as rng:
-        return rng.random(integers("the shape", shape))
+        return rng.random(integers("the shape", shape), FLOAT32)
 
 
 def normal(call: Call, shape: Array) -> Tensor:
     with _generator(call) as rng:
-        return rng.standard_normal(integers("the shape", shape))
+        return rng.standard_normal(integers("the shape", shape), FLOAT32)
 
 
 def multinomial(call: Call, logits: Tensor, count: Array) -> Tensor:
@@ -72,8 +72,8 @@ def multinomial(call: Call, logits: Tensor, count: Array) -> Tensor:
         raise ShapeError(f"logits have a row for each item, not shape {logits.shape}")
     totals = vk.cumsum(vk.softmax(vk.where(vk.isfinite(logits), logits, -math.inf)), 1)
     with _generator(call) as rng:
-        marks = rng.random((len(logits), integer("the count", count))) * totals[:, -1:]
-    return vk.sum(totals[:, None, :-1] <= marks[..., None], -1)
+        marks = rng.random((len(logits), integer("the count", count)), FLOAT32) * totals[:, -1:]
+    return vk.sum(totals[:, None, :-1] <= marks[..., None], -1, call.dtype)
 
 
 @contextlib.contextmanager

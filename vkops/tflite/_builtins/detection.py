@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import vkops as vk
 from vkops._arguments import real
-from vkops._dtypes import FLOAT32, Array, is_float
+from vkops._dtypes import FLOAT32, INT32, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._kernels.boxes import Rules
 from vkops._model.operators import integer
+from vkops._ops.creation.basic import positions
 from vkops._ops.nn.boxes import suppressed
+from vkops._ops.sorting import first_in_order
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 
@@ -44,7 +46,11 @@ def non_max_suppression(
     if not rules.sigma >= 0:
         raise ModelError(f"sigma must be 0 or more, not {rules.sigma}")
     indices, picked = suppressed(boxes, scores, integer("the most outputs", most), rules)
-    return [vk.maximum(indices, 0), *[picked] * (sigma is not None), vk.sum(indices >= 0, -1)]
+    return [
+        vk.maximum(indices, 0),
+        *[picked] * (sigma is not None),
+        vk.sum(indices >= 0, -1, INT32),
+    ]
 
 
 def _number(name: str, array: Array) -> float:
@@ -87,7 +93,7 @@ def post_process(call: Call, offsets: Tensor, scores: Tensor, anchors: Tensor) -
 
 def _decoded(call: Call, offsets: Tensor, anchors: Tensor) -> Tensor:
     """Corners, from centres and sizes that are relative to the anchors'."""
-    steps = offsets / [_option(call, f"{name}_scale") for name in "yxhw"]
+    steps = offsets / vk.asarray([_option(call, f"{name}_scale") for name in "yxhw"], FLOAT32)
     sizes = anchors[:, 2:]
     centres, halves = steps[:, :2] * sizes + anchors[:, :2], vk.exp(steps[:, 2:]) * (sizes * 0.5)
     return vk.concatenate([centres - halves, centres + halves], 1)
@@ -96,17 +102,18 @@ def _decoded(call: Call, offsets: Tensor, anchors: Tensor) -> Tensor:
 def _by_best_class(boxes: Tensor, scores: Tensor, rules: Rules, most: int, per_box: int) -> _Found:
     picks, _ = suppressed(boxes, vk.max(scores, -1), most, rules)
     count = min(per_box, scores.shape[1])
-    best, classes = vk.top_k(vk.take(scores, picks, 0), count)
-    anchors = vk.where(vk.arange(per_box) < count, picks[:, None], -1)
+    best, classes = first_in_order(vk.take(scores, picks, 0), count, -1, True, INT32)
+    anchors = vk.where(positions(per_box) < count, picks[:, None], -1)
     classes, best = (vk.pad(each, [(0, 0), (0, per_box - count)]) for each in (classes, best))
-    return _Found(anchors.reshape(-1), classes.reshape(-1), best.reshape(-1), vk.sum(picks >= 0))
+    return _Found(anchors.ravel(), classes.ravel(), best.ravel(), vk.sum(picks >= 0, dtype=INT32))
 
 
 def _class_by_class(boxes: Tensor, scores: Tensor, rules: Rules, most: int, each: int) -> _Found:
     picks, picked = (x.reshape(-1) for x in suppressed(boxes, scores.T, each, rules))
-    best, places = vk.top_k(vk.where(picks >= 0, picked, -math.inf), min(most, picks.size))
+    ranked = vk.where(picks >= 0, picked, -math.inf)
+    best, places = first_in_order(ranked, min(most, picks.size), -1, True, INT32)
     anchors = vk.take(picks, places)
-    return _Found(anchors, places // each, best, vk.sum(anchors >= 0))
+    return _Found(anchors, places // each, best, vk.sum(anchors >= 0, dtype=INT32))
 
 
 def _real(x: Tensor) -> Tensor:

@@ -227,7 +227,7 @@ def fake_quant(call: Call, x: Tensor) -> Tensor:
 
 def bucketize(call: Call, x: Tensor) -> Tensor:
     boundaries = np.array(call.options.get("Boundaries", ()), np.float32)
-    return vk.sum(vk.greater_equal(x[..., None], boundaries), axis=-1)
+    return vk.sum(vk.greater_equal(x[..., None], boundaries), -1, INT32)
 
 
 def atan2(call: Call, y: Tensor, x: Tensor) -> Tensor:

@@ -53,7 +53,7 @@ def integer_dense(
     if any(w.dtype != INT8 or w.ndim != 2 for w in weights):
         raise ModelError("an integer layer needs int8 matrices as its weights")
     matrix = vk.concatenate([w.stored for w in weights])
-    offsets = vk.sum(matrix, 1) * -zero_point + (0 if bias is None else bias.stored)
+    offsets = vk.sum(matrix, 1, INT32) * -zero_point + (0 if bias is None else bias.stored)
     return lambda x: vk.linear(x, matrix, offsets)
 
 
@@ -149,7 +149,9 @@ def layer_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def _inverse_root(x: Tensor) -> tuple[Tensor, Tensor]:
     """As a 31-bit multiplier and a shift to the right, by five Newton steps."""
-    quarterings = vk.sum(x.astype(INT32) < 2 ** np.arange(1, 28, 2), -1, keepdims=True)
+    quarterings = vk.sum(
+        x.astype(INT32) < 2 ** np.arange(1, 28, 2, dtype=INT32), -1, INT32, keepdims=True
+    )
     is_large = x >= 2**29
     half = shifted(vk.where(is_large, x >> 2, x << 2 * quarterings) >> 1, 1)
     root = vk.full_like(x, _LONG_ONE)

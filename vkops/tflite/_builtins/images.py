@@ -8,6 +8,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT32, Array, is_signed
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integers
+from vkops._ops.creation.basic import positions
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 
@@ -74,8 +75,8 @@ def max_unpool(call: Call, x: Tensor, places: Tensor) -> Tensor:
     if places.shape != x.shape:
         raise ShapeError(f"shape {x.shape} has places of shape {places.shape}")
     size, within = (x.shape[1] * height, x.shape[2] * width), places.astype("int32")
-    rows = vk.arange(0, size[0], height)[:, None, None] + within // width
-    columns = vk.arange(0, size[1], width)[:, None] + within % width
+    rows = positions(x.shape[1])[:, None, None] * height + within // width
+    columns = positions(x.shape[2])[:, None] * width + within % width
     is_inside = (within >= 0) & (within < height * width)
     return vk.max_unpool(x, vk.where(is_inside, rows * size[1] + columns, size[0] * size[1]), size)
 

@@ -8,9 +8,11 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import INT8, UINT8, Array, DType, integer_range, is_float
+from vkops._dtypes import INT8, INT32, UINT8, Array, DType, integer_range, is_float
 from vkops._errors import ShapeError
 from vkops._model.operators import integer, integers
+from vkops._ops.creation.basic import positions
+from vkops._ops.sorting import order_of
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 
@@ -59,7 +61,9 @@ def gather(call: Call, x: Tensor, indices: Tensor) -> Any:
     # Make the axes up to `axis` one, and give each index the offset of its own stretch of it.
     outer, extent, picks = x.shape[:axis], x.shape[axis], indices.shape[batch_rank:]
     ops = call.ops
-    offsets = ops.reshape(ops.arange(math.prod(outer)) * extent, outer + (1,) * len(picks))
+    offsets = ops.reshape(
+        ops.arange(math.prod(outer), dtype=INT32) * extent, outer + (1,) * len(picks)
+    )
     places = ops.reshape(indices, batch + (1,) * (axis - batch_rank) + picks)
     rows = ops.reshape(x, (math.prod(outer) * extent, *x.shape[axis + 1 :]))
     is_inside = (places >= 0) & (places < extent)
@@ -99,7 +103,7 @@ def dynamic_update_slice(call: Call, x: Tensor, update: Tensor, starts: Tensor) 
     index: list[Any] = [slice(None)] * x.ndim
     for axis in range(partial[0], partial[-1] + 1) if partial else ():
         size = update.shape[axis]
-        places = vk.clip(starts[axis], 0, x.shape[axis] - size) + vk.arange(size)
+        places = vk.clip(starts[axis], 0, x.shape[axis] - size) + positions(size)
         index[axis] = places.reshape(size, *[1] * (partial[-1] - axis))
     result = +x.stored
     result[tuple(index)] = update.stored
@@ -113,18 +117,18 @@ def where(call: Call, condition: Tensor) -> Tensor:
 def unique(call: Call, x: Tensor) -> list[Tensor]:
     """The distinct values in the order of their first places, and each element's among them."""
     values, firsts, ranks = vk.unique(x, return_index=True, return_inverse=True)
-    order = vk.argsort(firsts)
-    return [vk.take(values, order), vk.take(vk.argsort(order), ranks)]
+    order = order_of(firsts)
+    return [vk.take(values, order), vk.take(order_of(order), ranks)]
 
 
 def reverse_sequence(call: Call, x: Tensor, lengths: Tensor) -> Tensor:
     time, batch = (axis_index(call.option(name), x.ndim) for name in ("SeqDim", "BatchDim"))
     if time == batch or lengths.shape != (x.shape[batch],):
         raise ShapeError(f"lengths of shape {lengths.shape} do not suit axis {batch} of {x.shape}")
-    steps, ends = vk.arange(x.shape[time]), lengths[:, None]
+    steps, ends = positions(x.shape[time]), lengths[:, None]
     sources = vk.where(steps < ends, ends - 1 - steps, steps)
     rows = vk.moveaxis(x, (batch, time), (0, 1))
-    return vk.moveaxis(rows[vk.arange(len(rows))[:, None], sources], (0, 1), (batch, time))
+    return vk.moveaxis(rows[positions(len(rows))[:, None], sources], (0, 1), (batch, time))
 
 
 def hashtable_lookup(call: Call, wanted: Tensor, keys: Tensor, rows: Tensor) -> list[Tensor]:
@@ -176,7 +180,7 @@ def _by_segment(op: str, x: Tensor, segments: Tensor, count: int) -> Tensor:
         raise ShapeError(f"{count} segments of shape {segments.shape} do not suit shape {x.shape}")
     inner = x.shape[segments.ndim :]
     width, rows = math.prod(inner), segments.reshape(segments.size, 1)
-    places = vk.where((rows < 0) | (rows >= count), -1, rows * width + vk.arange(width))
+    places = vk.where((rows < 0) | (rows >= count), -1, rows * width + positions(width))
     start = vk.full(count * width, _neutral(op, x.dtype), x.dtype)
     return combined_at(op, start, places.reshape(-1), x.reshape(-1)).reshape(count, *inner)
 

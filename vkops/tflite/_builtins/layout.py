@@ -11,6 +11,7 @@ from vkops._arguments import axis_index
 from vkops._dtypes import BOOL, Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integer, integers, pairs
+from vkops._ops.creation.basic import positions
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
@@ -142,4 +143,4 @@ def _on_diagonal(diagonal: Tensor, size: tuple[int, ...], elsewhere: Any) -> Ten
     if not diagonal.ndim:
         raise ShapeError("a diagonal needs at least one axis")
     values = diagonal[..., None] if size[0] < size[1] else diagonal[..., None, :]
-    return vk.where(vk.arange(size[0])[:, None] == vk.arange(size[1]), values, elsewhere)
+    return vk.where(positions(size[0])[:, None] == positions(size[1]), values, elsewhere)

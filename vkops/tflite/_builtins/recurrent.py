@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
-from vkops._dtypes import FLOAT32, INT8, INT16, INT32, is_float
+from vkops._dtypes import FLOAT32, INT8, INT16, INT32, is_float, is_integer
 from vkops._errors import ModelError, ShapeError
 from vkops._ops.indexing.take import taken
 from vkops._ops.nn.recurrent import unrolled
@@ -288,7 +288,11 @@ def svdf(call: Call, *given: Tensor | None) -> Tensor:
         window = vk.concatenate([past, newest[..., None]], -1)
         keep(call, _STATE, window)
         terms = window.astype(weights.dtype) * weights
-        sums = vk.sum(terms.reshape(len(x), filters // rank, rank * memory), -1)
+        sums = vk.sum(
+            terms.reshape(len(x), filters // rank, rank * memory),
+            -1,
+            INT32 if is_integer(terms.dtype) else None,
+        )
         return sums if bias is None else sums + bias.stored
 
     if is_float(x.dtype):

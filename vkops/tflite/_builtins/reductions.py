@@ -9,10 +9,13 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import BOOL, INT32, INT64, Array, is_float
+from vkops._dtypes import BOOL, FLOAT32, INT32, INT64, Array, DType, is_float
 from vkops._errors import ShapeError
 from vkops._kernels.fixed_point import split_multiplier
 from vkops._model.operators import integer, integers
+from vkops._model.shape_arithmetic import HOST_OPS
+from vkops._ops import reductions
+from vkops._ops.sorting import first_in_order
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
@@ -48,7 +51,18 @@ def extreme(op: str) -> Reducer:
 
 
 def extreme_at(op: str) -> Reducer:
-    return lambda call, x, axis: getattr(call.ops, op)(x, integer("the axis", axis))
+    def run(call: Call, x: Tensor, axis: Array) -> Any:
+        index = integer("the axis", axis)
+        if call.ops is HOST_OPS:
+            return getattr(call.ops, op)(x, index)
+        return reductions.extreme_at(x, index, False, op.removeprefix("arg"), _places(call))
+
+    return run
+
+
+def _places(call: Call) -> DType:
+    """The dtype in which to find the indices that are the last result."""
+    return INT64 if call.results[-1].dtype == INT64 else INT32
 
 
 def sum_(call: Call, x: Tensor, axes: Array) -> Any:
@@ -78,7 +92,7 @@ def _quantized_product(call: Call, x: Tensor, over: dict[str, Any]) -> Tensor:
     )
     shape, count = vk.any(x, **over).shape, math.prod(x.shape[axis] for axis in over["axis"])
     if not x.size:
-        return vk.quantize(vk.ones(shape), vk.Quant(out_scale, offset), call.dtype)
+        return vk.quantize(vk.ones(shape, FLOAT32), vk.Quant(out_scale, offset), call.dtype)
     mantissa, exponent = split_multiplier(scale / out_scale ** (1 / count))
     multiplier, bits = min(mantissa + 2**15 >> 16, 2**15 - 1), max(15 - exponent, 1)
     factors = vk.moveaxis(x.stored, over["axis"], range(len(over["axis"]))).reshape(count, *shape)
@@ -100,7 +114,7 @@ def cumsum(call: Call, x: Tensor, axis: Array) -> Any:
 
 
 def top_k(call: Call, x: Tensor, k: Array) -> list[Tensor]:
-    values, indices = vk.top_k(x, integer("k", k))
+    values, indices = first_in_order(x, integer("k", k), -1, True, _places(call))
     return [values, vk.astype(indices, call.results[-1].dtype)]
 
 

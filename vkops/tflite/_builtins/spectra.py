@@ -27,7 +27,9 @@ def rfft2d(call: Call, x: Tensor, lengths: Array) -> Tensor:
     pairs = x @ _waves(width, x.shape[-1], bins).view(FLOAT32)
     if (height, x.shape[-2]) != (1, 1):
         waves = _waves(height, height, x.shape[-2])
-        turned = vk.flip(pairs.reshape(*x.shape[:-1], bins, 2), -1) * [-1.0, 1.0]  # times i
+        turned = vk.flip(pairs.reshape(*x.shape[:-1], bins, 2), -1) * np.array(
+            [-1, 1], FLOAT32
+        )  # times i
         pairs = waves.real @ pairs + waves.imag @ turned.reshape(pairs.shape)
     return pairs.view(UINT64)
 

@@ -12,6 +12,7 @@ from vkops._arguments import axis_index, axis_indices
 from vkops._dtypes import Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integers
+from vkops._ops.creation.basic import positions
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 from vkops.tflite._builtins.indexing import combined_at
@@ -107,11 +108,15 @@ def _places(
     own = axis_indices(call.options.get(option, ()), rank)
     if len(own) != len(window):
         raise ShapeError(f"the option {option}, {own}, does not suit {len(window)} axes")
-    at, places, inside = dict(zip(window, own, strict=True)), vk.asarray(0), vk.asarray(True)
+    at, places, inside = (
+        dict(zip(window, own, strict=True)),
+        vk.asarray(0, "int32"),
+        vk.asarray(True),
+    )
     for axis, start in enumerate(starts):
         index = vk.expand_dims(start, own)
         if axis in window:
-            index = index + vk.arange(window[axis]).reshape(
+            index = index + positions(window[axis]).reshape(
                 window[axis], *[1] * (rank - 1 - at[axis])
             )
         inside = inside & (index >= 0) & (index < x.shape[axis])
@@ -137,7 +142,7 @@ def spread(x: Tensor, factors: Sequence[int], edges: Sequence[Any], fill: Tensor
         if (factor, before, after) != (1, 0, 0):
             size = x.shape[axis]
             span = max((size - 1) * factor + 1, 0)
-            places = vk.arange(max(span + before + after, 0)) - before
+            places = positions(max(span + before + after, 0)) - before
             inside = (places >= 0) & (places < span) & (places % factor == 0)
             x = x if size else vk.pad(x, [(0, int(each == axis)) for each in range(x.ndim)])
             inside = inside.reshape(places.size, *[1] * (x.ndim - 1 - axis))
