@@ -5,6 +5,7 @@ It also copies the headers that users' kernels are compiled with to vkops/_glsl/
 
 import argparse
 import hashlib
+import lzma
 import os
 import re
 import runpy
@@ -155,13 +156,13 @@ def copy_headers() -> None:
         shutil.copy(header, GLSL)
 
 
-def touch_up(path: Path) -> None:
+def touched_up(spirv: bytes) -> bytes:
     """Drop the names that the runtime does not go by, a seventh of the wheel, and mark each fma.
 
     glslang's `precise` skips fma, which leaves a driver free to regroup the sums in it.
     """
     name, ext_inst, fma, specialized, decorate, no_contraction = 5, 12, 50, range(48, 51), 71, 42
-    words, start = array("I", path.read_bytes()), 5
+    words, start = array("I", spirv), 5
     found: list[tuple[int, array[int]]] = []
     while start < len(words):
         found.append((words[start] & 0xFFFF, words[start : start + (words[start] >> 16)]))
@@ -174,30 +175,32 @@ def touch_up(path: Path) -> None:
             kept.extend((3 << 16 | decorate, marked.pop(), no_contraction))
         if opcode != name or each[1] in constants:
             kept += each
-    path.write_bytes(kept)
+    return kept.tobytes()
 
 
 def build(glslang: Path, name: str, variant: Variant) -> str:
     """Compile one shader if it is stale, and return the compiler's complaints."""
-    source, output = SHADERS / f"{variant.source}.comp", SPIRV / f"{name}.spv"
+    source, output = SHADERS / f"{variant.source}.comp", SPIRV / f"{name}.spv.xz"
+    stamp = WORK / f"{name.replace('/', '-')}.sha256"
+    compiled = stamp.with_suffix(".spv")
     command = [
         str(glslang),
         *("-V", "--quiet", "--target-env", variant.target, f"-I{SHADERS / 'include'}", f"-I{WORK}"),
         "-P#extension GL_GOOGLE_include_directive : require",
         *(f"-D{macro}={value}" for macro, value in variant.defines.items()),
         *["--keep-uncalled"] * variant.is_library,
-        *("-o", str(output), str(source)),
+        *("-o", str(compiled), str(source)),
     ]
     digest = hashlib.sha256(repr([command, *texts(source, set())]).encode()).hexdigest()
-    stamp = WORK / f"{name.replace('/', '-')}.sha256"
     if output.exists() and stamp.exists() and stamp.read_text() == digest:
         return ""
     output.parent.mkdir(parents=True, exist_ok=True)
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode:
         return f"{name}:\n{result.stdout}{result.stderr}"
-    if not variant.is_library:
-        touch_up(output)
+    spirv = compiled.read_bytes()
+    # A wheel's own compression would leave it two thirds larger.
+    output.write_bytes(lzma.compress(spirv if variant.is_library else touched_up(spirv), preset=4))
     stamp.write_text(digest)
     return ""
 
@@ -209,7 +212,7 @@ def main() -> None:
     write_dtype_header()
     copy_headers()
     variants = all_variants()
-    for stale in set(SPIRV.rglob("*.spv")) - {SPIRV / f"{name}.spv" for name in variants}:
+    for stale in set(SPIRV.rglob("*.spv*")) - {SPIRV / f"{name}.spv.xz" for name in variants}:
         stale.unlink()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         complaints = "".join(pool.map(lambda item: build(glslang, *item), variants.items()))

@@ -136,7 +136,7 @@ def test_a_wide_switch_and_a_group_of_decorations():
 def test_kernels_give_the_same_results_after_spirv_opt(driver, monkeypatch):
     @functools.cache
     def load_optimized(name):
-        module = (binary._FOLDER / f"{name}.spv").read_bytes()
+        module = binary.read_words(name).tobytes()
         return binary.parsed(array("I", optimized(module, *REORDERING)), name)
 
     monkeypatch.setattr("vkops._runtime.programs.load_shader", load_optimized)

@@ -12,7 +12,8 @@ from vkops._spirv.patches import Edits, edited
 
 ROOT = Path(__file__).parents[2]
 SHADERS = sorted(
-    path.relative_to(binary._FOLDER).as_posix()[:-4] for path in binary._FOLDER.rglob("*.spv")
+    path.relative_to(binary._FOLDER).as_posix().removesuffix(".spv.xz")
+    for path in binary._FOLDER.rglob("*.spv.xz")
 )
 
 

@@ -1,6 +1,7 @@
 """The SPIR-V format: the numbers that we use, and a shader's interface by its own names."""
 
 import functools
+import lzma
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -206,7 +207,7 @@ def load_shader(name: str) -> Shader:
 
 
 def read_words(name: str) -> "array[int]":
-    return array("I", (_FOLDER / f"{name}.spv").read_bytes())
+    return array("I", lzma.decompress((_FOLDER / f"{name}.spv.xz").read_bytes()))
 
 
 def split(words: "array[int]") -> tuple[Sequence[int], list[Instruction], "array[int]"]:
