@@ -11,6 +11,9 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <atomic>
 
@@ -121,9 +124,19 @@ void bind_devices(nb::module_& module) {
 }
 
 void bind_memory(nb::module_& module) {
+    module.def(
+        "trim_heap",
+        [] {
+#ifdef __GLIBC__  // other allocators give freed memory back by themselves
+            malloc_trim(0);
+#endif
+        },
+        nb::call_guard<nb::gil_scoped_release>());
+
     nb::class_<Region>(module, "Region")
         .def_ro("nbytes", &Region::bytes)
         .def("part", &Region::part)
+        .def("address", &Region::address)
         .def("invalidate", &Region::invalidate)
         .def(
             "mapped",

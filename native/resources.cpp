@@ -125,11 +125,14 @@ void Region::invalidate() const {
         {{block->memory, 0, end < block->bytes ? end : vk::WholeSize}});
 }
 
-Region Region::with_address() const {
+uint64_t Region::address() const {
     const VkBufferDeviceAddressInfo info = vk::BufferDeviceAddressInfo(block->buffer);
-    const uint64_t address = block->context->get_address(*block->context->device, &info) + offset;
+    return block->context->get_address(*block->context->device, &info) + offset;
+}
+
+Region Region::with_address() const {
     auto holder = make_resource<Block>(block->context, 16, block->context->upload_type, true);
-    const uint64_t contents[] = {address, bytes - 1};
+    const uint64_t contents[] = {address(), bytes - 1};
     memcpy(holder->mapped, contents, sizeof contents);
     return {holder, 0, holder->bytes};
 }

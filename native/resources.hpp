@@ -62,6 +62,7 @@ struct Region {
 
     Region part(uint64_t start, uint64_t length) const;
     void invalidate() const;      // makes the device's writes visible in mapped memory
+    uint64_t address() const;     // on the device, which must offer addresses
     Region with_address() const;  // a new region that holds this one's address and last byte
     bool operator==(const Region&) const = default;
 };

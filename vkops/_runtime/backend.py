@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from vkops import _native
+from vkops._cache import BoundedCache
 from vkops._capabilities import Capabilities
 from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import DeviceError, OutOfMemoryError, warn_of_speed
@@ -24,6 +25,8 @@ from vkops._runtime.staging import Staging, spread_out, two_to_a_byte
 from vkops._spec import Spec
 
 __all__ = ["Backend", "Lease", "MemoryStats", "Program"]
+
+_DROPPED_PER_SWEEP = 50
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,17 @@ class Backend:
         self._context = _native.Context(adapter)
         self.stream = _native.Stream(self._context)
         # Those whose entries hold device memory, for as long as their Device lives.
-        self.caches: WeakValueDictionary[int, dict[Any, Any]] = WeakValueDictionary()
+        self.caches: WeakValueDictionary[int, BoundedCache[Any, Any]] = WeakValueDictionary()
         unified = adapter.kind in ("IntegratedGpu", "Cpu")
         types = MemoryTypes.best(self._context.memory_types(), unified=unified)
         self._context.upload_type = types.uploads.number
         self._context.maps_tensors = types.writes_directly
         self.pool = Pool(self._context, self.stream, device, types.tensors, self.reclaim)
         self.staging = Staging(self.stream, self._allocate_staging, types)
-        self.faults = Faults(self.stream, lambda n: self._allocate_staging(n, types.uploads))
-        self.pipelines = Pipelines(self._build_pipeline)
+        self.host_memory = functools.partial(self._allocate_staging, kind=types.uploads)
+        self.faults = Faults(self.stream, self.host_memory)
+        self.pipelines = Pipelines(self._build_pipeline, on_cpu=adapter.kind == "Cpu")
+        self._dropped_at_sweep = 0
         self._placeholder = self._allocate_staging(VECTOR_BYTES, types.uploads)
         self.stream.reclaim = self.reclaim
 
@@ -108,7 +113,10 @@ class Backend:
             if not self._has_warned and (advice := self.advice(step, device)):
                 self._has_warned = True
                 warn_of_speed(advice)
-        return program(steps, self.pipelines.of([step.recipe for step in steps]), device)
+        pipelines = self.pipelines.of([step.recipe for step in steps])
+        if self.pipelines.dropped >= self._dropped_at_sweep + _DROPPED_PER_SWEEP:
+            self._sweep_plans()
+        return program(steps, pipelines, device)
 
     def advice(self, step: Linked, device: Capabilities) -> str | None:
         """How to make this dispatch much quicker, if there is a way."""
@@ -126,6 +134,12 @@ class Backend:
         ticks = [mark.ticks() for mark in marks]
         wrap, tick = 2**self._adapter.timestamp_bits, self._adapter.timestamp_nanoseconds * 1e-9
         return [(end - start) % wrap * tick for start, end in itertools.pairwise(ticks)]
+
+    def _sweep_plans(self) -> None:
+        """Drop the plans that alone keep a pipeline alive."""
+        self._dropped_at_sweep = self.pipelines.dropped
+        for cache in list(self.caches.values()):
+            cache.drop(lambda plan: not self.pipelines.keeps(getattr(plan, "recipes", ())))
 
     def _allocate_staging(self, nbytes: int, kind: MemoryType) -> _native.Region:
         allocate = functools.partial(_native.allocate, self._context, nbytes, kind.number, True)

@@ -6,6 +6,7 @@ from vkops._capabilities import Capabilities
 from vkops._kernels.task import Alias, Task, Update
 from vkops._native import Shortcut
 from vkops._runtime.backend import Backend, Lease
+from vkops._runtime.pipelines import Recipe
 from vkops._runtime.pool import check_size
 from vkops._runtime.programs import is_indivisible, link_task
 
@@ -21,6 +22,7 @@ class Launch:
         "_tables",
         "is_alias",
         "output",
+        "recipes",
         "shortcut",
         "task",
     )
@@ -45,11 +47,13 @@ class Launch:
         self._tables: list[Lease] = []
         self._faults = backend.faults if task.checks else None
         self.shortcut: Shortcut | None = None  # what native/eager.cpp needs to do as `run` does
+        self.recipes: list[Recipe] = []
         self.is_alias = isinstance(task, Alias)
         if self.is_alias:
             return
         _, steps, tables, scratch = link_task(task, input_bytes, capabilities, read_bytes)
         self._program = backend.program(steps * repeats, capabilities)
+        self.recipes = [step.recipe for step in steps]
         self._is_indivisible = is_indivisible(steps, all_write=not isinstance(task, Update))
         self._tables = [backend.upload(table.values) for table in tables]
         self._fresh = [each.nbytes for each in scratch] + [

@@ -15,6 +15,7 @@ from vkops._cache import BoundedCache
 from vkops._errors import DeviceError, OutOfMemoryError
 from vkops._spirv.binary import Shader
 from vkops._spirv.patches import Edits, edited
+from vkops._spirv.size import inlined_words
 from vkops._spirv.specialization import ConstantFolder, workgroup_size
 
 # Each driver has its own words. The first that it uses counts.
@@ -32,7 +33,11 @@ _PRIVATE = (
     *("Scratch Memory Size", "Local Memory Size"),  # Intel; NVIDIA's own
 )
 
-_MOST_PIPELINES = 1024
+# lavapipe keeps about 1.5 MB for a pipeline, and as much again for each so many words of its code.
+_WORDS_EACH, _MOST_ON_A_CPU = 50_000, 300
+_MOST_ON_A_GPU = 2048
+_MOST_STATISTICS = 1024
+_HEAVY = 4  # such a weight takes a hundred megabytes or more to compile
 
 # While several pipelines are being built, it is told how many are done, and of how many.
 watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
@@ -94,13 +99,13 @@ class Recipe(NamedTuple):
 
 
 class Pipelines:
-    def __init__(self, build: Build) -> None:
-        self._build = build
-        self._built: BoundedCache[Recipe, _native.Pipeline] = BoundedCache(_MOST_PIPELINES)
-        self._statistics: BoundedCache[Recipe, KernelStatistics] = BoundedCache(_MOST_PIPELINES)
+    def __init__(self, build: Build, *, on_cpu: bool = True) -> None:
+        self._build, most = build, _MOST_ON_A_CPU if on_cpu else _MOST_ON_A_GPU
+        self._built: BoundedCache[Recipe, _native.Pipeline] = BoundedCache(most)
+        self._statistics: BoundedCache[Recipe, KernelStatistics] = BoundedCache(_MOST_STATISTICS)
 
     def of(self, recipes: Sequence[Recipe]) -> list[_native.Pipeline]:
-        found = {recipe: self._built.get(recipe) for recipe in recipes}
+        found = {recipe: self._built.renew(recipe) for recipe in recipes}
         missing = [recipe for recipe, pipeline in found.items() if pipeline is None]
         if len(missing) > 1 and threading.main_thread().is_alive():  # no thread starts at exit
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -110,32 +115,48 @@ class Pipelines:
         fresh = dict(zip(missing, built, strict=True))
         return [found[recipe] or fresh[recipe] for recipe in recipes]
 
+    @property
+    def dropped(self) -> int:
+        """The weight of all that it has let go, which lives on while a plan holds it."""
+        return self._built.dropped
+
+    def keeps(self, recipes: Iterable[Recipe]) -> bool:
+        return all(recipe in self._built for recipe in recipes)
+
     def statistics(self, recipe: Recipe) -> KernelStatistics:
         """From a pipeline of its own, as asking for them can change how a driver caches."""
         if known := self._statistics.get(recipe):
             return known
         start = perf_counter()
-        reported = self._made(recipe, statistics=True).statistics()
+        reported = self._made(recipe, _spirv(recipe), statistics=True).statistics()
         seconds = perf_counter() - start
         found = KernelStatistics.of(reported, recipe.workgroup, seconds)
         return self._statistics.remember(recipe, found)
 
     def listings(self, recipe: Recipe) -> dict[str, str]:
         """Its code in each form that the driver's compiler shows, by name."""
-        return self._made(recipe, listing=True).listings()
+        return self._made(recipe, _spirv(recipe), listing=True).listings()
 
     def _kept(self, recipe: Recipe) -> _native.Pipeline:
-        return self._built.remember(recipe, self._made(recipe))
+        spirv = _spirv(recipe)
+        pipeline, weight = self._made(recipe, spirv), 1 + inlined_words(spirv) // _WORDS_EACH
+        if weight >= _HEAVY:
+            _native.trim_heap()
+        return self._built.remember(recipe, pipeline, weight)
 
     def _made(
-        self, recipe: Recipe, *, statistics: bool = False, listing: bool = False
+        self, recipe: Recipe, spirv: bytes, *, statistics: bool = False, listing: bool = False
     ) -> _native.Pipeline:
-        shader, constants, edits, *options = recipe
-        spirv = edited(shader, edits).specialized(constants, freeze=edits.freezes)
+        shader, constants, _, *options = recipe
         try:
             return self._build(spirv, constants, len(shader.written), *options, statistics, listing)
         except (DeviceError, OutOfMemoryError) as error:
             raise type(error)(f"could not build the kernel {shader.name}: {error}") from None
+
+
+def _spirv(recipe: Recipe) -> bytes:
+    template = edited(recipe.shader, recipe.edits)
+    return template.specialized(recipe.constants, freeze=recipe.edits.freezes)
 
 
 def _reported(built: Iterable[_native.Pipeline], total: int) -> Iterator[_native.Pipeline]:
