@@ -23,6 +23,7 @@ KIT = ROOT / "build" / "gpu-kit"
 SITE = ROOT / "build" / "gpu-site"
 _CARRIED = (
     "ai-edge-litert",
+    "filelock",
     "flatbuffers",
     "lazy-loader",
     "ml_dtypes",

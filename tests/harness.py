@@ -58,3 +58,9 @@ def refused(error, pattern, op, *args, **kwargs):
     assert str(raised.value).startswith(f"{op}: ")
     assert _validate(op, args, kwargs).reason == str(raised.value)
     assert vk.asarray([7]).tolist() == [7]
+
+
+def defined(op, a, b):
+    """Operands that NumPy accepts: an integer's exponent loses its sign bit."""
+    is_refused = op == "power" and b.dtype.kind == "i" and np.result_type(a, b).kind != "f"
+    return a, (b & np.iinfo(b.dtype).max if is_refused else b)

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import ARGUMENT_HINTS
-from vkops._dtypes import BOOL, INT8, DType, as_dtype, is_float
+from vkops._dtypes import BOOL, INT8, DType, as_dtype
 from vkops._errors import DTypeError
 from vkops._ops.creation.from_data import view as view
 from vkops._ops.creation.from_data import with_quant as with_quant
@@ -183,13 +183,6 @@ def _cast(name: str, x: Any, dtype: DType) -> Any:
 
 
 @ufunc
-def reciprocal(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
-    if not is_float(x.dtype):
-        raise DTypeError("NumPy's reciprocal truncates integers; write 1 / x, or 1 // x")
-    return ops.reciprocal(x)
-
-
-@ufunc
 def conj(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
     """NumPy's has no form for bools."""
     return x.astype(INT8 if x.dtype == BOOL else x.dtype) if x.quant is None else +x
@@ -198,6 +191,5 @@ def conj(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
 # Where NumPy's function means something other than the op of its name.
 _NUMPYS_MEANING: dict[_Function, _Function | None] = {
     np.conj: conj,
-    np.reciprocal: reciprocal,
     np.resize: None,
 }

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from vkops._dtypes import Array
+from vkops._spirv import words
 from vkops._spirv.binary import Decoration, Opcode, Storage, decorated, text_of
 from vkops._spirv.editor import ModuleEditor
-
-_ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
-_ALIGNED = 2  # a memory operand
 
 
 class Given(IntEnum):
@@ -23,25 +21,8 @@ class Given(IntEnum):
     LANE = 41
 
 
-class Words:
-    """Emits arithmetic on 32-bit unsigned integers."""
-
-    def __init__(self, module: ModuleEditor) -> None:
-        self.module = module
-        self.word, self.truth = module.type(Opcode.TYPE_INT, 32, 0), module.type(Opcode.TYPE_BOOL)
-
-    def number(self, value: int) -> int:
-        return self.module.constant(self.word, value)
-
-    def of(self, opcode: int, *operands: int) -> int:
-        return self.module.value(opcode, self.word, *operands)
-
-    def if_below(self, value: int, limit: int, then: int, otherwise: int) -> int:
-        is_below = self.module.value(Opcode.U_LESS_THAN, self.truth, value, limit)
-        return self.of(Opcode.SELECT, is_below, then, otherwise)
-
-    def vector(self, count: int) -> int:
-        return self.module.type(Opcode.TYPE_VECTOR, self.word, count)
+class Words(words.Words):
+    """Also with shared memory and built-in variables."""
 
     def shared_array(self, count: int) -> int:
         kind = self.module.type(Opcode.TYPE_ARRAY, self.word, self.number(count))
@@ -87,44 +68,9 @@ class Words:
         module.rewrite(redirect)
         self.at_start(set_new)
 
-    def at_start(self, emit: Callable[[], None]) -> None:
-        self._in_main(lambda opcode: opcode not in (Opcode.LABEL, Opcode.VARIABLE), emit, once=True)
-
-    def at_exits(self, emit: Callable[[], None]) -> None:
-        self._in_main(lambda opcode: opcode == Opcode.RETURN, emit, once=False)
-
-    def _in_main(self, due: Callable[[int], bool], emit: Callable[[], None], *, once: bool) -> None:
-        is_inside = False
-
-        def change(opcode: int, operands: Sequence[int]) -> bool:
-            nonlocal is_inside
-            if opcode == Opcode.FUNCTION:
-                is_inside = operands[1] == self.module.entry_point
-            elif is_inside and due(opcode):
-                emit()
-                is_inside = not once
-            return False
-
-        self.module.rewrite(change)
-
-    def allow_host_stores(self) -> None:
-        self.module.require(_ADDRESSES, "SPV_KHR_physical_storage_buffer")
-        self.module.declarations = [
-            (opcode, [_ADDRESSING_MODEL, o[1]] if opcode == Opcode.MEMORY_MODEL else o)
-            for opcode, o in self.module.declarations
-        ]
-
     def store_on_host(self, array: Array, index: int, value: int) -> None:
         """Into an array of uint32. On lavapipe, a device's address is one in the process."""
-        module, (high, low) = self.module, map(self.number, divmod(array.ctypes.data, 2**32))
-        moved = self.of(Opcode.I_ADD, low, self.of(Opcode.I_MUL, index, self.number(4)))
-        carry = self.if_below(moved, low, self.number(1), self.number(0))
-        halves = moved, self.of(Opcode.I_ADD, high, carry)
-        address = module.value(Opcode.COMPOSITE_CONSTRUCT, self.vector(2), *halves)
-        pointer = module.type(Opcode.TYPE_POINTER, Storage.ADDRESSED, self.word)
-        module.emit(
-            Opcode.STORE, module.value(Opcode.BITCAST, pointer, address), value, _ALIGNED, 4
-        )
+        self.store_at(array.ctypes.data, index, value)
 
 
 def _built_in(module: ModuleEditor, which: Given) -> int:

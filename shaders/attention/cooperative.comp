@@ -162,4 +162,7 @@ void main() {
         add_values();
     }
     store_sums();
+    for (uint first = 0u; first < VALUE_WIDTH; first += KEY_TILE / 4u) {
+        store_without_hidden(uvec3(row, 0, 1), uvec3(first + own_quad, 1, SHARE));
+    }
 }

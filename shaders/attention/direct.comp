@@ -99,4 +99,5 @@ void main() {
             if (along == 0u) store(row_of(r), quad_of(i), sum, peak, total);
         }
     }
+    store_without_hidden(uvec3(row_of(0u), DOWN, along == 0u ? EACH : 0u), uvec3(quad_of(0u), ACROSS, VALUE_SHARE));
 }

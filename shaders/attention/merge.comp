@@ -41,5 +41,5 @@ void main() {
     }
     sums = total_of(sums, TEAM_SPAN, 1u);
     total = total_of(vec4(total), TEAM_SPAN, 1u).x;
-    if (member == 0u && index < rows * VALUE_QUADS) store_mean(index, sums, total);
+    if (member == 0u && index < rows * VALUE_QUADS) store_mean(index, sums, peak, total);
 }

@@ -22,6 +22,7 @@ layout(constant_id = 9) const bool MASKED = false;
 layout(constant_id = 10) const uint MASK_TYPE = TYPE_BOOL;
 layout(constant_id = 11) const bool HAS_LENGTH = false;
 layout(constant_id = 12) const bool SPLIT = false;  // store parts, for merge.comp
+layout(constant_id = 17) const bool READS_HIDDEN = false;  // values, which must not count
 
 layout(push_constant) uniform Parameters {
     // A start, and strides by batch, head and token: in quads, and for the mask in elements.
@@ -30,6 +31,7 @@ layout(push_constant) uniform Parameters {
     uint length_start, length_step;  // in words; from batch to batch
     uint pairs, key_heads, group, tokens, keys, splits;
     float scale;
+    float hidden_score;  // of a key that a mask of bools hides
 };
 
 layout(binding = 0) readonly buffer QPairs { uvec2 q_pairs[]; };
@@ -105,20 +107,49 @@ vec4 scores_of(vec4 products, uvec4 row, uint first_key) {
             uint index = place(mask_map, row) + min(key[i], end - 1u) * mask_step;
             lanes[i] = lane_of(mask_words[mask_start + word_of(index, MASK_TYPE)], index, MASK_TYPE);
         }
-        scores = MASK_TYPE == TYPE_BOOL ? mix(hidden, scores, bvec4(lanes)) : scores + to_float(lanes, MASK_TYPE);
+        scores = MASK_TYPE == TYPE_BOOL ? mix(vec4(hidden_score), scores, bvec4(lanes)) : scores + to_float(lanes, MASK_TYPE);
+    }
+    if (RULES == RULES_CLEARED) {
+        bvec4 is_hidden = equal(floatBitsToUint(scores), floatBitsToUint(hidden));
+        scores = mix(scores, mix(vec4(HIGHEST), hidden, is_hidden), is_not_finite(scores));
     }
     return mix(hidden, scores, lessThan(key, uvec4(min(horizon(row.w), end))));
 }
 
+bool has_odd_sums = false;
+
 // `sums` are a row's values by their weights.
 void store(uint row, uint quad, vec4 sums, float peak, float total) {
+    if (READS_HIDDEN) has_odd_sums = has_odd_sums || any(is_not_finite(sums));
     row += first_row;
     if (row >= row_count() || quad >= VALUE_QUADS) return;
     row += (split * pairs + pair) * row_count();
     if (!SPLIT) {
-        store_mean(row * VALUE_QUADS + quad, sums, total);
+        store_mean(row * VALUE_QUADS + quad, sums, peak, total);
         return;
     }
     out_vectors[row * (VALUE_QUADS + 1u) + quad] = floatBitsToUint(sums);
     if (quad == 0u) out_vectors[row * (VALUE_QUADS + 1u) + VALUE_QUADS] = floatBitsToUint(vec2(peak, total)).xyxy;
+}
+
+// A hidden value that is infinite or NaN spoils a sum, though its weight is 0. That is rare, so the
+// invocation then sums its rows and quads again, key by key. Each is a first, a step and a count.
+void store_without_hidden(uvec3 rows, uvec3 quads) {
+    if (!READS_HIDDEN) return;
+    [[dont_unroll]] for (uint item = 0u; has_odd_sums && item < rows.z * quads.z; item++) {
+        uint row = rows.x + item / quads.z * rows.y, quad = quads.x + item % quads.z * quads.y;
+        vec4 sums = vec4(0);
+        float peak = LOWEST, total = 0.0;
+        [[dont_unroll]] for (uint key = begin; key < end; key++) {
+            uint query = line_start(Q, row), line = line_start(K, key);
+            float product = 0.0;
+            [[dont_unroll]] for (uint i = 0u; i < KEY_QUADS; i++) product += dot(quad_at(Q, query + i), quad_at(K, line + i));
+            float score = scores_of(vec4(product), row_at(row), key).x;
+            float risen = max(peak, score), kept = weight_of(peak, risen), weight = weight_of(score, risen);
+            vec4 value = quad_at(V, line_start(V, key) + min(quad, VALUE_QUADS - 1u));
+            sums = sums * kept + weight * mix(value, vec4(0), bvec4(floatBitsToUint(score) == 0xff800000u));
+            peak = risen, total = total * kept + weight;
+        }
+        store(row, quad, sums, peak, total);
+    }
 }

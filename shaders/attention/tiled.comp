@@ -118,4 +118,5 @@ void main() {
             store(row_of(r), first_quad + i * ACROSS + across, sum_of(r, 0u, i), peaks[r], total);
         }
     }
+    store_without_hidden(uvec3(row_of(0u), DOWN, EACH), uvec3(first_quad + across, ACROSS, VALUE_SLICES * SHARE));
 }

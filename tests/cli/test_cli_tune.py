@@ -137,3 +137,11 @@ def test_open_sizes_are_tuned_at_the_shape_given(capsys, monkeypatch, tmp_path):
 )
 def test_bad_arguments(capsys, argv, phrase):
     assert_fails_in_one_line(vkops(capsys, "tune", *argv), phrase)
+
+
+def test_two_runs_keep_each_others_winners():
+    capabilities, before = vk.default_device()._capabilities, {"old": "a", "dropped": "b"}
+    tuned.save_table(capabilities, before)
+    tuned.save_table(capabilities, {"old": "a", "first's": "c"}, before)
+    tuned.save_table(capabilities, before | {"second's": "d"}, before)
+    assert tuned.load_table(capabilities) == {"old": "a", "first's": "c", "second's": "d"}

@@ -39,7 +39,7 @@ def test_boxes_are_listed_in_any_order_of_outputs(run):
 def test_boxes_are_drawn_on_the_photo_at_its_own_size(run):
     photo = np.full((200, 400, 3), 250, np.uint8)
     Image.fromarray(photo).save("white.png")
-    report = run(detector(from_image=True), "white.png --top 1 --output out.png --json")
+    report = run(detector(from_image=True), "white.png --std 255 --top 1 --output out.png --json")
     (box,) = report["runs"][0]["detections"]
     with Image.open("out.png") as image:
         changed = (np.asarray(image) != photo).any(-1)

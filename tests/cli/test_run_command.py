@@ -39,7 +39,7 @@ def test_it_names_a_cat(run, public_data):
     [
         ("uint8", vk.Quant(0.1), "", PIXELS),
         ("int8", vk.Quant(0.1), "", PIXELS - 128.0),
-        ("float32", None, "", PIXELS / 127.5 - 1),
+        ("float32", None, "--mean 127.5 --std 127.5", PIXELS / 127.5 - 1),
         ("float32", None, "--std 255", PIXELS / 255),
         ("float32", None, "--mean 1,2,3 --std 2", (PIXELS - [1, 2, 3]) / 2),
         ("int8", vk.Quant(0.5, -100), "--std 2", np.minimum(PIXELS - 100.0, 127)),

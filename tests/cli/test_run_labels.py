@@ -51,7 +51,7 @@ def test_another_encoding_is_named(run):
 @cases("text", ['[\n"a",\n"n1 b",\n"c"\n]', '{"2": ["n2", "c"], "0": "a", "1": ["n1", "b"]}'])
 def test_json(run, text):
     assert best(run, text.encode(), "labels.json") == "n1 b"
-    Path("labels.json").write_text('{"cat": 0}')
+    Path("labels.json").write_text('{"cat": null}')
     run(same(SCORES), "scores.npy --labels labels.json", fails="is not JSON such as")
 
 
@@ -114,3 +114,25 @@ def test_names_that_the_terminal_cannot_encode(run, monkeypatch):
     monkeypatch.setattr("sys.stdout", terminal)
     run(same(SCORES), "scores.npy --labels labels.txt")
     assert rb"b\xe9e b" in terminal.buffer.getvalue()
+
+
+@cases(
+    ("name", "text"),
+    [
+        ("config.json", '{"model_type": "vit", "id2label": {"0": "a", "1": "b, c", "2": "d"}}'),
+        ("labels.json", '{"d": 2, "a": 0, "b, c": 1}'),
+        ("labels.csv", 'a,0\n"b, c",1\nd,2\n'),
+        ("labels.csv", 'index,mid,display_name\n0,/m/1,a\n1,/m/2,"b, c"\n2,/m/3,d\n'),
+        ("labels.csv", '0,a,animal\n1,"b, c",animal\n2,d,plant\n'),
+        ("labels.txt", "0\ta\t17\n1\tb, c\t17\n2\td\t9\n"),
+        ("labels.txt", "0, a, z\n1, b, c\n2, d, e\n"),
+    ],
+)
+def test_tables_and_configurations(run, name, text):
+    assert best(run, text.encode(), name) == "b, c"
+
+
+def test_names_that_start_with_a_number(run):
+    Path("stars.txt").write_text("1 star\n2 stars\n3 stars")
+    (report,) = run(same(SCORES), "scores.npy --labels stars.txt --top 1 --json")["runs"]
+    assert report["outputs"][0]["top"][0]["label"] == "2 stars"

@@ -166,7 +166,7 @@ def _required(name, x):
             (np.uint8([1, 2]), vector),
             (vector, OnDevice(x.array.ravel())),
         ],
-        "fill_diagonal": [(x, 2), (x, [1, 0])],
+        "fill_diagonal": [(x, 2), (x, [1, 0]), (x, [[1], [0], [0], [1], [1]])],
         "gradient": [(x,), (x, 2), (vector, 0.5)],
         "interp": [(x, [0, 4, 200], [1, 9, -7]), (x, [100], [5])],
         "ix_": [(OnDevice(_MASK), [1, 0])],

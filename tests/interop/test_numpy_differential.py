@@ -15,7 +15,6 @@ DIFFERENCES = [
     ("matmul", r"the dtype is int32, expected u?int(8|16)"),  # docs/products.md
     ("matmul", ".* is 653.0, expected 141.0"),  # likewise, with `out`
     ("round", "the dtype is bool, expected float16"),  # docs/math.md
-    ("pow", "NumPy raises .*negative integer powers"),  # docs/ops.md
     ("var|std", r".* is [\d.e+]+, expected inf"),  # NumPy's squares overflow float16
     ("norm", r".* is [\d.e+]+, expected inf"),  # NumPy's powers overflow float16
     ("unique_values", ".* elements differ"),  # NumPy leaves the order open; test_sets.py has ours
@@ -56,6 +55,10 @@ def verdict(call):
     with warnings.catch_warnings(action="ignore"):
         expected = outcome(call, np.copy, (TypeError, ValueError, IndexError, OverflowError))
     actual = outcome(call, vk.asarray, (vk.VkopsError, TypeError))
+    try:
+        vk.synchronize()
+    except vk.VkopsError:
+        return "refused"
     if isinstance(actual, Exception):
         return "refused"
     if isinstance(expected, Exception):

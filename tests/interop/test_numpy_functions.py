@@ -262,3 +262,8 @@ def test_dlpack_exports_a_copy(lavapipe):
     assert np.from_dlpack(vk.asarray(True), copy=True).item() is True
     with pytest.raises(BufferError, match="always a copy"):
         np.from_dlpack(vk.asarray(FLOATS), copy=False)
+
+
+def test_digitize_refuses_edges_out_of_order(lavapipe):
+    with pytest.raises(ValueError, match="sort them"):
+        vk.digitize([1, 2], vk.asarray([0, 5, 3])).numpy()

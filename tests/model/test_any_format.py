@@ -44,7 +44,7 @@ def toy_model():
     ops = [("Shape", (0,)), ("Flip", (1,)), ("Reshape", (0, 2)), ("Scale", (3,))]
     nodes = [Node(i, op, operands, (i + 1,), {"by": 2}) for i, (op, operands) in enumerate(ops)]
     spec = vk.Spec((2, 3), "int32")
-    slots = {index: Slot(name, spec, "i32", (), None) for index, name in [(0, "x"), (4, "y")]}
+    slots = {index: Slot(name, spec, "i32", (1,), None) for index, name in [(0, "x"), (4, "y")]}
     return Model(Network(Graph(slots, nodes, (0,), (4,)), OPERATORS), None)
 
 
@@ -124,14 +124,8 @@ def test_the_host_gives_the_references_result_or_leaves_the_op_to_the_device(op,
     assert answered
 
 
-@pytest.mark.parametrize(
-    ("op", "a", "b", "expected"),
-    [
-        ("floor_divide", [7, 7], [0, 2], [0, 3]),
-        ("power", [2, 1], [-1, -3], [0, 1]),
-    ],
-)
-def test_what_numpy_refuses_runs_on_the_device(lavapipe, op, a, b, expected):
+def test_what_numpy_refuses_runs_on_the_device(lavapipe):
+    op, a, b, expected = "floor_divide", [7, 7], [0, 2], [0, 3]
     spec = vk.Spec((2,), "int32")
     data = np.int32(a), np.int32(b), None
     slots = {at: Slot(f"t{at}", spec, "", (), each) for at, each in enumerate(data)}

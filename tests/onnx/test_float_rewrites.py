@@ -58,23 +58,29 @@ ATTENTIONS = {
     ),
     "idle cast": ("p = MatMul(q, t) u = Softmax(p) w = Cast<to = 1>(u)", 1),
     "real cast": ("p = MatMul(q, t) u = Softmax(p) c = Cast<to = 6>(u) w = Cast<to = 1>(c)", 0),
-    "mild fill": ("p = MatMul(q, t) s = Where(seen, p, two) w = Softmax(s)", 0),
+    "mild fill": ("p = MatMul(q, t) s = Where(seen, p, two) w = Softmax(s)", 1),
+    "endless fill": ("p = MatMul(q, t) s = Where(seen, p, never) w = Softmax(s)", 1),
     "other axis": ("p = MatMul(q, t) w = Softmax<axis = 2>(p)", 0),
     "factor by key": ("p = MatMul(q, t) s = Mul(p, each) w = Softmax(s)", 0),
 }
 
 
+@pytest.mark.parametrize("odd", [None, np.nan, np.inf])
 @pytest.mark.parametrize("form", ATTENTIONS)
-def test_attention(form):
+def test_attention(form, odd):
     body, fused = ATTENTIONS[form]
     model = graph(
         "(float[1, 2, 5, 8] q, float[1, 2, 5, 8] k, float[1, 2, 5, 8] v) => (float[1, 2, 5, 8] y)",
         f"t = Transpose<perm = [0, 1, 3, 2]>(k) {body} y = MatMul(w, v)",
-        **NUMBERS | {"seen": SEEN, "fill": LOWEST, "zero": 0.0, "each": normal(5)},
+        **NUMBERS
+        | {"seen": SEEN, "fill": LOWEST, "zero": 0.0, "each": normal(5), "never": -np.inf},
         lowest=np.where(SEEN, 0.0, LOWEST),
         endless=np.where(SEEN, 0.0, -np.inf),
     )
-    dispatches = checked(model, **dict(zip("qkv", normal(3, 1, 2, 5, 8), strict=True)))
+    q, k, v = normal(3, 1, 2, 5, 8)
+    if odd and fused:  # in a key that every query hides, and in a value that some do
+        k[0, 0, 4, 0] = v[0, 1, 2, 3] = odd
+    dispatches = checked(model, q=q, k=k, v=v)
     assert count(dispatches, "attention") == fused
     assert len(dispatches) == 1 or not fused
 
@@ -127,3 +133,18 @@ def test_only_a_16_bit_model_multiplies_in_16_bits(dtype, on_matrix_units):
     with named_device("lavapipe-as-nvidia"):
         found = checked(graph(f"({declared} x) => ({declared} y)", body, w=w), x=x, atol=1e-3)
     assert count(found, "cooperative") == 2 * on_matrix_units
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        NORM.format("last", "last"),
+        "p = Mul(x, x) v = ReduceMean(p, last) t = Add(eps, v) s = Sqrt(t) y = Div(x, s)",
+        "d = Div(x, root) e = Erf(d) a = Add(e, one) m = Mul(x, a) y = Mul(m, half)",
+    ],
+)
+def test_a_fused_layer_keeps_nan_and_infinities(body):
+    x = normal(2, 8, 8)
+    x[0, range(3), range(3)] = np.nan, np.inf, -np.inf
+    constants = NUMBERS | {"w": normal(8), "b": normal(8), "root": 2**0.5}
+    assert len(checked(graph(ROWS, body, **constants), x=x)) == 1

@@ -3,6 +3,8 @@
 import numpy as np
 import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
+from onnx_files import one_op
 from onnx_graphs import checked, count, graph, normal
 
 import vkops as vk
@@ -41,12 +43,40 @@ def test_a_layer_has_onnx_runtimes_digits(lavapipe, body):
     checked(doubles(body, last=[-1], axis=2, tiny=1e-5), x=X, atol=2e-13)
 
 
-def test_a_convolution_computes_in_float32_and_gives_float64(lavapipe):
-    filters = X[:, :, :3, :3]
-    (found,) = vk.onnx.load(doubles("y = Conv(x, filters)", filters=filters))(X)
-    expected = vk.conv2d(X, filters.transpose(0, 2, 3, 1), layout="NCHW").astype(float)
-    assert found.dtype == np.float64
-    vk.testing.assert_matches(found, expected, atol=1e-5)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Conv(x, filters)",
+        "y = Conv<group=2, strides=[2, 1], dilations=[1, 2], pads=[1, 0, 2, 1]>(x, half, a)",
+        "y = ConvTranspose<strides = [2, 3], pads = [1, 0, 2, 1]>(x, filters, a)",
+        "y = ConvTranspose<strides = [2, 3], output_padding = [1, 2]>(x, filters)",
+        "y = AveragePool<kernel_shape = [3, 2], pads = [1, 0, 1, 1]>(x)",
+        "y = AveragePool<kernel_shape = [3, 2], pads = [1, 0, 1, 1], count_include_pad = 1>(x)",
+    ],
+)
+def test_windows_keep_the_digits(lavapipe, body):
+    """ONNX Runtime has no float64 kernels for these."""
+    filters = np.tile(X[..., :3, :3], (2, 1, 1, 1))
+    model = doubles(body, filters=filters, half=filters[:, :2])
+    (expected,) = ReferenceEvaluator(model).run(None, {"x": X})
+    vk.testing.assert_matches(vk.onnx.load(model)(X)[0], expected, atol=1e-13)
+
+
+def test_groups_of_a_transposed_convolution_and_a_response_norm_keep_the_digits(lavapipe):
+    filters = X[0, :, None, :1, :1]
+    (found,) = vk.onnx.load(doubles("y = ConvTranspose<group = 4>(x, filters)", filters=filters))(X)
+    vk.testing.assert_matches(found, X * filters[:, 0])
+    (found,) = vk.onnx.load(doubles("y = LRN<size = 9, alpha = 9.0, beta = 0.5>(x)"))(X)
+    vk.testing.assert_matches(found, X / np.sqrt(1 + (X * X).sum(1, keepdims=True)), ulp=8)
+
+
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_a_recurrent_layer_keeps_the_digits(lavapipe, op, gates):
+    x, rng = X[0], np.random.default_rng(1)
+    weights = [rng.standard_normal((1, gates * 5, size)) for size in (6, 5)]
+    model = one_op(op, [x], [*weights, rng.standard_normal((1, gates * 10))], hidden_size=5)
+    (expected,) = ReferenceEvaluator(model).run(None, {model.graph.input[0].name: x})
+    vk.testing.assert_matches(vk.onnx.load(model)(x)[0], expected, atol=1e-13)
 
 
 def test_a_cast_inside_a_model_keeps_the_digits(lavapipe):

@@ -86,10 +86,24 @@ def test_guards(run):
     assert "is nan, expected 36.0" in ran.stdout
 
 
-def test_validation(run, layer):
-    ran = run(FAULTY, "--vk-device=lavapipe", "--vk-validation", **layer)
+@pytest.mark.parametrize("name", ["lavapipe", "swiftshader"])
+def test_validation(run, layer, name):
+    ran = run(FAULTY, f"--vk-device={name}", "--vk-validation", **layer)
     assert failures(ran) == {"stray_write", "read_past_the_end", "read_far_away"}, ran.stdout
     assert "access out of bounds" in ran.stdout
+
+
+def test_validation_runs_the_ops_that_share_memory(run, layer):
+    tests = """if True:
+        import vkops as vk
+
+        def test_ops(vk_device):
+            assert vk.cumsum(vk.asarray([1, 2, 3])).tolist() == [1, 3, 6]
+            x = vk.ones((5, 37), "float32")
+            assert (x.sum().item(), vk.softmax(x).argmax().item()) == (185, 0)
+    """
+    ran = run(tests, "--vk-device=lavapipe,swiftshader", "--vk-validation", **layer)
+    assert "2 passed" in ran.stdout, ran.stdout + ran.stderr
 
 
 def test_validation_without_the_layer_names_the_hint(run, tmp_path):

@@ -75,12 +75,15 @@ def test_float_normalization(rng):
 
 
 @cases("dtype", ["uint8", "int8"])
-def test_quantized_normalization(rng, dtype):
-    """LiteRT's last two use fixed point, which the manual promises to match within a step."""
-    x, lowest = random_quantized(rng, (50, 11), dtype), int(np.iinfo(dtype).min)
+@cases(("length", "scale"), [(1, 0.5), (2, 0.01), (11, 0.1), (300, 0.03), (40, 1.5)])
+def test_quantized_normalization(rng, dtype, length, scale):
+    x, lowest = random_quantized(rng, (3000, length), dtype), int(np.iinfo(dtype).min)
+    x = Quantized(x.stored, vk.Quant(scale, x.quant.zero_point))
+    x.stored[:9] = x.quant.zero_point
+    x.stored[1:9, 0] += np.arange(8, dtype=dtype)
     agree("SOFTMAX", [x], (dtype, vk.Quant(1 / 256, lowest)), beta=0.7)
-    agree("LOG_SOFTMAX", [x], (dtype, vk.Quant(1 / 16, lowest + 255)), tolerance={"steps": 1})
-    agree("L2_NORMALIZATION", [x], (dtype, vk.Quant(1 / 128, lowest + 128)), tolerance={"steps": 1})
+    agree("LOG_SOFTMAX", [x], (dtype, vk.Quant(1 / 16, lowest + 255)))
+    agree("L2_NORMALIZATION", [x], (dtype, vk.Quant(1 / 128, lowest + 128)))
 
 
 @cases("builtin", ["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"])

@@ -50,8 +50,7 @@ def test_the_models_normalization_is_for_images(run):
     np.testing.assert_array_equal(np.load("b.npy")[0], PIXELS / 2)
     assert "normalization" not in run(data, "b.npy --output c.npy")
     np.testing.assert_array_equal(np.load("c.npy"), np.load("b.npy"))
-    bare = run(same(IMAGE), "photo.png --json")["runs"][0]["normalization"]
-    assert bare == {"mean": [127.5], "std": [127.5], "source": "the defaults"}
+    run(same(IMAGE), "photo.png", fails="does not say how to normalize")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Reads class names: one a line, in order or each after its index; or as JSON."""
 
+import csv
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,9 @@ from typing import Any
 from vkops._errors import ArgumentError
 
 _MAX_BYTES = 2**26
-_INDEXED = re.compile(r'"?([0-9]{1,9})"?(?:\s*[:,;]\s*|\s+)(.+)')
+_INDEXED = re.compile(r'"?([0-9]{1,9})"?(?:\s*([:,;])\s*|\s+)(.+)')
+_NUMBER = re.compile(r"[0-9]{1,9}")
+_NAME_HEADINGS = "display_name", "name", "label", "class_name", "class"
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')  # as a spreadsheet saves a name with a comma
 
 
@@ -23,6 +27,7 @@ class Labels:
         text = _text(path, encoding).rstrip()
         is_json = path.suffix.lower() == ".json"
         lines = _json_lines(path, text) if is_json else re.split(r"\r\n?|\n", text)
+        lines = lines if is_json else _table_lines(path, lines) or lines
         return cls(path, [" ".join(line.split()) for line in lines])
 
     def names(self, classes: int | None) -> dict[int, str]:
@@ -33,10 +38,14 @@ class Labels:
     def _by_index(self, classes: int | None) -> dict[int, str] | None:
         matches = [_INDEXED.fullmatch(line) for line in self.lines if line]
         heading = next((place for place, match in enumerate(matches) if match), 0)
-        names = {int(match[1]): match[2] for match in matches if match}
+        names = {int(match[1]): match[3] for match in matches if match}
         if not names or heading + len(names) != len(matches):
             return None
         first, last = min(names), max(names)
+        # "1 star" to "5 stars" are names. A space alone sets off an index that counts from 0.
+        is_bare = not any(match and match[2] for match in matches)
+        if is_bare and first and len(self.lines) == classes and _are_amounts(names):
+            return None
         if len(names) == classes and first <= 1 and last - first == classes - 1:
             return {index - first: name for index, name in names.items()}
         if heading or (classes is not None and last >= classes):
@@ -71,6 +80,39 @@ class Labels:
         raise ArgumentError(f"{self.path} has {len(filled):,} labels{wanted}; {hint}")
 
 
+def _are_amounts(names: Mapping[int, str]) -> bool:
+    """Whether the words after the numbers fail to tell the classes apart."""
+    return 2 * len({name.removesuffix("s") for name in names.values()}) <= len(names)
+
+
+def _table_lines(path: Path, lines: list[str]) -> list[str] | None:
+    """`index: name` for each row of a table that has a column of indices, and any others."""
+    for delimiter in "\t;,":
+        try:
+            rows = [
+                [cell.strip() for cell in row]
+                for row in csv.reader(lines, delimiter=delimiter)
+                if row
+            ]
+        except csv.Error:
+            return None
+        if len(rows) < 2 or len(widths := {len(row) for row in rows}) > 1 or widths == {1}:
+            continue
+        heading = [] if any(map(_NUMBER.fullmatch, rows[0])) else [x.lower() for x in rows.pop(0)]
+        columns = [*zip(*rows, strict=True)]
+        is_numeric = [all(map(_NUMBER.fullmatch, column)) for column in columns]
+        indices = [
+            x for x, yes in zip(columns, is_numeric, strict=True) if yes and len({*x}) == len(x)
+        ]
+        titled = [columns[heading.index(name)] for name in _NAME_HEADINGS if name in heading]
+        words = [x for x in (*titled, *columns) if all(x) and not is_numeric[columns.index(x)]]
+        # In plain text, the commas of "7, cat, tabby" may as well belong to the name.
+        is_table = heading or delimiter != "," or path.suffix.lower() == ".csv" or len(columns) == 2
+        if indices and words and (is_table or sum(is_numeric) > 1):
+            return [f"{index}: {name}" for index, name in zip(indices[0], words[0], strict=True)]
+    return None
+
+
 class OwnLabels(Labels):
     """A model's own, which name its classes in order. They are not used where they do not fit."""
 
@@ -99,13 +141,19 @@ def _text(path: Path, encoding: str | None) -> str:
 
 
 def _json_lines(path: Path, text: str) -> list[str]:
-    """A list of names, or names by index. A name may be a list, as of a WordNet id and a word."""
+    """A list of names, names by index, indices by name, or Hugging Face's config.json.
+
+    A name may be a list, as of a WordNet id and a word.
+    """
     try:
         entries = json.loads(text)
         if isinstance(entries, dict):
+            entries = entries.get("id2label") or entries.get("label2id") or entries
+            if all(isinstance(index, int) for index in entries.values()):
+                entries = {index: name for name, index in entries.items()}
             return [f"{int(index)}: {_joined(name)}" for index, name in entries.items()]
         return list(map(_joined, entries))
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError, AttributeError, RecursionError):
         raise ArgumentError(
             f'{path} is not JSON such as ["cat", "dog"] or {{"0": "cat", "1": "dog"}}'
         ) from None

@@ -1,36 +1,39 @@
-"""Run a .tflite or .onnx model on images or .npy files, and show or save what it gives."""
+"""Run a .tflite or .onnx model on images, sounds or arrays, and show or save what it gives."""
 
 import argparse
 import math
-import mimetypes
 import re
 import statistics
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import vkops as vk
-from vkops._cli import options, run_outputs
+from vkops._cli import options, run_files, run_outputs
 from vkops._cli.devices import describe
 from vkops._cli.labels import Labels, OwnLabels
 from vkops._cli.options import plain, print_json, print_table, progress, waiting
+from vkops._cli.preprocessor import Preprocessor
+from vkops._cli.run_description import description, print_description
+from vkops._cli.run_files import Group
 from vkops._cli.run_inputs import (
     ARRAY_SUFFIXES,
     Input,
     Preparation,
     Scaling,
     batch_size,
-    image_axes,
     misfit,
+    random_values,
     zeros,
 )
 from vkops._cli.run_outputs import (
     USUAL_MIN_SCORE,
     Detector,
     Listing,
+    channels_first,
     choices,
     described,
     draw,
@@ -42,6 +45,9 @@ from vkops._dtypes import Array
 from vkops._errors import ArgumentError, ModelError, ShapeError
 from vkops._model.model import Model
 
+_FOR_A_RUN = "labels encoding top min_score output size mean std real rate repeat profile".split()
+_RANDOM_RUNS = 20
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -49,18 +55,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "inputs",
         metavar="INPUT",
-        type=Path,
-        nargs="+",
-        help="an image or array file for each input; a model with one input runs on each in turn",
+        nargs="*",
+        help="an image, WAV or array file for each input, in order or as NAME=FILE; or one .npz "
+        "for all. With none, the model is described",
     )
+    add("--random", action="store_true", help="time the model on random inputs")
+    add("--rate", metavar="N", type=options.whole_number, help="of WAV files, in samples a second")
     add("--labels", metavar="FILE", type=Path, help="one class name a line, not the model's own")
     add("--encoding", help="of the labels, if it is not UTF-8, -16 or -32; such as cp1252")
     add("--top", metavar="N", type=options.whole_number, help="classes (5) or boxes (all) to show")
     add("--min-score", metavar="S", type=_number, help=f"of the boxes to show ({USUAL_MIN_SCORE})")
-    add("--output", metavar="FILE", type=Path, help="save the result as .npy, .npz or an image")
+    add(
+        "--output",
+        metavar="FILE",
+        type=Path,
+        help="save the result as .npy, .npz, .wav or an image",
+    )
     add("--size", metavar="HxW", type=_size, help="resize images to this, not to the model's size")
     add("--mean", type=_numbers, help="a pixel p becomes (p - MEAN) / STD; one number or R,G,B")
-    add("--std", type=_numbers, help="with neither, the model's own, or else 127.5 for floats")
+    add("--std", type=_numbers, help="with neither, those that the model comes with")
     add("--real", action="store_true", help=".npy files hold real values, not stored integers")
     add("--signature", metavar="NAME", help="the entry point to run, in place of the first graph")
     add("--stop-at", metavar="TENSOR", action="append", help="give this tensor as an output")
@@ -87,14 +100,32 @@ def run(arguments: argparse.Namespace) -> None:
     except ModelError as error:
         hint = ", which here is --stop-at TENSOR" * str(error).endswith("to stop before them")
         raise ModelError(f"{arguments.model}: {error}{hint}") from None
-    groups, setup, runs = _groups(model, arguments), _setup(model, arguments), []
+    if arguments.random and arguments.inputs:
+        raise ArgumentError("--random stands in for the input files; give one or the other")
+    if not (arguments.inputs or arguments.random) or not model.inputs:
+        return _describe(model, arguments)
+    groups = run_files.groups(arguments.inputs, model.inputs) if arguments.inputs else [{}]
+    if len(groups) > 1 and arguments.output is not None:
+        raise ArgumentError(f"--output saves one run, not {len(groups)}; give one input file")
+    setup, runs = _setup(model, arguments), []
     with options.chosen_device(arguments) as device:
-        for paths in groups:
-            runs.append(_run_once(setup, paths, arguments))
+        for group in groups:
+            runs.append(_run_once(setup, group, arguments))
             if not arguments.json:
                 _print_run(runs[-1], device, setup.has_metadata)
     if arguments.json:
         print_json({"model": str(arguments.model), "device": describe(device), "runs": runs})
+    return None
+
+
+def _describe(model: Model, arguments: argparse.Namespace) -> None:
+    for name in _FOR_A_RUN:
+        if getattr(arguments, name):
+            raise ArgumentError(f"--{name.replace('_', '-')} needs input files, or --random")
+    if arguments.json:
+        print_json({"model": str(arguments.model), **description(model)})
+    else:
+        print_description(description(model))
 
 
 def _loaded(arguments: argparse.Namespace) -> Model:
@@ -111,9 +142,18 @@ def _setup(model: Model, arguments: argparse.Namespace) -> _Setup:
     detector = Detector.of(model._graph)
     if detector is None and arguments.min_score is not None:
         raise ArgumentError("--min-score is for boxes, and the model gives none; leave it out")
-    own = own and Scaling(own.mean, own.std, "the model")
-    preparation = Preparation(arguments.size, scaling, arguments.real, own, detector is not None)
-    listing = Listing(labels, arguments.top, choices(model._graph))
+    config = Preprocessor.beside(arguments.model)
+    own = Scaling(own.mean, own.std, "the model") if own else config.scaling
+    preparation = Preparation(
+        arguments.size,
+        scaling,
+        arguments.real,
+        own,
+        detector is not None,
+        config.size,
+        config.rate or arguments.rate,
+    )
+    listing = Listing(labels, arguments.top, choices(model))
     return _Setup(model, preparation, listing, detector, bool(lines or own))
 
 
@@ -126,57 +166,48 @@ def _from_metadata(model: Model, name: str) -> Any:
         return None
 
 
-def _groups(model: Model, arguments: argparse.Namespace) -> list[list[Path | None]]:
-    """The files of each run. Beside a photo, inputs that take none may be left without."""
-    paths = arguments.inputs
-    takers = [spec.ndim == 4 and image_axes(spec.shape) for spec in model.inputs.values()]
-    if len(takers) > 1 and sum(map(bool, takers)) == 1 and all(map(_is_photo, paths)):
-        groups = [[path if axes else None for axes in takers] for path in paths]
-    elif len(paths) == len(model.inputs):
-        groups = [paths]
-    elif len(model.inputs) == 1:
-        groups = [[path] for path in paths]
-    else:
-        raise ArgumentError(
-            f"the model needs a file for each of its inputs, {list(model.inputs)}, not {len(paths)}"
-        )
-    if len(groups) > 1 and arguments.output is not None:
-        raise ArgumentError(f"--output saves one run, not {len(paths)}; give one input file")
-    return groups
+def _inputs(setup: _Setup, group: Group, arguments: argparse.Namespace) -> dict[str, Input]:
+    slots = dict(zip(setup.model.inputs, setup.model._inputs, strict=True))
+    if arguments.random:
+        return {
+            name: Input(Path("random values"), slot, random_values(slot, arguments.size), False)
+            for name, slot in slots.items()
+        }
+    read = setup.preparation.read
+    found = {
+        name: read(group[name].path, slot, group[name].member)
+        for name, slot in slots.items()
+        if name in group
+    }
+    _refuse_idle_options([*found.values()], arguments)
+    return found
 
 
-def _is_photo(path: Path) -> bool:
-    media_type, _ = mimetypes.guess_type(path, strict=False)
-    return (media_type or "").startswith("image/")
-
-
-def _run_once(
-    setup: _Setup, paths: Sequence[Path | None], arguments: argparse.Namespace
-) -> dict[str, Any]:
-    model = setup.model
-    slots = list(zip(paths, model._inputs, strict=True))
-    inputs = [setup.preparation.read(path, slot) for path, slot in slots if path]
-    _refuse_idle_options(inputs, arguments)
-    given = (each.values for each in inputs)
-    arrays = [next(given) if path else zeros(slot.spec) for path, slot in slots]
+def _run_once(setup: _Setup, group: Group, arguments: argparse.Namespace) -> dict[str, Any]:
+    model, given = setup.model, _inputs(setup, group, arguments)
+    inputs = [*given.values()]
+    arrays = [given[name].values if name in given else zeros(x) for name, x in model.inputs.items()]
     calls = _calls(model, arrays, batch_size(inputs[0]))
     try:
         results = _results(model, calls)
     except ShapeError as error:
         raise misfit(inputs, error) from None
-    report: dict[str, Any] = {"inputs": [str(each.path) for each in inputs]}
-    if None in paths:
-        report["zeroed"] = [name for name, x in zip(model.inputs, paths, strict=True) if not x]
+    report: dict[str, Any] = {"inputs": [*dict.fromkeys(str(each.path) for each in inputs)]}
+    if zeroed := [name for name in model.inputs if name not in given]:
+        report["zeroed"] = zeroed
+    results_first = channels_first(inputs[0], arguments.model.suffix.lower() == ".onnx")
+    setup = replace(setup, listing=replace(setup.listing, is_first=results_first))
     report |= _findings(setup, inputs, results, arguments)
     if (path := arguments.output) is not None:
-        if setup.detector is None or path.suffix.lower() in ARRAY_SUFFIXES:
-            scaling = setup.preparation.scaling
-            report["saved"] = save(results, path, scaling, arguments.real)
+        if setup.detector is None or path.suffix.lower() in (*ARRAY_SUFFIXES, ".wav"):
+            rate = arguments.rate or inputs[0].rate or setup.preparation.rate
+            form = setup.preparation.scaling, arguments.real, results_first, rate
+            report["saved"] = save(results, path, *form)
         else:
             draw(report["detections"], inputs[0], path)
             report["saved"] = [str(path)]
-    if arguments.repeat:
-        report["timing"] = _timing(model, calls, arguments.repeat)
+    if runs := arguments.repeat or _RANDOM_RUNS * arguments.random:
+        report["timing"] = _timing(model, calls, runs)
     if arguments.profile:
         report["profile"] = [
             {"op": each.op, "shader": each.shader, "seconds": each.seconds}
@@ -206,7 +237,11 @@ def _findings(
     if arguments.labels is not None or any(each["label"] is not None for each in listed):
         found["labels"] = {"source": str(arguments.labels or "the model")}
     if scaling := next((each.scaling for each in inputs if each.scaling), None):
-        found["normalization"] = asdict(scaling)
+        found["normalization"] = {
+            "mean": scaling.mean,
+            "std": scaling.std,
+            "source": scaling.source,
+        }
     return found
 
 
@@ -217,6 +252,9 @@ def _refuse_idle_options(inputs: Sequence[Input], arguments: argparse.Namespace)
             f"--size resizes images, and {inputs[0].path} is an array; leave it out, and save the "
             "array at that size"
         )
+    saves_sound = arguments.output and arguments.output.suffix.lower() == ".wav"
+    if arguments.rate and not saves_sound and not any(each.rate for each in inputs):
+        raise ArgumentError("--rate is for WAV files, and none is read or written; leave it out")
     saves_arrays = arguments.output and arguments.output.suffix.lower() in ARRAY_SUFFIXES
     if arguments.real and images == len(inputs) and not saves_arrays:
         raise ArgumentError("--real is for .npy files, and none is read or written; leave it out")

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +22,7 @@ from vkops._model.graph import Slot
 from vkops._ops.operands import host_array
 from vkops._quant import per_tensor
 from vkops._spec import Spec
+from vkops.testing._case import random_array
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 MAX_INPUT_BYTES = 2**31
@@ -34,6 +35,11 @@ _DAMAGE = (
 
 MOST_CHANNELS = 4
 
+_USUAL_SCALINGS = (
+    "give --std 255 for 0 to 1, --mean 127.5 --std 127.5 for -1 to 1, --std 1 for plain pixels, or "
+    "ImageNet's --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375"
+)
+
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[BinaryIO]:
@@ -45,8 +51,8 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-def read_array(path: Path, file: BinaryIO) -> Array | None:
-    """The file's one array, in memory of its own; None if the file is no .npy or .npz."""
+def read_array(path: Path, file: BinaryIO, member: str | None = None) -> Array | None:
+    """The file's one array, or that `member`. None if the file is no .npy or .npz."""
     start = file.read(8)
     file.seek(0)
     if not start.startswith(_ARRAY_STARTS):
@@ -56,21 +62,22 @@ def read_array(path: Path, file: BinaryIO) -> Array | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # about headers from Python 2
             loaded = np.load(file)
-            return loaded if isinstance(loaded, np.ndarray) else _only_array(path, loaded)
+            return loaded if isinstance(loaded, np.ndarray) else _member(path, loaded, member)
     except ArgumentError:
         raise
     except _DAMAGE as error:
         raise ArgumentError(f"{path} is truncated, corrupt or not numbers: {error}") from None
 
 
-def _only_array(path: Path, archive: np.lib.npyio.NpzFile) -> Array:
+def _member(path: Path, archive: np.lib.npyio.NpzFile, name: str | None) -> Array:
     members = archive.zip.infolist() if archive.zip else []
+    members = [each for each in members if name in (None, each.filename.removesuffix(".npy"))]
     if len(members) != 1 or not members[0].filename.endswith(".npy"):
         raise ArgumentError(
             f"{path} holds {archive.files[:5]}, not one array; write each with np.save"
         )
     _check_size(path, members[0].file_size)
-    return np.asarray(archive[archive.files[0]])
+    return np.asarray(archive[members[0].filename])
 
 
 def _check_size(path: Path, nbytes: int) -> None:
@@ -82,9 +89,10 @@ def _check_size(path: Path, nbytes: int) -> None:
 class Scaling:
     """A pixel p stands for the real value `(p - mean) / std`."""
 
-    mean: tuple[float, ...] = (127.5,)
-    std: tuple[float, ...] = (127.5,)
-    source: str = "the defaults"
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    source: str = ""
+    flips: bool = False  # whether blue comes first
 
     @classmethod
     def of(cls, mean: tuple[float, ...] | None, std: tuple[float, ...] | None) -> "Scaling | None":
@@ -96,6 +104,7 @@ class Scaling:
 
     def real(self, pixels: Array) -> Array:
         self._check(pixels)
+        pixels = pixels[..., ::-1] if self.flips else pixels
         with np.errstate(over="ignore"):
             return np.asarray((pixels - np.array(self.mean)) / self.std, np.float32)
 
@@ -144,6 +153,7 @@ class Input:
     is_image: bool
     scaling: Scaling | None = None  # the one that was applied
     photo: Array | None = None  # in RGB, at its own size
+    rate: int | None = None  # of sound, in samples a second
 
 
 @dataclass(frozen=True)
@@ -153,10 +163,14 @@ class Preparation:
     real: bool  # whether .npy files hold real values where the input is quantized
     own: Scaling | None = None  # the model's, which is for images alone
     keeps_photos: bool = False
+    open_size: tuple[int, int] | None = None  # of images, where the model leaves that open
+    rate: int | None = None  # that sound must have
 
-    def read(self, path: Path, slot: Slot) -> Input:
+    def read(self, path: Path, slot: Slot, member: str | None = None) -> Input:
         with opened(path) as file:
-            array = read_array(path, file)
+            array = read_array(path, file, member)
+            if array is None and _is_sound(file):
+                return self._sound(path, file, slot)
             if array is None:
                 return self._image(path, file, slot)
         try:
@@ -178,6 +192,15 @@ class Preparation:
             )
         return _from_real(array, spec) if self.real else host_array(array, spec.dtype)
 
+    def _sound(self, path: Path, file: BinaryIO, slot: Slot) -> Input:
+        from vkops._cli.sound import read_sound
+
+        samples, rate = read_sound(path, file, slot)
+        if self.rate not in (None, rate):
+            raise ArgumentError(f"{path} has {rate} samples a second, not {self.rate}; resample it")
+        values = replace(self, real=True)._array(samples, slot.spec)
+        return Input(path, slot, values, False, self.scaling, rate=rate)
+
     def _image(self, path: Path, file: BinaryIO, slot: Slot) -> Input:
         from vkops._cli.images import read_image
 
@@ -191,10 +214,14 @@ class Preparation:
             axes, sizes["c"] = "nchw", 3
         stored = sizes["h"], sizes["w"]
         # Converters store 1 for a size that is left open.
-        size = self.size or (None if stored == (1, 1) else stored)
+        size = self.size or (self.open_size if stored == (1, 1) else stored)
         pixels = read_image(path, sizes.get("c", 1), size, file)
         own = self.own if self.own and self.own.fits(spec, pixels.shape[-1]) else None
-        scaling = self.scaling or own or (Scaling() if is_float(spec.dtype) else None)
+        scaling = self.scaling or own
+        if scaling is None and is_float(spec.dtype):
+            raise ArgumentError(
+                f"the model does not say how to normalize an image; {_USUAL_SCALINGS}"
+            )
         if scaling is None or (scaling is own and scaling.stores_pixels(spec)):
             values = (pixels.astype(int) - (128 if spec.dtype == INT8 else 0)).astype(spec.dtype)
         else:
@@ -204,6 +231,12 @@ class Preparation:
             values = np.broadcast_to(item, (sizes["n"], *item.shape))
         photo = read_image(path, 3, None, file) if self.keeps_photos else None
         return Input(path, slot, values, True, scaling, photo)
+
+
+def _is_sound(file: BinaryIO) -> bool:
+    start = file.read(12)
+    file.seek(0)
+    return start[8:] == b"WAVE"
 
 
 def batch_size(given: Input) -> int:
@@ -218,15 +251,26 @@ def misfit(inputs: Sequence[Input], error: ShapeError) -> ShapeError:
         if found == wanted:
             continue
         hint = "leave out --size" if each.is_image else "save it in that shape"
-        if any(each.slot.free_axes) or wanted[1:3] == (1, 1):
-            hint = f"some of its sizes may vary, but {error}"
-        elif sorted(found) == sorted(wanted):
+        if sorted(found) == sorted(wanted) and not each.is_image:
             hint = "put its axes in that order with np.transpose"
+        elif any(each.slot.free_axes) or wanted[1:3] == (1, 1):
+            hint = f"some of its sizes may vary, but {error}"
         return ShapeError(
             f"{each.path} gives shape {found}, but input {each.slot.name!r} has a shape like "
             f"{wanted}; {hint}"
         )
     return error
+
+
+def random_values(slot: Slot, size: tuple[int, int] | None) -> Array:
+    """Wide plain integers may be indices or lengths, so they are zeros. `size` is for images."""
+    spec, axes = slot.spec, image_axes(slot.spec.shape) or ""
+    if size and spec.ndim == 4 and axes:
+        sizes = dict(zip(axes, spec.shape, strict=True)) | {"h": size[0], "w": size[1]}
+        spec = Spec([*sizes.values()], spec.dtype, spec.quant)
+    if is_float(spec.dtype) or spec.quant or spec.dtype.itemsize == 1:
+        return random_array(np.random.default_rng(0), spec.shape, spec.dtype)
+    return zeros(spec)
 
 
 def zeros(spec: Spec) -> Array:

@@ -2,7 +2,7 @@
 
 import colorsys
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,14 +11,18 @@ from typing import Any
 import numpy as np
 
 import vkops as vk
+from vkops._arguments import Shape
 from vkops._cli.labels import Labels, OwnLabels
 from vkops._cli.options import plain, print_table
 from vkops._cli.run_inputs import ARRAY_SUFFIXES, MOST_CHANNELS, Input, Scaling, image_axes
-from vkops._dtypes import BOOL, INT8, Array, is_integer
+from vkops._dtypes import BFLOAT16, BOOL, FLOAT32, FOUR_BIT_DTYPES, INT8, Array, is_integer
 from vkops._errors import ArgumentError
-from vkops._model.graph import Graph, Slot
+from vkops._model.graph import Graph, Node
+from vkops._model.model import Model
 
-_KEEP_INDICES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "RESIZE_NEAREST_NEIGHBOR")
+_KEEP_INDICES = """CAST RESHAPE SQUEEZE EXPAND_DIMS TRANSPOSE RESIZE_NEAREST_NEIGHBOR
+Cast Reshape Squeeze Unsqueeze Transpose Flatten Identity Resize""".split()
+_CHOOSE = "ARG_MAX", "ARG_MIN", "TOPK_V2", "ArgMax", "ArgMin", "TopK"
 
 _USUAL_TOP = 5
 _GOLDEN_RATIO = 1.618034  # steps of this around the hue circle keep near classes far apart
@@ -48,8 +52,8 @@ def holds_classes(result: vk.Tensor) -> bool:
 def by_score(values: Array, by_pixel: bool) -> Ranking | None:
     """For one vector of scores or, if asked, for an image of them."""
     classes = values.shape[-1] if values.ndim else 1
-    if classes == values.size > 1:
-        return Ranking(classes, "score", np.arange(classes), values.ravel().astype(np.float64))
+    if max(values.shape, default=1) == values.size > 1:
+        return Ranking(values.size, "score", np.arange(values.size), values.ravel().astype(float))
     if by_pixel and values.ndim == 4 and values.size and classes > 1:
         return by_share(values.argmax(-1), classes)
     return None
@@ -60,27 +64,49 @@ def by_share(indices: Array, classes: int | None) -> Ranking | None:
     return Ranking(classes, "share", found, counts / indices.size) if indices.size else None
 
 
-def choices(graph: Graph) -> Sequence[int | None]:
+def choices(model: Model) -> Sequence[int | None]:
     """For each output that holds indices, how many classes they were chosen from."""
-    counts: dict[int, int | None] = {}
+    graph, origins = model._graph, dict[int, Node]()
     for node in graph.nodes:
-        if not node.results:
-            continue
-        if node.op in _KEEP_INDICES:
-            counts[node.results[0]] = counts.get(node.reads[0])
-        elif node.op == "TOPK_V2":
-            counts[node.results[-1]] = _fixed_size(graph.slots[node.reads[0]], -1)
-        elif node.op in ("ARG_MAX", "ARG_MIN"):
-            scores, axis = (graph.slots[slot] for slot in node.reads)
-            if axis.data is not None:
-                counts[node.results[0]] = _fixed_size(scores, axis.data.item())
-    return [counts.get(slot) for slot in graph.outputs]
+        if node.op in _CHOOSE:
+            origins[node.results[-1]] = node
+        elif node.op.partition(",")[0] in _KEEP_INDICES and node.reads[0] in origins:
+            origins[node.results[0]] = origins[node.reads[0]]
+    return [_classes(model, origins[slot]) if slot in origins else None for slot in graph.outputs]
 
 
-def _fixed_size(slot: Slot, axis: int) -> int | None:
-    rank = slot.spec.ndim
-    is_fixed = -rank <= axis < rank and axis % rank not in slot.free_axes
-    return slot.spec.shape[axis] if is_fixed else None
+def _classes(model: Model, node: Node) -> int | None:
+    """A size of 1 may stand for one that is left open."""
+    axis = node.options.get("axis", -1)
+    if node.op in ("ARG_MAX", "ARG_MIN"):
+        if (stored := model._graph.slots[node.reads[1]].data) is None:
+            return None
+        axis = stored.item()
+    scores = model._spec_of(node.reads[0])
+    return scores.shape[axis] if scores and scores.shape[axis] > 1 else None
+
+
+def channels_first(given: Input, usually: bool) -> Callable[[Shape], bool]:
+    """Whether a result of this shape has its channels or classes before its height and width.
+
+    It has the proportions of the input image. Where that does not tell, it has that one's layout.
+    """
+    axes = image_axes(given.values.shape) if given.values.ndim == 4 else None
+    sizes: dict[str, int] = dict(zip(axes or "", given.values.shape, strict=False))
+
+    def is_alike(height: int, width: int) -> bool:
+        return abs(height * sizes["w"] - width * sizes["h"]) < max(sizes["h"], sizes["w"])
+
+    def is_first(shape: Shape) -> bool:
+        if len(shape) != 4:
+            return False
+        if axes and is_alike(*shape[2:]) != is_alike(*shape[1:3]):
+            return is_alike(*shape[2:])
+        if axes:
+            return axes == "nchw"
+        return own == "nchw" if (own := image_axes(shape)) else usually
+
+    return is_first
 
 
 @dataclass(frozen=True)
@@ -91,6 +117,7 @@ class Listing:
     top: int | None  # None where it was not asked for
     choices: Sequence[int | None]  # for each result of indices, the number of classes
     ranks: bool = True  # a detector's outputs hold no scores by class
+    is_first: Callable[[Shape], bool] = lambda shape: False  # see `channels_first`
 
 
 def summaries(
@@ -111,6 +138,7 @@ def summaries(
         found.append(summary := summary | _statistics(values))
         if not listing.ranks:
             continue
+        values = np.moveaxis(values, 1, -1) if listing.is_first(values.shape) else values
         named = labels is not None and values.shape[-1:] == (len(labels.lines),)
         rank = partial(by_score, by_pixel=asked or named)
         if holds_classes(result):
@@ -145,7 +173,13 @@ def _listed(ranking: Ranking, top: int, names: Mapping[int, str]) -> list[dict[s
 
 
 def real_values(result: vk.Tensor) -> Array:
-    return (result if result.quant is None else vk.dequantize(result)).numpy()
+    return stored_values(result if result.quant is None else vk.dequantize(result))
+
+
+def stored_values(result: vk.Tensor) -> Array:
+    """In a dtype that NumPy has, as it saves the others as raw bytes."""
+    wider = {BFLOAT16: FLOAT32, **FOUR_BIT_DTYPES}
+    return result.numpy().astype(wider.get(result.dtype, result.dtype), copy=False)
 
 
 def _statistics(values: Array) -> dict[str, Any]:
@@ -190,19 +224,30 @@ def _print_top(classes: Sequence[Mapping[str, Any]]) -> None:
 
 
 def save(
-    results: Mapping[str, vk.Tensor], path: Path, scaling: Scaling | None, real: bool
+    results: Mapping[str, vk.Tensor],
+    path: Path,
+    scaling: Scaling | None,
+    real: bool,
+    is_first: Callable[[Shape], bool],
+    rate: int | None,
 ) -> list[str]:
     """Write the results in the format that the suffix names, and return the files' paths."""
     suffix = path.suffix.lower()
+    first = next(iter(results.values()))
+    if suffix == ".wav":
+        from vkops._cli.sound import write_sound
+
+        write_sound(path, real_values(first), rate)
+        return [str(path)]
     if suffix not in ARRAY_SUFFIXES:
         from vkops._cli.images import write_image
 
-        pictures = _pictures(next(iter(results.values())), scaling)
+        pictures = _pictures(first, scaling, is_first(first.shape))
         paths = _numbered(path, len(pictures))
         for target, pixels in zip(paths, pictures, strict=True):
             write_image(target, pixels)
         return list(map(str, paths))
-    arrays = [real_values(result) if real else result.numpy() for result in results.values()]
+    arrays = [real_values(result) if real else stored_values(result) for result in results.values()]
     if suffix == ".npz":
         with path.open("wb") as file:
             np.savez(file, *arrays)
@@ -218,8 +263,8 @@ def _numbered(path: Path, count: int) -> list[Path]:
     return [path, *(path.with_suffix(f".{i}{path.suffix}") for i in range(1, count))]
 
 
-def _pictures(result: vk.Tensor, scaling: Scaling | None) -> list[Array]:
-    axes = image_axes(result.shape) or "nhwc"
+def _pictures(result: vk.Tensor, scaling: Scaling | None, is_first: bool) -> list[Array]:
+    axes = "nchw" if is_first else "nhwc" if result.ndim == 4 else image_axes(result.shape) or ""
     one_row = axes == "hwc" and result.shape[0] == 1  # as a detector's list of boxes is
     if len(axes) != result.ndim or one_row or not result.size:
         raise ArgumentError(f"a result of shape {result.shape} is no image; save it as .npy")

@@ -56,13 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     device = options.chosen_device(arguments)
     workloads = dict(_workloads(arguments, device))
-    tuner = Tuner(device, load_table(device._capabilities), arguments.seconds)
-    path = save_table(device._capabilities, tuner.table)  # fails now, if it is going to
+    before = load_table(device._capabilities)
+    tuner = Tuner(device, dict(before), arguments.seconds)
+    path = save_table(device._capabilities, {})  # fails now, if it is going to
     outcomes: list[tuple[str, Outcome]] = []
     for name in progress(workloads, "tuning"):
         classes = [each for load in workloads[name]() for each in tuner.classes(load)]
         outcomes += [(name, tuner.choose(each)) for each in progress(classes, plain(name))]
-        save_table(device._capabilities, tuner.table)  # so that Ctrl-C loses little
+        save_table(device._capabilities, tuner.table, before)  # so that Ctrl-C loses little
         del classes
         device.empty_cache()
     if arguments.json:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import NamedTuple
 
 from vkops._arguments import Shape
@@ -214,6 +215,14 @@ def _staged(tile: Tile) -> int:
     return tile.columns if tile.columns > 4 * tile.along else 0
 
 
+class Rules(IntEnum):
+    """What becomes of hidden keys and of NaN. shaders/attention/softmax.glsl has these too."""
+
+    OWN = 0  # a hidden value does not count, and a query that sees no key gives zeros
+    LITERAL = 1  # those of a softmax and then a product, where both give NaN
+    CLEARED = 2  # the same, with zeros in place of weights that are NaN
+
+
 class Operand(NamedTuple):
     """It is [batch, heads, tokens, size], and broadcasts along its axes of size 1."""
 
@@ -245,6 +254,8 @@ class Attention(Task):
     lengths: Spec | None
     causal: bool
     scale: float
+    rules: Rules = Rules.OWN
+    hidden_score: float = -math.inf
 
     @property
     def extents(self) -> tuple[int, ...]:
@@ -273,7 +284,10 @@ class Attention(Task):
     def dispatches(self, device: Capabilities) -> list[Dispatch]:
         problem, bound, (q, k, _) = self._problem(device), self._bindings(device), self.operands
         tile, rows = problem.tile(), problem.pairs * problem.rows
-        splits, result = problem.splits(tile), {"OUT_TYPE": type_code(self.output.dtype)}
+        splits, result = (
+            problem.splits(tile),
+            {"OUT_TYPE": type_code(self.output.dtype), "RULES": self.rules},
+        )
         parts = Scratch(splits * problem.part_bytes())
         constants = problem.constants(tile) | result | {"CAUSAL": self.causal, "SPLIT": splits > 1}
         push = bound.starts | {
@@ -284,7 +298,10 @@ class Attention(Task):
             "keys": problem.keys,
             "splits": splits,
             "scale": self.scale,
+            "hidden_score": self.hidden_score,
         }
+        if self.rules is Rules.OWN and (self.mask or (self.causal and q.shape[2] > 1)):
+            constants["READS_HIDDEN"] = True
         for name, operand in zip("qkv", self.operands, strict=True):
             constants[f"{name.upper()}_TYPE"] = type_code(operand.spec.dtype)
             push[f"{name}_map"] = operand.strides(QUAD)

@@ -29,6 +29,15 @@ class Slot:
     is_variable: bool = False  # ops read and replace it as `state[slot]`
     symbolic: bool = False  # the file gives no real sizes for its free axes, not even for a batch
     any_rank: bool = False  # the file gives no shape at all
+    resizable: bool = False  # the format lets a caller change even the sizes that it states
+
+    @property
+    def sizes(self) -> str:
+        """Its shape for users, with ? for each size that is left open."""
+        sizes = (
+            "?" if axis in self.free_axes else size for axis, size in enumerate(self.spec.shape)
+        )
+        return "(...)" if self.any_rank else str(tuple(sizes)).replace("'", "")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """Checking a model, matching a call's arguments with its inputs, and calling it."""
 
 import contextlib
+import math
 import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import vkops as vk
+from vkops._arguments import Shape
 from vkops._compiler.executable import DispatchInfo, MemoryInfo
 from vkops._compiler.function import Compiled
 from vkops._dtypes import QUANTIZED_DTYPES, is_float, is_integer
@@ -20,7 +22,7 @@ from vkops._errors import (
     ShapeError,
     VkopsError,
 )
-from vkops._model.graph import Graph, Slot
+from vkops._model.graph import Graph, Slot, with_subgraphs
 from vkops._model.operators import State, Value
 from vkops._model.parts import Observer, Parts, Run
 from vkops._model.walk import Network, Values, Walk
@@ -61,6 +63,7 @@ class Model:
 
     inputs: dict[str, Spec]
     outputs: dict[str, Spec]
+    _REGROUPING_OPS: ClassVar[Collection[str]] = ()  # they take any shape with the right count
 
     def __init__(
         self,
@@ -80,6 +83,8 @@ class Model:
         self.outputs = _by_name(names[1], _checked(network) or (slot.spec for slot in outputs))
         self._slots = dict(zip(self.inputs, graph.inputs, strict=True))
         used = {*graph.outputs, *(slot for node in graph.nodes for slot in node.reads)}
+        ops = {node.op for each in with_subgraphs(graph) for node in each.nodes}
+        self._regroups = not ops.isdisjoint(self._REGROUPING_OPS)
         self._unused = {name for name, slot in self._slots.items() if slot not in used}
 
     @property
@@ -100,12 +105,17 @@ class Model:
     def __call__(self, /, *arrays: Any, **named: TensorLike) -> tuple[Tensor, ...]:
         """The outputs, for inputs given in order, by name or as one dict.
 
-        A quantized input takes stored integers. Sizes may differ from the stored ones where the
-        ops allow it. The first call with each set of shapes compiles the model.
+        A quantized input takes stored integers. Sizes that the file fixes are checked. The first
+        call with each set of shapes compiles the model.
         """
+        model = self._taking(_names(arrays, named))
         if tracing():
-            return self._inlined(self._arguments(arrays, named))
-        return self._run(self._arguments(arrays, named), None)
+            return model._inlined(model._arguments(arrays, named))
+        return model._run(model._arguments(arrays, named), None)
+
+    def _taking(self, names: Collection[str]) -> "Model":
+        """The model for a call that names these inputs, some of which may be constants."""
+        return self
 
     def reset(self) -> None:
         """Forget the state that earlier calls have left, in all signatures."""
@@ -130,6 +140,11 @@ class Model:
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"
 
+    def _spec_of(self, slot: int) -> Spec | None:
+        """That of any tensor of the main graph at the stored shapes, unless values decide it."""
+        part = Network(replace(self._graph, outputs=(slot,)), self._network.operators)
+        return next(iter(_checked(part)), None)
+
     def _compiled_parts(
         self, /, *arrays: Any, **named: TensorLike
     ) -> list[tuple[Compiled[Any], Sequence[Tensor]]]:
@@ -140,7 +155,8 @@ class Model:
             part._prepare(tensors, {})
             parts.append((part, tensors))
 
-        self._run(self._arguments(arrays, named), note)
+        model = self._taking(_names(arrays, named))
+        model._run(model._arguments(arrays, named), note)
         return parts
 
     def _arguments(self, arrays: Sequence[Any], named: Mapping[str, TensorLike]) -> Values:
@@ -151,7 +167,10 @@ class Model:
                     f"input {name!r} is on {device_of(given)}, but the model was loaded for "
                     f"{self._device}; move it with to_device"
                 )
-            values[self._slots[name]] = declared(given, name, self._graph.slots[self._slots[name]])
+            slot = self._graph.slots[self._slots[name]]
+            values[self._slots[name]] = x = declared(given, name, slot)
+            if x.shape != slot.spec.shape and not slot.any_rank:
+                _check_sizes(x.shape, name, slot, self._regroups)
         return {slot: values[slot] for slot in self._graph.inputs if slot in values}
 
     def _placed(self, values: Values, device: Device | None) -> Values:
@@ -250,6 +269,10 @@ def _by_name(names: Iterable[str], specs: Iterable[Spec]) -> dict[str, Spec]:
     return named
 
 
+def _names(arrays: Sequence[Any], named: Mapping[str, Any]) -> Collection[str]:
+    return arrays[0] if len(arrays) == 1 and isinstance(arrays[0], Mapping) else named
+
+
 def bound(
     names: Sequence[str], unused: Collection[str], arrays: Sequence[Any], named: Mapping[str, Any]
 ) -> dict[str, TensorLike]:
@@ -296,6 +319,19 @@ def declared(given: TensorLike, name: str, slot: Slot) -> Value:
             f"input {name!r} has {spec.quant or 'no quantization'}, not {x.quant}; {hint}"
         )
     return x.with_quant(spec.quant)
+
+
+def _check_sizes(shape: Shape, name: str, slot: Slot, regroups: bool) -> None:
+    stored = slot.spec.shape
+    fixed = [axis for axis in range(len(stored)) if axis not in slot.free_axes]
+    if slot.resizable:  # then refuse only a shape that would be scrambled in silence
+        items = (math.prod(each[1:]) for each in (shape, stored))
+        is_as_large = len(set(items)) == 1 or math.prod(shape) == math.prod(stored)
+        fixed = [axis for axis in fixed if axis and regroups and is_as_large]
+    if any(shape[axis] != stored[axis] for axis in fixed):
+        is_shuffled = sorted(shape[1:]) == sorted(stored[1:])
+        hint = "; put its axes in that order with transpose" * is_shuffled
+        raise ShapeError(f"input {name!r} has shape {slot.sizes}, not {shape}{hint}")
 
 
 def _converts(x: Value, spec: Spec) -> bool:

@@ -652,5 +652,8 @@ def digitize(x: TensorLike, bins: TensorLike, right: bool = False) -> Tensor:
     if edges.ndim != 1 or edges.size < 2:
         return searchsorted(edges, x, side)
     falling = edges[0] > edges[-1]
-    found = searchsorted(where(falling, flip(edges), edges), x, side)
+    rising = where(falling, flip(edges), edges)
+    message = "the edges must rise or fall all the way; sort them"
+    require(~(rising[1:] < rising[:-1]), "digitize", ArgumentError, message)
+    found = searchsorted(rising, x, side)
     return where(falling, edges.size - found, found)

@@ -28,10 +28,21 @@ def load_table(device: Capabilities) -> dict[str, str]:
     return table if isinstance(table, dict) else {}
 
 
-def save_table(device: Capabilities, table: Mapping[str, str]) -> Path:
-    path = table_path(device)
+def save_table(
+    device: Capabilities, table: Mapping[str, str], before: Mapping[str, str] | None = None
+) -> Path:
+    """Store what differs from the table `before`, and keep what other runs have stored since."""
+    import filelock  # it would slow `import vkops`
+
+    path, before = table_path(device), before or {}
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    changed = {name for name in (*table, *before) if table.get(name) != before.get(name)}
+    with (
+        filelock.FileLock(path.with_suffix(".lock")),
+        tempfile.TemporaryDirectory(dir=path.parent) as folder,
+    ):
+        merged = {name: each for name, each in load_table(device).items() if name not in changed}
+        merged |= {name: table[name] for name in changed & table.keys()}
         written = Path(folder, path.name)
-        written.write_text(json.dumps(table, indent=1, sort_keys=True))
+        written.write_text(json.dumps(merged, indent=1, sort_keys=True))
         return written.replace(path)

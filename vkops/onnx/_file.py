@@ -1,6 +1,7 @@
 """An .onnx file's bytes, the files beside it that hold its weights, and its types and constants."""
 
 import contextlib
+import hashlib
 import itertools
 import math
 import os
@@ -48,6 +49,7 @@ class File:
     path: Path | None = None
     external: dict[tuple[str, int, int], bytes] = field(default_factory=dict)
     _unread: dict[Path, int] = field(default_factory=dict)
+    _digests: dict[Path, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source) -> "File":
@@ -76,8 +78,8 @@ class File:
             raise ModelError("the file is no ONNX model: it has no graph")
         return model
 
-    def read(self, location: str, offset: int, length: int) -> bytes:
-        """External data."""
+    def read(self, location: str, offset: int, length: int, checksum: str = "") -> bytes:
+        """External data. `checksum` is the SHA-1 of the whole file, or of this part."""
         if (key := (location, offset, length)) not in self.external:
             path = self._beside(location)
             size = path.stat().st_size
@@ -91,8 +93,17 @@ class File:
                 raise ModelError(f"the model's tensors overlap in {location!r}")
             with open(path, "rb") as file:
                 file.seek(offset)
-                self.external[key] = file.read(length)
+                data = file.read(length)
+            if checksum and not self._has_digest(path, data, checksum.lower()):
+                raise ModelError(f"{location!r} fails the model's checksum; fetch both files again")
+            self.external[key] = data
         return self.external[key]
+
+    def _has_digest(self, path: Path, part: bytes, checksum: str) -> bool:
+        if path not in self._digests:
+            with open(path, "rb") as file:
+                self._digests[path] = hashlib.file_digest(file, "sha1").hexdigest()
+        return checksum == self._digests[path] or checksum == hashlib.sha1(part).hexdigest()
 
     def _beside(self, location: str) -> Path:
         if self.path is None:
@@ -198,7 +209,9 @@ def _external(tensor: TensorProto, file: File) -> Array:
     length = byte_count(dtype, count)
     if int(fields.get("length", length)) != length:
         raise ValueError(f"it takes {length:,} bytes, not {fields['length']}")
-    data = file.read(fields["location"], int(fields.get("offset", 0)), length)
+    data = file.read(
+        fields["location"], int(fields.get("offset", 0)), length, fields.get("checksum", "")
+    )
     if length == count * dtype.itemsize:
         return np.frombuffer(data, dtype).reshape(tuple(tensor.dims))
     packed = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)

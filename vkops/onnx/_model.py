@@ -1,13 +1,14 @@
 """`load`, its model, and the interface that the onnx package's tools and tests drive."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx.backend import base
 
+from vkops._cache import BoundedCache
 from vkops._dtypes import FLOAT32, Array
 from vkops._errors import ArgumentError, ModelError, NoDeviceError
 from vkops._model import model
@@ -33,6 +34,8 @@ from vkops.onnx._reader import Reader
 from vkops.onnx._rewrites import EXPANDED, ROWS, rewritten
 
 _TYPE_ATTRIBUTES = "to", "dtype", "output_dtype", "output_datatype"
+
+_MOST_OTHERS = 8  # sets of initializers that calls replace; each has its own copy of the weights
 
 _NAMES = "CPU", "VULKAN"  # the package's tools say "CPU" for wherever a backend runs by default
 
@@ -79,19 +82,43 @@ class Model(model.Model):
         self._enter(File.of(path_or_bytes), device, outputs, ops)
 
     def _enter(
-        self, file: File, device: Device | None, outputs: object, ops: Functions | None
+        self,
+        file: File,
+        device: Device | None,
+        outputs: object,
+        ops: Functions | None,
+        given: Sequence[str] = (),
     ) -> None:
         self._file, self._stops, self._ops = file, output_names(outputs), checked_functions(ops)
         proto = file.parsed()
+        stored = {each.name for each in proto.graph.initializer}
+        self._optional = {each.name for each in proto.graph.input if each.name in stored}
+        self._others: BoundedCache[tuple[str, ...], Model] = BoundedCache(_MOST_OTHERS)
         rows = EXPANDED | TABLE | {name: _supplied(each) for name, each in self._ops.items()}
         reader = Reader(file, rows)
-        graph = reader.model(proto, self._stops)
+        graph = reader.model(proto, self._stops, given)
         operators = with_bodies(rows, reader)
         _refuse_what_is_missing(graph, operators, reader.names)
         inputs, results = _declare_ends(proto, graph, reader, self._stops)
         reader.read_constants(graph)
         graph = rewritten(graph, reader.slots, self._ops)
         super().__init__(Network(graph, {**operators, **ROWS}), device, names=(inputs, results))
+
+    def reset(self) -> None:
+        """Start the random ops' streams again."""
+        super().reset()
+        for each in self._others.values():
+            each.reset()
+
+    def _taking(self, names: Collection[str]) -> "Model":
+        """Rewrites count on constants, so the file is read again with these as inputs."""
+        if not (given := tuple(sorted(self._optional.intersection(names)))):
+            return self
+        if (other := self._others.get(given)) is None:
+            other = object.__new__(Model)
+            other._enter(self._file, self._device, self._stops, self._ops, given)
+            self._others.remember(given, other)
+        return other
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A device belongs to one process.
@@ -132,9 +159,10 @@ def _declare_ends(
 ) -> tuple[list[str], list[str]]:
     """Give the model's inputs and outputs their slots, and return their names."""
     slots, given = reader.slots, set(graph.inputs)
-    inputs = [each for each in proto.graph.input if reader.names.get(each.name) in given]
-    if len(inputs) != len(graph.inputs):
+    named = {reader.names.get(each.name): each for each in proto.graph.input}
+    if not given <= named.keys():
         raise ModelError("one of the model's inputs has no name")
+    inputs = [named[slot] for slot in graph.inputs]
     outputs = list(proto.graph.output) if stops is None else _typed(proto, stops)
     for slot, info in zip((*graph.outputs, *graph.inputs), (*outputs, *inputs), strict=True):
         if slot in slots and slots[slot].data is not None:

@@ -21,6 +21,8 @@ OLDEST_OPSET = (
 
 RANDOM_OPS = "RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike", "Bernoulli"
 
+UP_WHEN_SHRINKING = "that of opset 10"  # a `nearest_mode`, which rounds down otherwise
+
 _OPTIONAL = OpSchema.FormalParameterOption.Optional
 # Attributes of old opsets, with their places among the operands in later ones.
 _NOW_OPERANDS = {
@@ -157,7 +159,7 @@ def upgrade(
         operands.insert(0, _generator(options.get("seed"), slots))
     if op == "Upsample" or (op == "Resize" and opset < 11):
         operands.insert(1, None)
-        options.update(coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        options.update(coordinate_transformation_mode="asymmetric", nearest_mode=UP_WHEN_SHRINKING)
 
 
 def _generator(seed: float | None, slots: Slots) -> int:

@@ -61,11 +61,16 @@ class Reader:
         self.bodied: set[str] = set()
         self.names: dict[str, int] = {}  # the main graph's tensors
 
-    def model(self, model: onnx.ModelProto, outputs: Sequence[str] | None) -> Graph:
-        """The graph without its constants, and without slots for its inputs and outputs."""
+    def model(
+        self, model: onnx.ModelProto, outputs: Sequence[str] | None, given: Sequence[str] = ()
+    ) -> Graph:
+        """The graph without its constants, and without slots for its inputs and outputs.
+
+        The initializers that are `given` become its last inputs.
+        """
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}
         scope = _Scope(opsets_of(model.opset_import))
-        inputs, nodes = self._contents(model.graph, scope)
+        inputs, nodes = self._contents(model.graph, scope, given)
         self.names = {name: slot for name, slot in scope.tensors.items() if slot is not None}
         if outputs is None:
             return self._graph(nodes, inputs, scope.slots(each.name for each in model.graph.output))
@@ -96,7 +101,7 @@ class Reader:
         return Graph(self.slots, live, inputs, outputs)
 
     def _contents(
-        self, graph: onnx.GraphProto, scope: _Scope
+        self, graph: onnx.GraphProto, scope: _Scope, given: Sequence[str] = ()
     ) -> tuple[tuple[int, ...], list[Node]]:
         if graph.sparse_initializer:
             raise ModelError("the model has sparse constants, which vkops lacks; save them dense")
@@ -104,7 +109,9 @@ class Reader:
             self._unread[self._define(tensor.name, scope)] = tensor
         # Old files list their weights among the inputs.
         names = [each.name for each in graph.input if each.name not in scope.tensors.maps[0]]
-        inputs = tuple(self._define(name, scope) for name in names)
+        inputs = *(self._define(name, scope) for name in names), *scope.slots(given)
+        for slot in scope.slots(given):
+            del self._unread[slot]
         nodes: list[Node] = []
         self._read(graph.node, scope, nodes)
         return inputs, nodes

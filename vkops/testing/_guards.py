@@ -107,7 +107,7 @@ class _NoPlans(BoundedCache[Hashable, Any]):
         super().__init__(1)
         self._guards = guards
 
-    def remember(self, key: Hashable, item: Any) -> Any:
+    def remember(self, key: Hashable, item: Any, weight: int = 1) -> Any:
         return (
             _Watched(self._guards, item.task)
             if isinstance(getattr(item, "task", None), Whole)

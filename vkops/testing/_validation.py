@@ -3,17 +3,23 @@
 import ctypes
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from vkops._downloads import VALIDATION
 from vkops._errors import DeviceError
+from vkops._native import Region
+from vkops._runtime.device import Device
+from vkops.testing._indices import MOST_SHADERS, IndexCheck
 
 _MANIFEST = "VkLayer_khronos_validation.json"
 _LIBRARY = "libVkLayer_khronos_validation.so"
 _SETTINGS = {
     "validate_sync": "true",
     "syncval_shader_accesses_heuristic": "true",  # or it sees no hazard that involves a shader
-    "gpuav_enable": "true",  # it then checks each access to a buffer as the shader runs
     "report_flags": "error,warn",
     "enable_message_limit": "false",  # or a fault would fail only the first tests that have it
     "debug_action": "VK_DBG_LAYER_ACTION_LOG_MSG",
@@ -27,6 +33,7 @@ class Layer:
     def __init__(self, folder: Path) -> None:
         self._folder, self._log = folder, folder / "messages.txt"
         self._read_bytes = 0
+        self._checks: list[tuple[IndexCheck, Region]] = []
         (folder / _MANIFEST).write_text(_manifest())
 
     def variables(self) -> dict[str, str]:
@@ -43,6 +50,15 @@ class Layer:
                 "the Vulkan loader left the layer out; unset VK_LOADER_LAYERS_DISABLE"
             )
 
+    def check_indices(self, device: Device) -> None:
+        """Have all the kernels that `device` builds from now on check theirs."""
+        region = device._backend.host_memory(4 * (1 + MOST_SHADERS))
+        check = IndexCheck(region.mapped().view(np.uint32), region.address())
+        check.strays[:] = 0
+        self._checks.append((check, region))
+        rewrites: Any = *device._capabilities.rewrites, check
+        device._capabilities = replace(device._capabilities, rewrites=rewrites)
+
     def messages(self) -> list[str]:
         """Those since the last call."""
         with self._log.open("rb") as log:
@@ -50,7 +66,8 @@ class Layer:
             news = log.read()
         self._read_bytes += len(news)
         found = map(str.strip, _START.split(news.decode(errors="replace")))
-        return [each for each in found if each and not _ABOUT_ITSELF.match(each)]
+        strays = [f"access out of bounds: {x}" for check, _ in self._checks for x in check.news()]
+        return [each for each in found if each and not _ABOUT_ITSELF.match(each)] + strays
 
 
 def _manifest() -> str:

@@ -117,6 +117,9 @@ def _load_layer(config: pytest.Config) -> None:
             environment.setenv(name, value)
         devices()
     layer.require_loaded()
+    for device in devices():
+        if Trait.ADDRESSES in device._capabilities.traits:
+            layer.check_indices(device)
 
 
 def _fail_on_messages(layer: Layer) -> None:
@@ -124,7 +127,7 @@ def _fail_on_messages(layer: Layer) -> None:
     discovery.synchronize()
     if messages := layer.messages():
         more = f"\n\nand {len(messages) - 1} more" * (len(messages) > 1)
-        pytest.fail(f"the validation layer says:\n{messages[0]}{more}", pytrace=False)
+        pytest.fail(f"validation says:\n{messages[0]}{more}", pytrace=False)
 
 
 def _spoil_arithmetic(config: pytest.Config) -> None:

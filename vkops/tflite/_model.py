@@ -62,6 +62,8 @@ class Model(model.Model):
         outputs: the same for the results, when the inputs have their stored shapes.
     """
 
+    _REGROUPING_OPS = "RESHAPE", "FULLY_CONNECTED"
+
     def __init__(
         self,
         path_or_bytes: Source,

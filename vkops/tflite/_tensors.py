@@ -73,7 +73,7 @@ def read_slot(
         data = _first_value(file, buffer, spec)
     elif role.constant:
         data = _data(file, tensor, kind, buffer, spec).astype(dtype, copy=False)
-    return Slot(name, spec, kind, tuple(free_axes.tolist()), data, is_variable)
+    return Slot(name, spec, kind, tuple(free_axes.tolist()), data, is_variable, resizable=True)
 
 
 def read_quant(file: File, table: Any) -> Quant | None:

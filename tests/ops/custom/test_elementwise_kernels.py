@@ -189,3 +189,10 @@ def test_worst_arithmetic_reaches_glsls_functions():
         sine, power = (each.numpy() for each in op(a))
     assert 1e-5 < abs(sine - np.sin(a)).max() <= 2**-11
     assert not np.isclose(power, (-a) ** a).any()
+
+
+def test_each_element_has_its_own_variables_of_the_header(driver):
+    header = "int calls = 10; int next() { return ++calls; }"
+    body = "r = next() + a; if (a > 2) return; r += next();"
+    op = vk.elementwise(body, inputs={"a": "i4"}, outputs={"r": "i4"}, header=header)
+    assert op(np.arange(6)).tolist() == [23, 24, 25, 14, 15, 16]

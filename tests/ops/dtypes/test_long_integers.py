@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import check, refused, run
+from harness import check, defined, refused, run
 
 import vkops as vk
 from vkops.testing import assert_matches
@@ -43,7 +43,7 @@ def noise(shape, dtype):
 @cases("op", ARITHMETIC)
 def test_arithmetic_wraps_or_saturates(driver, op, dtype):
     for overflow in ("wrap", "saturate"):
-        check(driver, op, *pairs(dtype), overflow=overflow)
+        check(driver, op, *defined(op, *pairs(dtype)), overflow=overflow)
 
 
 @BOTH

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import USUAL_DTYPES, check, run
+from harness import USUAL_DTYPES, check, defined, run
 from samples import FLUSHED, all_halves, every_exponent, pairs
 
 import vkops as vk
@@ -17,7 +17,7 @@ def test_every_dtype(device, op):
     for dtype in USUAL_DTYPES:
         if dtype != "bool" or op not in ("subtract", "squared_difference"):
             tolerance = binary_tolerance(op, dtype) | {"atol": FLUSHED}
-            check(device, op, *pairs(dtype), tolerance=tolerance)
+            check(device, op, *defined(op, *pairs(dtype)), tolerance=tolerance)
 
 
 @pytest.mark.parametrize("op", INTEGER_OPS)
@@ -29,7 +29,7 @@ def test_saturation_is_of_the_exact_result(driver, op):
         ("uint32", "int32"),
         ("int32", "uint32"),
     ):
-        check(driver, op, *pairs(operands), overflow="saturate", dtype=output)
+        check(driver, op, *defined(op, *pairs(operands)), overflow="saturate", dtype=output)
 
 
 @pytest.mark.parametrize(

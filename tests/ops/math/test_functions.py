@@ -60,11 +60,19 @@ def test_whole_logarithms_are_exact(driver, real):
 @cases("op", ROWS)
 def test_a_row_fills_its_own_tables(lavapipe, op):
     x = np.arange(256).astype("int8")
-    check(lavapipe, op, x)
+    if op != "reciprocal":
+        check(lavapipe, op, x)
     check(lavapipe, op, Quantized(x, vk.Quant(0.03, 5)), out_quant=vk.Quant(0.021))
 
 
-@cases("op", [*ROWS, "rint", *FLOAT_PAIRS])
+def test_what_numpy_would_truncate_is_refused(lavapipe):
+    with pytest.raises(vk.DTypeError, match="write 1 / x"):
+        vk.reciprocal([1, 2])
+    with pytest.raises(ValueError, match="use a float exponent"):
+        vk.power([1, 2], vk.asarray([2, -1])).numpy()
+
+
+@cases("op", [*sorted(ROWS.keys() - {"reciprocal"}), "rint", *FLOAT_PAIRS])
 def test_every_dtype_gives_the_float_that_exp_does(op):
     for spec in (vk.Spec(3, dtype) for dtype in DTYPES):
         status = vk.validate(getattr(vk, op), *[spec] * (1 + (op in FLOAT_PAIRS)))

@@ -13,7 +13,7 @@ from harness import refused
 import vkops as vk
 from ci.as_gpu import as_gpu
 from ci.imitations import MODELS
-from vkops._kernels.attention import COOPERATIVE_TILES, CPU_THIN_TILE, CPU_TILE, SHARED_TILES
+from vkops._kernels.attention import COOPERATIVE_TILES, CPU_THIN_TILE, CPU_TILE, SHARED_TILES, Rules
 from vkops._ops.nn.attention import _check
 from vkops._variants import Variant
 from vkops.testing._case import attention_case
@@ -28,7 +28,8 @@ def rng():
 
 
 def check(device, case):
-    return harness.check(device, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
+    with np.errstate(invalid="ignore"):
+        return harness.check(device, case.op, *case.args, tolerance=case.tolerance, **case.kwargs)
 
 
 def forced(device, tile, splits=1):
@@ -43,6 +44,7 @@ def with_everything(rng, dtype, size=16, value_size=8):
     )
     for cache in case.args[1:]:
         cache[0, :, 77:] = cache[1, :, 12:] = np.nan
+    case.args[2][0, 0, 70, 1], case.args[2][0, 1, 5, -1] = np.nan, np.inf  # some queries hide these
     return case
 
 
@@ -189,9 +191,15 @@ def test_bad_input(lavapipe, error, pattern, args, kwargs):
 
 def test_tuning_tries_variants_that_agree(lavapipe, rng):
     case, device = attention_case(rng, "float32", (3, 1, 8), (1, 300, 8)), as_gpu(lavapipe)
-    task = _check(*harness.specs(case.args), (), False, False, False, 1.0)
+    task = _check(*harness.specs(case.args), (), False, False, False, 1.0, Rules.OWN, -np.inf)
     variants = list(task.variants(device._capabilities))
     assert {each.splits > 1 for each in variants} == {False, True}
     assert {each.tile.kernel for each in variants} == {"direct", "tiled"}
     for variant in variants:
         check(device._with(variant=variant), case)
+
+
+def test_a_hidden_value_does_not_count(device):
+    q, v = np.zeros((1, 3, 4), np.float32), np.float32([[[2], [np.inf], [np.nan]]])
+    assert vk.attention(q, q, v, causal=True)[0, :2, 0].tolist() == [2, np.inf]
+    assert vk.attention(q, q, v, mask=np.float32([0, -np.inf, -np.inf])).ravel().tolist() == [2] * 3

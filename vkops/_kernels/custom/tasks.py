@@ -41,10 +41,12 @@ from vkops._spirv.binary import (
     split,
     text_of,
 )
+from vkops._spirv.editor import ModuleEditor
 
 _PREFIX = "vkops_m_"
 _NAME = re.compile(r"(?!gl_|GL_|vk_|vkops_|.*__)[A-Za-z_]\w{0,99}", re.ASCII)
 _GLSL_TYPES = {"bool": "bool", "signed": "int", "unsigned": "uint", "float": "float"}
+_FUNCTION_HEAD = Opcode.FUNCTION_PARAMETER, Opcode.LABEL, Opcode.VARIABLE
 _NAMES, _AROUND = "the names", "the text around"  # files' labels
 # GLSL has these functions only for floats.
 _OF_DOUBLES = {
@@ -264,7 +266,7 @@ class Body:
         if longs not in self._built:
             words = array("I", self._spirv(longs))
             _refuse_resources(words)
-            shader = parsed(words, self.name)
+            shader = _with_fresh_variables(parsed(words, self.name), words)
             shader = replace(
                 shader,
                 constant_ids={k.removeprefix(_PREFIX): v for k, v in shader.constant_ids.items()},
@@ -326,6 +328,36 @@ def _glsl_type(dtype: DType) -> str:
     if dtype == FLOAT64:
         return "double"
     return _GLSL_TYPES[kind_of(dtype) or ""] + "64_t" * (dtype.itemsize == 8)
+
+
+def _with_fresh_variables(shader: Shader, words: "array[int]") -> Shader:
+    """An invocation has several elements, so the body puts the header's variables back."""
+    names = {o[0]: text_of(o[1:]) for op, o in split(words)[1] if op == Opcode.NAME}
+    theirs = [
+        o[:2]
+        for op, o in shader.declarations
+        if op == Opcode.VARIABLE
+        and o[2] == Storage.PRIVATE
+        and not names[o[1]].startswith("vkops_")
+    ]
+    if not theirs:
+        return shader
+    module, saved, in_body = ModuleEditor(shader), list[tuple[int, int]](), False
+
+    def change(opcode: int, operands: Sequence[int]) -> bool:
+        nonlocal in_body
+        if opcode == Opcode.FUNCTION:
+            in_body = names.get(operands[1], "").startswith("vkops_body(")
+        elif in_body and opcode not in _FUNCTION_HEAD and not saved:
+            saved.extend(
+                (x, module.value(Opcode.LOAD, module.types[kind][2], x)) for kind, x in theirs
+            )
+        for variable, value in saved if in_body and opcode == Opcode.RETURN else ():
+            module.emit(Opcode.STORE, variable, value)
+        return False
+
+    module.rewrite(change)
+    return module.finished()
 
 
 def _refuse_resources(words: "array[int]") -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -275,7 +276,7 @@ def put_along_axis(x: Tensor, indices: TensorLike, values: TensorLike, axis: int
 
 @op
 def fill_diagonal(x: Tensor, val: TensorLike) -> None:
-    """Assign `val`, a number or one for each place, where all of x's coordinates are equal.
+    """Assign `val` where all of x's coordinates are equal. Its elements are taken round and round.
 
     >>> x = vk.ones((2, 2), "int32")
     >>> vk.fill_diagonal(x, 0)
@@ -285,4 +286,7 @@ def fill_diagonal(x: Tensor, val: TensorLike) -> None:
     target(x)
     if x.ndim < 2 or (x.ndim > 2 and len(set(x.shape)) > 1):
         raise ShapeError(f"shape {x.shape} is no matrix or cube; assign with an index")
-    setitem(x, (positions(min(x.shape), device_of(x)),) * x.ndim, val)
+    places, shape = positions(min(x.shape), device_of(x)), np.shape(val)
+    if shape not in ((), places.shape) and math.prod(shape):
+        val = as_tensor(val, device_of(x)).take(places % math.prod(shape))
+    setitem(x, (places,) * x.ndim, val)

@@ -16,7 +16,7 @@ from vkops._arguments import (
     broadcast_shapes,
     choice,
 )
-from vkops._dtypes import BOOL, FLOAT64, INT8, INT64, DType, as_dtype, is_float, promote
+from vkops._dtypes import BOOL, FLOAT64, INT8, INT64, DType, as_dtype, is_float, is_signed, promote
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.elementwise import quantized
 from vkops._kernels.elementwise.codes import Op
@@ -24,10 +24,11 @@ from vkops._kernels.elementwise.expression import Step, operands
 from vkops._kernels.elementwise.plain import plain_step
 from vkops._kernels.elementwise.quantized import Result, Scaled, scaled
 from vkops._kernels.elementwise.task import Elementwise
+from vkops._ops.checks import require
 from vkops._ops.decorators import MaskedOutput, ufunc
 from vkops._ops.engine import apply
 from vkops._ops.math.ufunc_methods import attach_methods
-from vkops._ops.operands import operand_pair
+from vkops._ops.operands import as_tensor, device_of, operand_pair
 from vkops._ops.quantization.checks import quantized_output, refuse_out_quant
 from vkops._quant import Quant
 from vkops._spec import Spec
@@ -248,7 +249,12 @@ def power(
     [16, 81]
     """
     name = _SMALL_POWERS.get(b, "power") if type(b) in (int, float) else "power"
-    return binary(name, a, b, activation, overflow, dtype, out_quant)
+    b = b if type(b) in (bool, int, float) else as_tensor(b, device_of(a))
+    result = binary(name, a, b, activation, overflow, dtype, out_quant)
+    if type(b) is Tensor and is_signed(b.dtype) and not is_float(result.dtype) and result.size:
+        message = "an integer to a negative power is no integer; use a float exponent"
+        require(b >= 0, "power", ArgumentError, message)
+    return result
 
 
 def binary(

@@ -8,8 +8,8 @@ from typing import Protocol, Unpack
 import numpy as np
 
 from vkops._arguments import broadcast_shapes
-from vkops._dtypes import as_float, at_least_float32, promote
-from vkops._errors import QuantError
+from vkops._dtypes import as_float, at_least_float32, is_float, promote
+from vkops._errors import DTypeError, QuantError
 from vkops._kernels.elementwise import tables
 from vkops._kernels.elementwise.codes import Domain, Op
 from vkops._kernels.elementwise.expression import Step, operands
@@ -43,7 +43,14 @@ class Smooth(Protocol):
 ROWS: dict[str, Smooth] = {}
 
 
-def _smooth(name: str, in_numpy: Function, summary: str, example: float = 0.5) -> Smooth:
+def _smooth(
+    name: str,
+    in_numpy: Function,
+    summary: str,
+    example: float = 0.5,
+    *,
+    takes_integers: bool = True,
+) -> Smooth:
     """The op `name`. `in_numpy` fills its tables, for 8-bit and quantized operands."""
     code = Op[name.upper()]
     FUNCTIONS[code], row = in_numpy, Unary(code, real(in_numpy))
@@ -51,12 +58,16 @@ def _smooth(name: str, in_numpy: Function, summary: str, example: float = 0.5) -
     def function(
         x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
     ) -> Tensor:
-        return apply(row.check, (as_tensor(x),), out_quant)
+        x = as_tensor(x)
+        if not (takes_integers or x.quant or is_float(x.dtype)):
+            raise DTypeError(f"NumPy's {name} truncates integers; write 1 / x, or 1 // x")
+        return apply(row.check, (x,), out_quant)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = (
-        f"{summary}\n\nIntegers give floats. A quantized `x` needs `out_quant`, the result's "
-        f"quantization.\n\n>>> round(vk.{name}({example}).item(), 4)\n"
+        f"{summary}\n\n{'Integers give floats. ' * takes_integers}A quantized `x` needs "
+        "`out_quant`, the result's quantization."
+        f"\n\n>>> round(vk.{name}({example}).item(), 4)\n"
         f"{round(float(in_numpy(np.array(example))), 4)}"
     )
     ROWS[name] = ufunc(function)
@@ -76,7 +87,7 @@ expm1 = _smooth("expm1", np.expm1, "`exp(x) - 1`, accurate near 0 too.")
 log10 = _smooth("log10", np.log10, "The logarithm to base 10.", example=1000.0)
 log1p = _smooth("log1p", np.log1p, "`log(1 + x)`, accurate near 0 too.")
 log2 = _smooth("log2", np.log2, "The logarithm to base 2.", example=8.0)
-reciprocal = _smooth("reciprocal", np.reciprocal, "`1 / x`.")
+reciprocal = _smooth("reciprocal", np.reciprocal, "`1 / x`.", takes_integers=False)
 silu = _smooth("silu", lambda x: x / (1 + np.exp(-x)), "`x * sigmoid(x)`, also called swish.")
 sinh = _smooth("sinh", np.sinh, "The hyperbolic sine.")
 tan = _smooth("tan", np.tan, "The tangent of radians.")

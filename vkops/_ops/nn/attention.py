@@ -11,7 +11,7 @@ import numpy as np
 from vkops._arguments import Shape, broadcast_shapes, flag, real
 from vkops._dtypes import BOOL, INT32, is_float, is_integer, promote
 from vkops._errors import ArgumentError, DTypeError, ShapeError
-from vkops._kernels.attention import QUAD, Attention, Operand
+from vkops._kernels.attention import QUAD, Attention, Operand, Rules
 from vkops._kernels.dispatch import round_up
 from vkops._ops.declared import singles
 from vkops._ops.decorators import op
@@ -39,8 +39,8 @@ def attention(
 ) -> Tensor:
     """`softmax(q @ k.T * scale + mask) @ v` for each head, without storing the scores.
 
-    Sums are float32, and the result has the operands' promoted dtype. A query that sees no key
-    gives zeros.
+    Sums are float32, and the result has the operands' promoted dtype. A hidden key's value does
+    not count, even if it is NaN, and a query that sees no key gives zeros.
 
     Args:
         q: [..., heads, queries, size].
@@ -58,6 +58,22 @@ def attention(
     >>> vk.attention(q, q, v, causal=True).tolist()
     [[[2.0], [3.0]]]
     """
+    return attended(q, k, v, mask, causal, scale, length)
+
+
+def attended(
+    q: TensorLike,
+    k: TensorLike,
+    v: TensorLike,
+    mask: TensorLike | None,
+    causal: bool = False,
+    scale: float | None = None,
+    length: TensorLike | None = None,
+    *,
+    rules: Rules = Rules.OWN,
+    hidden_score: float = -math.inf,
+) -> Tensor:
+    """`attention`, also as a model spells it out. `hidden_score` is for a mask of bools."""
     given = [each for each in (mask, length) if each is not None]
     q, k, v, *extras = singles(q, k, v, *given)
     specs = q.spec, k.spec, v.spec
@@ -70,7 +86,7 @@ def attention(
         operands.append(_lengths(extras[-1], length, batch, k.shape[-2]))
     factor = 1 / math.sqrt(max(size, 1)) if scale is None else scale
     form = batch, mask is not None, length is not None
-    result = apply(_check, operands, *form, causal, factor)
+    result = apply(_check, operands, *form, causal, factor, rules, hidden_score)
     return result if result.shape[-1] == value_size else result[..., :value_size]
 
 
@@ -137,7 +153,7 @@ def _broadcasts(shape: Shape, target: Shape) -> bool:
 
 
 def _check(q: Spec, k: Spec, v: Spec, *arguments: Any) -> Attention:
-    *extras, batch, masked, has_length, causal, scale = arguments
+    *extras, batch, masked, has_length, causal, scale, rules, hidden_score = arguments
     if not abs(real("scale", scale)) <= _LARGEST_SCALE:
         raise ArgumentError(f"scale must be finite in float32, not {scale}")
     return Attention(
@@ -147,6 +163,8 @@ def _check(q: Spec, k: Spec, v: Spec, *arguments: Any) -> Attention:
         extras[-1] if has_length else None,
         flag("causal", causal),
         float(scale),
+        rules,
+        hidden_score,
     )
 
 

@@ -121,13 +121,21 @@ def local_response_norm(
     >>> vk.local_response_norm([[3.0, 4.0]], 3, alpha=3, beta=1, bias=7).tolist()
     [[0.09375, 0.125]]
     """
-    (x,), count = plain_operands(x), integer("size", size, minimum=1)
-    values, axis = x.astype(FLOAT32), axis_index(axis, x.ndim)
+    (x,) = plain_operands(x)
+    result = over_neighbours(x.astype(FLOAT32), size, axis, alpha, beta, bias)
+    return result.astype(_output(x.spec, None).dtype)
+
+
+def over_neighbours(
+    x: Tensor, size: int, axis: int, alpha: float, beta: float, bias: float
+) -> Tensor:
+    """`local_response_norm` in x's own dtype."""
+    count, axis = integer("size", size, minimum=1), axis_index(axis, x.ndim)
     reach = min(count, 2 * x.shape[axis] + 1)  # a wider window sees no more
     window = [reach if each == axis else 1 for each in range(x.ndim)]
-    sums = reduce_window(values * values, "sum", window, padding="same")
+    sums = reduce_window(x * x, "sum", window, padding="same")
     energy = sums * (real("alpha", alpha) / count) + real("bias", bias)
-    return (values * energy ** -real("beta", beta)).astype(_output(x.spec, None).dtype)
+    return x * energy ** -real("beta", beta)
 
 
 def _output(x: Spec, dtype: DType | None) -> Spec:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 from vkops._arguments import choice, flag, real
-from vkops._dtypes import is_float, is_integer
+from vkops._dtypes import FLOAT64, is_float, is_integer
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.creation.basic import zeros
 from vkops._ops.declared import single
@@ -17,7 +17,8 @@ from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import split, stack
 from vkops._ops.nn.activations import sigmoid, tanh
 from vkops._ops.nn.norms import layer_norm
-from vkops._ops.operands import device_of
+from vkops._ops.operands import as_tensor, device_of
+from vkops._runtime.device import Device
 from vkops._tensor import Tensor, TensorLike
 
 Function: TypeAlias = Callable[[Tensor], Tensor]
@@ -45,6 +46,7 @@ def rnn(
     Args:
         x: floats of [batch, time, features], or of [time, batch, features] with `time_major`.
         w: the inputs' weights, [size, features]; or a function that gives its product with them.
+            If that is float64, so is the whole layer.
         r: the state's weights, [size, size]; or a function likewise.
         bias: [size].
         state: the first h, [batch, size]; zeros by default.
@@ -202,10 +204,14 @@ class _Layer:
             raise DTypeError(f"x must hold floats, not {x.dtype}; use astype or vk.dequantize")
         self._axis, self._gates = int(not flag("time_major", time_major)), gates
         self._device = device_of(x)
-        bias = None if bias is None else single(bias, self._device)
+        self._operand: Callable[[TensorLike, Device | None], Tensor] = single
         if callable(w):
-            self._sums = w(x) if bias is None else w(x) + bias
+            self._sums = w(x)
+            self._operand = as_tensor if self._sums.dtype == FLOAT64 else single
+            if bias is not None:
+                self._sums = self._sums + self._operand(bias, self._device)
         else:
+            bias = None if bias is None else single(bias, self._device)
             self._sums = linear(x, single(w, self._device), bias)
         self.size, spare = divmod(self._sums.shape[-1], gates)
         if spare:
@@ -226,7 +232,7 @@ class _Layer:
     def function(self, weights: Weights) -> Function:
         if callable(weights):
             return weights
-        matrix = single(weights, self._device)
+        matrix = self._operand(weights, self._device)
         return lambda h: linear(h, matrix)
 
     def product(self, name: str, weights: Weights, width: int | None = None) -> Function:
@@ -247,7 +253,7 @@ class _Layer:
         return unrolled(step, self._sums, states, self._axis, flag("reverse", reverse), ends)
 
     def _shaped(self, name: str, given: TensorLike, shape: tuple[int, ...]) -> Tensor:
-        if (found := single(given, self._device)).shape != shape:
+        if (found := self._operand(given, self._device)).shape != shape:
             raise ShapeError(f"{name} needs shape {shape}, not {found.shape}")
         return found
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import vkops as vk
-from vkops._dtypes import INT32, at_least_float32, is_float, is_signed
+from vkops._dtypes import FLOAT64, INT32, at_least_float32, is_float
+from vkops._model.integers import check_divisor, integer_power, truncated_quotient
 from vkops._model.operators import Value, Visit
 from vkops._model.shape_arithmetic import HOST_OPS
 from vkops._ops.creation.basic import positions
@@ -61,14 +62,14 @@ def divide(visit: Visit, a: Any, b: Any) -> Any:
     ops = visit.ops
     if is_float(a.dtype):
         return ops.divide(a, b)
-    if is_signed(a.dtype):
-        a = ops.subtract(a, modulo(visit, a, b, fmod=1))
-    return ops.floor_divide(a, b)
+    check_divisor(visit, a, b)
+    return truncated_quotient(ops, a, b)
 
 
 @row("Mod", on_host=True)
 def modulo(visit: Visit, a: Any, b: Any, *, fmod: int) -> Any:
     ops = visit.ops
+    check_divisor(visit, a, b)
     if not fmod:
         return ops.remainder(a, b)
     if is_float(a.dtype):
@@ -90,6 +91,11 @@ def power(visit: Visit, x: Any, y: Any) -> Any:
         return visit.ops.square(x)
     if is_float(x.dtype) and not is_float(y.dtype):
         return _to_whole_power(visit.ops, x, y)
+    if is_float(y.dtype) and not is_float(x.dtype):
+        x, dtype = visit.ops.astype(x, FLOAT64), x.dtype
+        return visit.ops.astype(visit.ops.power(x, y), dtype)
+    if not is_float(x.dtype):
+        return integer_power(visit.ops, x, y)
     return visit.ops.astype(visit.ops.power(x, y), x.dtype)
 
 
@@ -176,7 +182,9 @@ def softsign(visit: Visit, x: Tensor) -> Tensor:
 
 @row("Gelu")
 def gelu(visit: Visit, x: Tensor, *, approximate: str) -> Tensor:
-    return vk.gelu(x, chosen("approximate", approximate, {"none": False, "tanh": True}))
+    """Its formula gives NaN for minus infinity, where `vk.gelu` gives the limit."""
+    curve = vk.gelu(x, chosen("approximate", approximate, {"none": False, "tanh": True}))
+    return vk.where(x == -math.inf, math.nan, curve)
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:

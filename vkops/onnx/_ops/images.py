@@ -16,14 +16,17 @@ from vkops._errors import LimitError, ShapeError
 from vkops._model.operators import Visit, integers
 from vkops._ops.creation.basic import positions
 from vkops._tensor import Tensor
+from vkops.onnx._nodes import UP_WHEN_SHRINKING
+from vkops.onnx._ops.as_products import by_tap_and_position
 from vkops.onnx._ops.table import as_real, axis_of, chosen, lined_up, row, widened
-from vkops.onnx._ops.windows import by_tap_and_position, in_channels_last, window_paths
+from vkops.onnx._ops.windows import in_channels_last, window_paths
 
 _LONGEST_AXIS = 2**21  # before and after; it bounds the tables, which the host works out
 
+_TIE = 1e-6  # as in ONNX Runtime, a place this near the middle of two elements lies on it
 _NEAREST: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda places: np.ceil(places - 0.5),
-    "round_prefer_ceil": lambda places: np.floor(places + 0.5),
+    "round_prefer_floor": lambda places: np.ceil(places.astype(float) - 0.5 - _TIE),
+    "round_prefer_ceil": lambda places: np.floor(places.astype(float) + 0.5 + _TIE),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -56,18 +59,24 @@ def resize(
     **attributes: Any,
 ) -> Tensor:
     axes = _axes(x, roi, scales, sizes, attributes)
+    shape = [axes[axis].size if axis in axes else size for axis, size in enumerate(x.shape)]
+    if not math.prod(shape):
+        return vk.zeros(shape, x.dtype)
+    crops = attributes["coordinate_transformation_mode"] == "tf_crop_and_resize"
+    if tuple(shape) == x.shape and not crops:  # as in PyTorch and ONNX Runtime, whatever the scales
+        return x
     if (resized := _in_one_op(x, axes, attributes)) is not None:
         return resized
     is_nearest = chosen("mode", attributes["mode"], {"nearest": 1, "linear": 0, "cubic": 0})
     result, outside = x if is_nearest else as_real(x), []
     for axis, each in axes.items():
-        places = _sources(each, attributes["coordinate_transformation_mode"])
+        real = np.float32 if is_nearest else np.float64
+        places = _sources(each, attributes["coordinate_transformation_mode"], real)
         if is_nearest:
-            nearest = chosen("nearest_mode", attributes["nearest_mode"], _NEAREST)(places)
-            result = vk.take(result, _clamped(nearest, each), axis)
+            result = vk.take(result, _clamped(_nearest(places, each, attributes), each), axis)
         else:
             result = _blended(result, axis, each, places, attributes)
-        if attributes["coordinate_transformation_mode"] == "tf_crop_and_resize":
+        if crops:
             mask = vk.asarray((places < 0) | (places > each.extent - 1))
             outside.append(lined_up(mask, axis, x.ndim))
     for mask in outside:
@@ -106,7 +115,9 @@ def _axes(
             found[axis] = found[axis]._replace(start=start, end=end)
     changed = {k: v for k, v in found.items() if v != _Axis(v.extent, v.extent, 1.0)}
     for each in changed.values():
-        if not (each.scale > 0 < each.size and math.isfinite(each.start + each.end)):
+        if each.size == 0 <= each.scale:
+            continue
+        if not (min(each[:3]) > 0 and math.isfinite(each.start + each.end)):
             raise ShapeError(f"it cannot resize an axis of {each.extent} to {each.size}")
         if max(each.extent, each.size, 1 / each.scale) > _LONGEST_AXIS:
             raise LimitError(f"an axis is longer than {_LONGEST_AXIS:,}, the limit for resizing")
@@ -126,29 +137,39 @@ def _in_one_op(
         return in_channels_last(
             vk.resize, x, size, align_corners=corners, half_pixel_centers=centres
         )
-    rule = attributes["mode"], way, attributes["nearest_mode"]
+    rounds_down = attributes["nearest_mode"] in ("floor", UP_WHEN_SHRINKING)
     is_whole = all(each.size % each.extent == 0 for each in axes.values())
-    if is_whole and rule == ("nearest", "asymmetric", "floor"):
+    if is_whole and rounds_down and (attributes["mode"], way) == ("nearest", "asymmetric"):
         return in_channels_last(vk.resize, x, size, method="nearest")
     return None
 
 
-def _sources(axis: _Axis, way: str) -> Array:
-    """Where each element of the result lies in the input."""
-    places, length, last = np.arange(axis.size), axis.extent * axis.scale, axis.extent - 1
-    centred = (places + 0.5) / axis.scale - 0.5
-    spread = places * last / max(axis.size - 1, 1)
+def _sources(axis: _Axis, way: str, real: Any) -> Array:
+    """Where each element of the result lies in the input.
+
+    Which element is nearest can turn on the last place, so these are ONNX Runtime's steps.
+    """
+    extent, size, scale, start, end = map(real, axis)
+    places, last = np.arange(axis.size, dtype=real), extent - 1
+    centred, gaps = (places + 0.5) / scale, max(size - 1, 1)
+    cropped = start * last + places * (end - start) * last / gaps
+    shift = extent / 2 * (1 - size / (scale * extent))
     ways = {
-        "half_pixel": centred,
-        "half_pixel_symmetric": centred + axis.extent / 2 * (1 - axis.size / length),
-        "pytorch_half_pixel": centred if axis.size > 1 else spread * 0,
-        "align_corners": spread,
-        "asymmetric": places / axis.scale,
-        "tf_half_pixel_for_nn": centred + 0.5,
-        "tf_crop_and_resize": axis.start * last
-        + (axis.end - axis.start) * (spread if axis.size > 1 else spread + last / 2),
+        "half_pixel": centred - 0.5,
+        "half_pixel_symmetric": shift + (places.astype(float) + 0.5) / scale - 0.5,
+        "pytorch_half_pixel": centred - 0.5 if size > 1 else places,
+        "align_corners": places * last / gaps,
+        "asymmetric": places / scale,
+        "tf_half_pixel_for_nn": centred,
+        "tf_crop_and_resize": cropped if size > 1 else places + (start + end) / 2 * last,
     }
-    return np.asarray(chosen("coordinate_transformation_mode", way, ways))
+    return np.asarray(chosen("coordinate_transformation_mode", way, ways), real)
+
+
+def _nearest(places: Array, axis: _Axis, attributes: Mapping[str, Any]) -> Array:
+    if attributes["nearest_mode"] == UP_WHEN_SHRINKING:
+        return np.asarray(np.ceil(places) if axis.scale < 1 else np.floor(places))
+    return chosen("nearest_mode", attributes["nearest_mode"], _NEAREST)(places)
 
 
 def _clamped(cells: Array, axis: _Axis) -> Array:

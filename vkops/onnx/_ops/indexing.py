@@ -23,7 +23,7 @@ def gather(visit: Visit, x: Any, indices: Any, *, axis: int) -> Any:
     axis, known = axis_of(axis, x.ndim), visit.known[1]
     if known is not None and known.ndim == 0:  # a slice can be read in place
         return x[along(axis, integer("indices", known))]
-    return visit.ops.take(x, indices, axis)
+    return visit.ops.take(x, indices if known is None else known, axis)
 
 
 @row("GatherElements")
@@ -94,6 +94,7 @@ def _averaged(x: Tensor, index: Any, updates: Tensor) -> Tensor:
         _added(x.astype(wide), index, updates),
         _added(vk.ones(x.shape, "uint32"), index, 1),
     )
+    # The format rounds this mean down, though ReduceMean truncates.
     return (totals / counts.astype(wide) if is_float(x.dtype) else totals // counts).astype(x.dtype)
 
 

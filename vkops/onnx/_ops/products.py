@@ -1,18 +1,19 @@
 """Matrix products."""
 
 import vkops as vk
-from vkops._dtypes import INT32
+from vkops._dtypes import FLOAT32, INT32, is_float
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
 from vkops._ops.creation.basic import positions
 from vkops._ops.reductions import extreme_at
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import row, widened
+from vkops.onnx._ops.table import is_short, row, widened
 
 
 @row("MatMul")
-def matmul(visit: Visit, a: Tensor, b: Tensor) -> Tensor:
-    return vk.matmul(a, b).astype(a.dtype)
+def matmul(visit: Visit, a: Tensor, b: Tensor, *, unrounded: bool = False) -> Tensor:
+    product = vk.matmul(a, b, dtype=FLOAT32 if is_short(a.dtype) and unrounded else None)
+    return product if is_float(a.dtype) else product.astype(a.dtype)
 
 
 @row("Gemm")
@@ -23,12 +24,16 @@ def gemm(
         raise ShapeError(f"B must be a matrix, not of shape {b.shape}")
     alpha, beta, dtype = attributes["alpha"], attributes["beta"], a.dtype
     a = a.swapaxes(-1, -2) if attributes["transA"] and a.ndim > 1 else a
-    c = None if c is None or not beta else c if beta == 1 else c * beta
+    c = None if c is None or not beta else c if beta == 1 else widened(c) * beta
     is_bias = c is not None and alpha == 1 and c.dtype == dtype and c.ndim == 1
     bias = c if c is not None and is_bias and c.size == b.shape[not attributes["transB"]] else None
-    product = vk.linear(a, b, bias) if attributes["transB"] else vk.matmul(a, b, bias=bias)
+    is_unrounded = is_short(a.dtype) and bool(attributes.get("unrounded"))
+    goes_on = is_short(a.dtype) and (alpha != 1 or (c is not None and bias is None))
+    multiply = vk.linear if attributes["transB"] else vk.matmul
+    product = multiply(a, b, bias=bias, dtype=FLOAT32 if is_unrounded or goes_on else None)
     product = product if alpha == 1 else product * alpha
-    return (product if c is None or bias is not None else product + c).astype(dtype)
+    product = product if c is None or bias is not None else product + c
+    return product if is_unrounded else product.astype(dtype)
 
 
 @row("Einsum")

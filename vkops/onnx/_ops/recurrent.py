@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import vkops as vk
+from vkops._dtypes import FLOAT64
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
 from vkops._tensor import Tensor
@@ -16,7 +17,7 @@ from vkops.onnx._ops.elementwise import (
     softsign,
     thresholded_relu,
 )
-from vkops.onnx._ops.table import along, chosen, restored, row
+from vkops.onnx._ops.table import along, chosen, lined_up, row
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -56,6 +57,11 @@ def _clipped(function: Activation, limit: float | None) -> Activation:
     return function if limit is None else lambda x: function(vk.clip(x, -limit, limit))
 
 
+def _in_its_dtype(x: Tensor, weights: Tensor) -> Any:
+    """A layer takes float64 as float32, but follows the dtype of a product that it is handed."""
+    return (lambda _: vk.linear(x, weights)) if x.dtype == FLOAT64 else weights
+
+
 @row("RNN", "GRU", "LSTM")
 def recurrent(
     visit: Visit,
@@ -92,7 +98,7 @@ def recurrent(
         states = [each if each is None else each[along(batch_first, way)] for each in (h, c)]
         biases = [] if bias is None else list(map(by_gate, vk.split(bias[way], 2)))
         summed = biases[0] + biases[1] if biases else None
-        operands = x, by_gate(w[way]), by_gate(r[way])
+        operands = x, _in_its_dtype(x, by_gate(w[way])), by_gate(r[way])
         options: Any = {"lengths": lengths, "reverse": backward, "time_major": not batch_first}
         if visit.node.op == "RNN":
             runs.append(
@@ -113,5 +119,7 @@ def recurrent(
             )
             runs.append((outputs, *ends))
     sequences, *by_state = zip(*runs, strict=True)
-    lasts = (vk.stack(each, batch_first) for each in by_state)
-    return [restored(each, x) for each in (vk.stack(sequences, 1 + batch_first), *lasts)]
+    lasts = [vk.stack(each, batch_first) for each in by_state]
+    if lengths is not None:  # an empty sequence ends in zeros, and not in its first state
+        lasts = [vk.where(lined_up(lengths > 0, 1 - batch_first, 3), each, 0) for each in lasts]
+    return [vk.stack(sequences, 1 + batch_first), *lasts]

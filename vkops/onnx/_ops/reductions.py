@@ -7,8 +7,10 @@ from typing import Any
 import vkops as vk
 from vkops._dtypes import FLOAT64, Array, is_float, value_range
 from vkops._errors import ModelError
+from vkops._model.integers import truncated_mean
 from vkops._model.operators import Visit, integer, integers
 from vkops._ops.declared import single
+from vkops._ops.nn.norms import over_neighbours
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import (
     along,
@@ -17,7 +19,6 @@ from vkops.onnx._ops.table import (
     chosen,
     lined_up,
     opset,
-    restored,
     row,
     widened,
 )
@@ -76,8 +77,7 @@ def _min(ops: Any, x: Any, axes: Axes) -> Any:
 def _mean(ops: Any, x: Tensor, axes: Axes) -> Any:
     if is_float(x.dtype):
         return vk.mean(x, axes, keepdims=True)
-    total = vk.sum(x, axes, keepdims=True)
-    return vk.sign(total) * (abs(total) // math.prod(x.shape[axis] for axis in axes))
+    return truncated_mean(ops, x, axes, keepdims=True)
 
 
 @_reduction("ReduceL1")
@@ -159,6 +159,9 @@ def batch_norm(
 ) -> Tensor:
     if training_mode or len(visit.node.results) > 1:
         raise ModelError("it is in training mode; export the model for inference")
+    if mean.ndim > 1:  # opset 7 without `spatial` has values for each element of an item
+        gain = widened(scale) / vk.sqrt(widened(variance) + epsilon)
+        return ((widened(x) - mean) * gain + bias).astype(x.dtype)
     if x.dtype == FLOAT64:
         centre = lined_up(mean, min(1, x.ndim - 1), x.ndim)
         return _per_channel(x - centre, scale / vk.sqrt(variance.astype(FLOAT64) + epsilon), bias)
@@ -224,4 +227,4 @@ def lp_norm(visit: Visit, x: Tensor, *, axis: int, p: int) -> Tensor:
 def local_response_norm(
     visit: Visit, x: Tensor, *, size: int, alpha: float, beta: float, bias: float
 ) -> Tensor:
-    return restored(vk.local_response_norm(x, size, axis=1, alpha=alpha, beta=beta, bias=bias), x)
+    return over_neighbours(widened(x), size, 1, alpha, beta, bias).astype(x.dtype)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from vkops._dtypes import FLOAT64, at_least_float32, is_float
+from vkops._dtypes import FLOAT32, DType, is_float, promote
 from vkops._errors import ModelError, ShapeError, VkopsError
 from vkops._model.graph import Node
 from vkops._model.operators import Operator, Visit, one_for_each_result
@@ -94,10 +94,9 @@ def widened(x: Tensor) -> Tensor:
 
 
 def as_real(x: Tensor) -> Tensor:
-    """`x` in float32, unless it is float64."""
-    return x.astype(at_least_float32(x.dtype))
+    """`x` in float32, or in float64 if that would round it."""
+    return x.astype(promote(x.dtype, FLOAT32))
 
 
-def restored(result: Tensor, x: Tensor) -> Tensor:
-    """The result of a network's op, which takes float64 as float32, in the dtype that is due."""
-    return result.astype(FLOAT64) if x.dtype == FLOAT64 else result
+def is_short(dtype: DType) -> bool:
+    return is_float(dtype) and dtype.itemsize == 2

@@ -12,9 +12,10 @@ from vkops._model.operators import Visit, integers
 from vkops._ops.creation.basic import positions
 from vkops._ops.nn.convolution import over_many_axes, transposed_over_many_axes
 from vkops._ops.nn.pooling import maxima_and_places
-from vkops._ops.nn.windows import WindowAxis, same_padding, sliding, window_cells
+from vkops._ops.nn.windows import WindowAxis, same_padding, sliding
 from vkops._tensor import Tensor
-from vkops.onnx._ops.table import Sizes, chosen, restored, row, widened
+from vkops.onnx._ops import as_products
+from vkops.onnx._ops.table import Sizes, chosen, lined_up, row, widened
 
 # The share of an odd padding that goes in front.
 AUTO_PADS = {"NOTSET": None, "": None, "VALID": None, "SAME_UPPER": 0, "SAME_LOWER": 1}
@@ -51,15 +52,6 @@ def keywords(paths: Sequence[WindowAxis]) -> dict[str, Any]:
     return {name: each[0] if len(paths) == 1 else each for name, each in sliding(paths).items()}
 
 
-def by_tap_and_position(path: WindowAxis, axis: int, rank: int) -> Tensor:
-    """The cells of one of `rank` axes, shaped to broadcast to [*window, *positions]."""
-    if path.positions < 1:
-        raise ShapeError(f"a window of {path.span} is larger than its padded axis")
-    shape = [1] * 2 * rank
-    shape[axis], shape[rank + axis] = path.taps, path.positions
-    return window_cells(path).T.reshape(shape)
-
-
 def channels_last(x: Tensor) -> Tensor:
     return vk.moveaxis(x, 1, -1)
 
@@ -77,7 +69,14 @@ def in_channels_last(op: Callable[..., Tensor], x: Tensor, *rest: Any, **options
 def conv(
     visit: Visit, x: Tensor, w: Tensor, bias: Tensor | None = None, **attributes: Any
 ) -> Tensor:
-    return restored(convolved(x, w, bias, attributes), x)
+    if x.dtype != FLOAT64:
+        return convolved(x, w, bias, attributes)
+    paths = window_paths(x.shape[2:], w.shape[2:], attributes)
+    return _biased(as_products.convolved(x, w, paths, attributes["group"]), bias)
+
+
+def _biased(x: Tensor, bias: Tensor | None) -> Tensor:
+    return x if bias is None else x + lined_up(bias, 1, x.ndim)
 
 
 def convolved(
@@ -95,6 +94,8 @@ def conv_transpose(
     visit: Visit, x: Tensor, w: Tensor, bias: Tensor | None = None, **attributes: Any
 ) -> Tensor:
     found, groups = _cropping(x, w, attributes), attributes["group"]
+    if x.dtype == FLOAT64:
+        return _biased(as_products.spread(x, w, found, groups), bias)
     inputs, outputs, *window = w.shape
     w = w.reshape(groups, inputs // groups, outputs, *window).swapaxes(1, 2)
     w = w.reshape(groups * outputs, inputs // groups, *window)
@@ -102,7 +103,7 @@ def conv_transpose(
     extras = [max(-each.after, 0) for each in found]
     options |= {"groups": groups, "output_padding": extras if extras[1:] else extras[0]}
     spread = _TRANSPOSED.get(len(found), transposed_over_many_axes)
-    return restored(in_channels_last(spread, x, channels_last(w), bias, **options), x)
+    return in_channels_last(spread, x, channels_last(w), bias, **options)
 
 
 def _cropping(x: Tensor, w: Tensor, attributes: Mapping[str, Any]) -> list[WindowAxis]:
@@ -130,13 +131,7 @@ def columns_to_image(
     taps, places = [each.taps for each in found], [each.positions for each in found]
     if x.ndim != 3 or x.shape[1] % math.prod(taps) or x.shape[2] != math.prod(places):
         raise ShapeError(f"shape {x.shape} does not hold blocks of {taps} at {places} places")
-    planes = x.shape[0], x.shape[1] // math.prod(taps)
-    index = [by_tap_and_position(path, axis, len(found)) for axis, path in enumerate(found)]
-    padded = vk.zeros(
-        (*planes, *(each.before + each.extent + each.after for each in found)), x.dtype
-    )
-    vk.add_at(padded, (..., *index), x.reshape(*planes, *taps, *places))
-    return padded[(..., *(slice(each.before, each.before + each.extent) for each in found))]
+    return as_products.folded(x, found)
 
 
 def _pool_paths(
@@ -184,17 +179,19 @@ def average_pool(visit: Visit, x: Tensor, **attributes: Any) -> Tensor:
             replace(each, extent=size, before=0, after=max(each.after - own.after, 0))
             for each, own, size in zip(found, stated, x.shape[2:], strict=True)
         ]
-    return restored(channels_first(_pooled("average", x, found)), x)
+    if x.dtype == FLOAT64:
+        return _window_sums(x, found) / _window_sums(vk.ones((1, 1, *x.shape[2:])), found)
+    return channels_first(_pooled("average", x, found))
+
+
+def _window_sums(x: Tensor, spatial: list[WindowAxis]) -> Tensor:
+    paths = [*(WindowAxis(size, 1, 1, 1, 0, 0) for size in x.shape[:2]), *spatial]
+    return vk.reduce_window(x, "sum", [each.taps for each in paths], **keywords(paths))
 
 
 @row("LpPool")
 def lp_pool(visit: Visit, x: Tensor, *, p: int, **attributes: Any) -> Tensor:
-    paths = [
-        *(WindowAxis(size, 1, 1, 1, 0, 0) for size in x.shape[:2]),
-        *_pool_paths(x, attributes)[1],
-    ]
-    window = [each.taps for each in paths]
-    totals = vk.reduce_window(abs(widened(x)) ** p, "sum", window, **keywords(paths))
+    totals = _window_sums(abs(widened(x)) ** p, _pool_paths(x, attributes)[1])
     return (totals ** (1 / p)).astype(x.dtype)
 
 

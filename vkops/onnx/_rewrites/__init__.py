@@ -11,7 +11,7 @@ from dataclasses import replace
 from vkops._model.graph import Graph, Node
 from vkops.onnx._file import Slots, reading
 from vkops.onnx._ops import TABLE
-from vkops.onnx._rewrites import channels_last, contrib, floats, quantized
+from vkops.onnx._rewrites import channels_last, contrib, floats, quantized, short_floats
 from vkops.onnx._rewrites.contrib import EXPANDED
 from vkops.onnx._rewrites.editor import ROWS, GraphEditor, Rule
 
@@ -44,7 +44,8 @@ def rewritten(graph: Graph, slots: Slots, supplied: Collection[str]) -> Graph:
         return graph
     for rule in _RULES:
         graph = _applied(rule, graph, slots)
-    return replace(graph, nodes=channels_last.marked(graph.nodes))
+    nodes = _live(short_floats.unrounded(graph, slots), graph.outputs)
+    return replace(graph, nodes=channels_last.marked(nodes))
 
 
 def _applied(rule: Rule, graph: Graph, slots: Slots) -> Graph:

@@ -25,9 +25,9 @@ from vkops.onnx._rewrites.quantized import INTEGER_CONV
 _SOURCES = "Conv", "ConvTranspose", "ConvInteger", "QLinearConv", INTEGER_CONV
 _KEEPERS = "AveragePool", "Identity", "MaxPool", "Pad", "Resize", "Slice", "Split", "Upsample"
 _TO_CHANNELS_FIRST = (0, 2, 1), (0, 3, 1, 2)
-_ELEMENTWISE = """Abs Add Cast Ceil Clip Div Elu Erf Exp Floor Gelu Greater HardSigmoid HardSwish
-LeakyRelu Less Log Max Mean Min Mul Neg PRelu Pow Reciprocal Relu Round Selu Sigmoid Sin Softplus
-Softsign Sqrt Sub Sum Tanh Where"""
+_ELEMENTWISE = """Abs Add Cast CastLike Ceil Clip Div Elu Erf Exp Floor Gelu Greater HardSigmoid
+HardSwish LeakyRelu Less Log Max Mean Min Mul Neg PRelu Pow Reciprocal Relu Round Selu Sigmoid Sin
+Softplus Softsign Sqrt Sub Sum Tanh Where"""
 
 Operands = Sequence[Any]
 Turned = Callable[[Visit, Operands], Sequence[Tensor] | None]  # its results are channels-last

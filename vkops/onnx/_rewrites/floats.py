@@ -6,8 +6,10 @@ import numpy as np
 
 import vkops as vk
 from vkops._dtypes import FLOAT32, FLOAT64, is_float
+from vkops._kernels.attention import Rules
 from vkops._model.graph import Node
 from vkops._model.operators import Visit
+from vkops._ops.nn.attention import attended
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of
 from vkops.onnx._rewrites.editor import GraphEditor, Pattern, fused_row, matches
@@ -15,7 +17,6 @@ from vkops.onnx._rewrites.editor import GraphEditor, Pattern, fused_row, matches
 _NORM = "fused norm"
 
 _ATTENTION = "fused attention"
-_SWAMPING = -1e30  # a score that is added to such a number is lost in it
 
 _PRODUCT = (
     "MatMul",
@@ -192,13 +193,11 @@ def _attention(
         return None
     if any(dtype_of(code) != q.dtype for code in types):
         return None
-    if (chooser := hidden if seen is None else seen) is not None:
-        if not fill <= _SWAMPING:
-            return None
-        added = np.array(fill, FLOAT32), np.array(0, FLOAT32)
-        mask = vk.where(chooser, *(added if seen is None else added[::-1]))
+    if seen is not None or hidden is not None:
+        mask = seen if hidden is None else ~hidden
     scale = math.prod(factor**power for factor, power in zip(factors, powers, strict=True))
-    return vk.attention(q, k.swapaxes(-1, -2), v, mask=mask, scale=scale)
+    rules = Rules.LITERAL if scalars[1] is None else Rules.CLEARED
+    return attended(q, k.swapaxes(-1, -2), v, mask, scale=scale, rules=rules, hidden_score=fill)
 
 
 def _fit(q: Tensor, k: Tensor, v: Tensor, axis: int) -> bool:

@@ -17,6 +17,7 @@ from vkops._dtypes import (
     DType,
     as_float,
     is_float,
+    is_signed,
 )
 from vkops._ops.math.special import ROWS
 from vkops._quant import Quant
@@ -149,7 +150,8 @@ def _arithmetic(rng: np.random.Generator) -> Iterator[Case]:
         a, b = random_array(rng, _SHAPE, dtype), random_array(rng, _SHAPE, dtype)
         for op in BINARY_OPS:
             if dtype != BOOL or op not in ("subtract", "squared_difference"):
-                yield Case(op, dtype.name, (a, b), tolerance=binary_tolerance(op, dtype))
+                second = b & np.iinfo(dtype).max if op == "power" and is_signed(dtype) else b
+                yield Case(op, dtype.name, (a, second), tolerance=binary_tolerance(op, dtype))
         yield Case("astype", dtype.name, (a, "int16" if is_float(dtype) else "float32"))
         yield Case("quantize", dtype.name, (a, random_quant(rng, INT8), INT8))
     for dtype in QUANTIZED_DTYPES:

@@ -249,8 +249,6 @@ def _in_floats(name: str, a: Array, b: Array) -> Any:
 def _in_integers(name: str, a: Any, b: Any, output: DType, saturates: bool) -> Array:
     """int64 wraps, so its low bits are exact; float64 is exact wherever the result fits 32 bits."""
     a, b = np.asarray(a, np.int64), np.asarray(b, np.int64)
-    if name == "power":
-        a, b = np.where((b < 0) & (np.abs(a) != 1), 0, a), np.abs(b)
     wrapped = np.asarray(_FUNCTIONS[name](a, b))
     if saturates:
         size = wrapped if name == "floor_divide" else _FUNCTIONS[name](a * 1.0, b * 1.0)
@@ -263,14 +261,10 @@ def _in_python_integers(name: str, a: Any, b: Any, output: DType, saturates: boo
     lowest, highest = value_range(output)
 
     def one(x: int, y: int) -> int:
-        if name == "power" and y < 0 and builtins.abs(x) != 1:
-            return 0
+        if name == "power" and y < 0:
+            raise ValueError("an integer to a negative power is no integer")
         if name == "power":  # a lower exponent of the same parity saturates too
-            exact = (
-                x ** min(builtins.abs(y), 64 + y % 2)
-                if saturates
-                else pow(x, builtins.abs(y), 2**64)
-            )
+            exact = x ** min(y, 64 + y % 2) if saturates else pow(x, y, 2**64)
         elif name in ("floor_divide", "remainder") and not y:
             exact = 0
         else:

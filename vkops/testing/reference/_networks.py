@@ -54,7 +54,10 @@ def attention(
     scores = np.where(seen, scores, -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True, initial=np.finfo(np.float64).min))
     totals = weights.sum(-1, keepdims=True)
-    sums = weights @ np.where(keys[:, None] < count, v, 0)
+    sums = weights @ np.where(np.isfinite(v), v, 0)
+    for key in np.unique(np.nonzero(~np.isfinite(v))[-2]):  # they count only where they are seen
+        odd = np.where(np.isfinite(v[..., [key], :]), 0, v[..., [key], :])
+        sums = sums + np.where(scores[..., [key]] == -np.inf, 0, weights[..., [key]] * odd)
     return np.asarray(np.where(totals == 0, 0, sums / totals), dtype)
 
 

@@ -16,8 +16,10 @@ import numpy as np
 import vkops as vk
 from vkops._dtypes import INT32, Array, is_float
 from vkops._errors import DTypeError, LimitError, ModelError, ShapeError
+from vkops._kernels.attention import Rules
 from vkops._model.graph import with_subgraphs
 from vkops._model.operators import Value, integer, truth
+from vkops._ops.nn.attention import attended
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call, as_declared
 
@@ -135,7 +137,9 @@ def _attention(attributes: Mapping[str, Any], ops: Counter[str], xs: Sequence[Te
     if any(x.ndim != 4 for x in xs) or not _is_size(scale):
         return None
     q, k, v = (vk.swapaxes(x, 1, 2) for x in xs[:3])
-    return vk.swapaxes(vk.attention(q, k, v, mask=masks[0] if masks else None, scale=scale), 1, 2)
+    return vk.swapaxes(
+        attended(q, k, v, masks[0] if masks else None, scale=scale, rules=Rules.LITERAL), 1, 2
+    )
 
 
 _OWN_OPS: dict[str, _Own] = {

@@ -13,6 +13,7 @@ from vkops._dtypes import FLOAT32, INT8, INT16, INT32, Array, DType, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._kernels.elementwise.tables import Formula, Levels, rescale, tabulate
 from vkops._kernels.fixed_point import round_away, stored_bounds
+from vkops._model.integers import check_divisor, integer_power, truncated_quotient
 from vkops._ops.indexing.take import taken
 from vkops._ops.quantization.conversions import lookup
 from vkops._quant import Quant, per_tensor
@@ -127,17 +128,20 @@ def _rounding_shift(x: Tensor, bits: int) -> Tensor:
 def divide(call: Call, a: Tensor, b: Tensor) -> Any:
     if is_float(call.dtype) or call.quant is not None:
         return fused("divide")(call, a, b)
-    return call.activated(truncated_quotient(call, a, b))
+    check_divisor(call.visit, a, b)
+    return call.activated(truncated_quotient(call.ops, a, b))
 
 
-def truncated_quotient(call: Call, a: Tensor, b: Any) -> Any:
-    """Integer division as C does it."""
-    floor = call.ops.floor_divide(a, b)
-    return call.ops.add(floor, call.ops.logical_and(floor * b != a, (a < 0) != (b < 0)))
+def flooring(op: str) -> Binary:
+    def run(call: Call, a: Tensor, b: Tensor) -> Any:
+        check_divisor(call.visit, a, b)
+        return getattr(call.ops, op)(a, b)
+
+    return run
 
 
 def power(call: Call, a: Tensor, b: Tensor) -> Any:
-    result = call.ops.power(a, b)
+    result = call.ops.power(a, b) if is_float(a.dtype) else integer_power(call.ops, a, b)
     if result.dtype != INT32:
         return result
     # LiteRT works in float64, and x86-64 converts whatever does not fit to the lowest int32.

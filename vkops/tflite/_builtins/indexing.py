@@ -8,8 +8,8 @@ import numpy as np
 
 import vkops as vk
 from vkops._arguments import axis_index
-from vkops._dtypes import INT8, INT32, UINT8, Array, DType, integer_range, is_float
-from vkops._errors import ShapeError
+from vkops._dtypes import INT8, INT32, UINT8, Array, DType, integer_range, is_float, promote
+from vkops._errors import IndexRangeError, ShapeError
 from vkops._model.operators import integer, integers
 from vkops._ops.creation.basic import positions
 from vkops._ops.sorting import order_of
@@ -89,8 +89,17 @@ def embedding_lookup(call: Call, indices: Tensor, table: Tensor) -> Tensor:
 
 def _checkable(call: Call, place: int, indices: Tensor) -> Tensor | Array:
     """Indices from the host are checked at once."""
-    known = call.known[place]
-    return indices if known is None else known
+    if (known := call.known[place]) is None:
+        return _from_the_start(indices)
+    if (known < 0).any():
+        raise IndexRangeError(f"index {known.min()} is out of range")
+    return known
+
+
+def _from_the_start(indices: Tensor) -> Tensor:
+    """The format has no index from the end. As unsigned, a negative one is out of range."""
+    whole = indices.astype(promote(indices.dtype, INT32))
+    return whole.view(f"u{whole.itemsize}")
 
 
 def dynamic_update_slice(call: Call, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
@@ -159,7 +168,7 @@ def sparse_to_dense(
 def _coordinates(indices: Tensor, target: Tensor) -> tuple[Tensor, ...]:
     if not indices.ndim or not 0 < indices.shape[-1] <= target.ndim:
         raise ShapeError(f"indices of shape {indices.shape} do not suit shape {target.shape}")
-    return tuple(vk.unstack(indices, axis=-1))
+    return tuple(vk.unstack(_from_the_start(indices), axis=-1))
 
 
 def segment_sum(call: Call, x: Tensor, segments: Tensor) -> Tensor:

@@ -12,14 +12,15 @@ from vkops._arguments import axis_index
 from vkops._dtypes import BOOL, FLOAT32, INT32, INT64, Array, DType, is_float
 from vkops._errors import ShapeError
 from vkops._kernels.fixed_point import split_multiplier
+from vkops._model.integers import truncated_mean
 from vkops._model.operators import integer, integers
 from vkops._model.shape_arithmetic import HOST_OPS
 from vkops._ops import reductions
 from vkops._ops.sorting import first_in_order
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
+from vkops.tflite._builtins import integer_norms
 from vkops.tflite._builtins.call import Call
-from vkops.tflite._builtins.elementwise import truncated_quotient
 
 Reducer = Callable[[Call, Tensor, Array], Any]
 
@@ -73,9 +74,7 @@ def mean(call: Call, x: Tensor, axes: Array) -> Any:
     over = _over(call, x, axes)
     if is_float(call.dtype) or call.quant is not None:
         return call.ops.mean(x, out_quant=call.quant, **over)
-    count = math.prod(x.shape[axis] for axis in over["axis"])
-    total = call.ops.sum(x, dtype=INT64, **over)
-    return call.ops.astype(truncated_quotient(call, total, count), call.dtype)
+    return truncated_mean(call.ops, x, over["axis"], over["keepdims"])
 
 
 def product(call: Call, x: Tensor, axes: Array) -> Any:
@@ -123,6 +122,8 @@ def softmax(call: Call, x: Tensor) -> Tensor:
 
 
 def log_softmax(call: Call, x: Tensor) -> Tensor:
+    if x.size and _is_usual(call, x, 1 / 16):
+        return _stored(call, integer_norms.log_softmax(x))
     x = _real(x)
     if not x.size:
         return _as_declared(call, x)
@@ -131,10 +132,22 @@ def log_softmax(call: Call, x: Tensor) -> Tensor:
 
 
 def l2_normalization(call: Call, x: Tensor) -> Tensor:
+    if _is_usual(call, x, 1 / 128):
+        return _stored(call, integer_norms.l2_normalized(x))
     least = _SMALLEST_NORM if x.quant is None else 1.0
     x = x if x.quant is None else _real(x.with_quant(vk.Quant(1, x.quant.zero_point)))
     norm = vk.sqrt(vk.sum(x * x, -1, keepdims=True))
     return _as_declared(call, vk.divide(x, vk.maximum(norm, least), activation=call.activation))
+
+
+def _is_usual(call: Call, x: Tensor, scale: float) -> bool:
+    """Whether these are bytes with the one scale for results that LiteRT has a kernel for."""
+    is_quantized = x.quant is not None and call.quant is not None and x.dtype == call.dtype
+    return is_quantized and x.dtype.itemsize == 1 and per_tensor("it", call.quant)[0] == scale
+
+
+def _stored(call: Call, steps: Tensor) -> Tensor:
+    return vk.astype(steps + per_tensor("it", call.quant)[1], call.dtype, overflow="saturate")
 
 
 def local_response_normalization(call: Call, x: Tensor) -> Tensor:
