@@ -51,5 +51,7 @@ def test_the_pool_stays_within_the_heap(lavapipe, monkeypatch):
     kept = vk.ones(10 * 2**20, "uint8")
     with pytest.raises(vk.OutOfMemoryError, match=r"the device has [\d,]+ free; delete tensors"):
         vk.ones(10 * 2**20, "uint8")
-    del kept
+    cycle = [kept]
+    cycle.append(cycle)
+    del kept, cycle
     assert vk.ones(12 * 2**20, "uint8")[-1].item() == 1

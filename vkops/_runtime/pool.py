@@ -9,6 +9,7 @@ there is no lock, and neither another thread nor Ctrl-C can lose a slot or hand 
 
 import contextlib
 import functools
+import gc
 from collections.abc import Callable, Iterable
 from enum import IntFlag
 from typing import NamedTuple, TypeVar
@@ -165,13 +166,17 @@ class Pool:
         try:
             with_room(
                 lambda: self._add_block(size, count),
-                self._reclaim,
+                self._collect_and_reclaim,
                 again=lambda: None if self._free[size] else self._add_block(size, 1),
             )
         except OutOfMemoryError as error:
             raise OutOfMemoryError(
                 f"no room for {size:,} more bytes beside the {self.in_use:,} in use: {error}"
             ) from None
+
+    def _collect_and_reclaim(self) -> None:
+        gc.collect()  # Python cannot see that a cycle of dead objects holds device memory
+        self._reclaim()
 
     def _room(self) -> int:
         return self._context.room_in(self._kind.heap)
