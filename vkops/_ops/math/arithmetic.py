@@ -253,7 +253,7 @@ def power(
     result = binary(name, a, b, activation, overflow, dtype, out_quant)
     if type(b) is Tensor and is_signed(b.dtype) and not is_float(result.dtype) and result.size:
         message = "an integer to a negative power is no integer; use a float exponent"
-        require(b >= 0, "power", ArgumentError, message)
+        require(b.min() >= 0, "power", ArgumentError, message)
     return result
 
 
