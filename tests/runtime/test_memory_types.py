@@ -1,5 +1,7 @@
 """Which memory is used for what, and how much of it."""
 
+import gc
+
 import numpy as np
 import pytest
 from validation_layer import validated
@@ -43,6 +45,7 @@ def test_memory_that_is_not_coherent_is_invalidated_within_the_rules(lavapipe):
 
 
 def test_the_pool_stays_within_the_heap(lavapipe, monkeypatch):
+    gc.collect()  # or the pool would find room in other tests' garbage
     lavapipe.empty_cache()
     pool, most = lavapipe._backend.pool, lavapipe.memory_stats().reserved + 2**24
     assert pool._room() > 2**24
