@@ -94,7 +94,7 @@ class Counter:
                 index = flat(own, words.number(len(counts)), words.number(place))
                 words.store_on_host(self._rounds, index, words.of(Opcode.LOAD, count))
 
-        words.allow_addresses()
+        module.allow_addresses()
         _after_each_round(module, add)
         words.at_start(clear)
         words.at_exits(report)

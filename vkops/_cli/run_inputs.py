@@ -22,7 +22,6 @@ from vkops._model.graph import Slot
 from vkops._ops.operands import host_array
 from vkops._quant import per_tensor
 from vkops._spec import Spec
-from vkops.testing._case import random_array
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 MAX_INPUT_BYTES = 2**31
@@ -264,6 +263,8 @@ def misfit(inputs: Sequence[Input], error: ShapeError) -> ShapeError:
 
 def random_values(slot: Slot, size: tuple[int, int] | None) -> Array:
     """Wide plain integers may be indices or lengths, so they are zeros. `size` is for images."""
+    from vkops.testing._case import random_array
+
     spec, axes = slot.spec, image_axes(slot.spec.shape) or ""
     if size and spec.ndim == 4 and axes:
         sizes = dict(zip(axes, spec.shape, strict=True)) | {"h": size[0], "w": size[1]}

@@ -336,9 +336,7 @@ def _check_sizes(shape: Shape, name: str, slot: Slot, regroups: bool) -> None:
 
 def _converts(x: Value, spec: Spec) -> bool:
     """Floats convert to floats, and integers to integers, unless either side is quantized."""
-    is_alike = is_float(x.dtype) == is_float(spec.dtype) and is_integer(x.dtype) == is_integer(
-        spec.dtype
-    )
+    is_alike = all(is_kind(x.dtype) == is_kind(spec.dtype) for is_kind in (is_float, is_integer))
     return is_alike and spec.quant is None and getattr(x, "quant", None) is None
 
 

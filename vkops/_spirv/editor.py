@@ -16,6 +16,9 @@ from vkops._spirv.binary import (
     text_words,
 )
 
+ALIGNED = 2  # a memory operand, which loads and stores at an address must have
+
+_ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
 _VERSION, _BOUND = 1, 3  # words of the header; the bound is above every id
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on, an entry point does
 _VALUES = {Opcode.UNDEF, Opcode.VARIABLE, *range(Opcode.CONSTANT_TRUE, Opcode.SPEC_CONSTANT_OP + 1)}
@@ -114,6 +117,13 @@ class ModuleEditor:
         for opcode, operands in wanted:
             if not any(op == opcode and list(o) == operands for op, o in self.declarations):
                 self.declare(opcode, *operands)
+
+    def allow_addresses(self) -> None:
+        self.require(_ADDRESSES, "SPV_KHR_physical_storage_buffer")
+        self.declarations = [
+            (op, [_ADDRESSING_MODEL, o[1]] if op == Opcode.MEMORY_MODEL else o)
+            for op, o in self.declarations
+        ]
 
     def declare(self, opcode: int, *operands: int) -> None:
         """Add a capability, an extension, an import, a mode or a decoration to its section."""

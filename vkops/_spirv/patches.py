@@ -20,12 +20,10 @@ from vkops._spirv.arithmetic import (
 )
 from vkops._spirv.binary import Builtin, Decoration, Opcode, Shader, Storage, decorated, encoded
 from vkops._spirv.doubles import emulated, has_doubles, make_doubles_exact
-from vkops._spirv.editor import ModuleEditor
+from vkops._spirv.editor import ALIGNED, ModuleEditor
 from vkops._spirv.specialization import ConstantFolder, Pruner
 
-_CAPABILITY, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
 _NARROW_CAPABILITIES = {8: 39, 16: 22}  # Int8 and Int16
-_ALIGNED = 2  # a memory operand
 _DOUBLE_MODES = {
     Mode.KEEP_SUBNORMALS: {"shaderDenormPreserveFloat64"},
     Mode.KEEP_NAN: {"shaderSignedZeroInfNanPreserveFloat64"},
@@ -124,14 +122,10 @@ class _Buffer(NamedTuple):
 
 def use_addresses(module: ModuleEditor, bindings: int) -> None:
     """`bindings` has a bit for each binding to change."""
-    module.require(_CAPABILITY, "SPV_KHR_physical_storage_buffer")
+    module.allow_addresses()
     for width, capability in _NARROW_CAPABILITIES.items():  # a cast to their address needs these
         if (Opcode.TYPE_INT, width, 0) in module.types.values():
             module.require(capability)
-    module.declarations = [
-        (opcode, [_ADDRESSING_MODEL, operands[1]] if opcode == Opcode.MEMORY_MODEL else operands)
-        for opcode, operands in module.declarations
-    ]
     module.rewrite(_Addresser(module, bindings).change)
 
 
@@ -179,7 +173,7 @@ class _Addresser:
             return True
         if opcode in (Opcode.LOAD, Opcode.STORE):
             if alignment := self.alignments.get(operands[2 if opcode == Opcode.LOAD else 0]):
-                self.module.emit(opcode, *operands, _ALIGNED, alignment)
+                self.module.emit(opcode, *operands, ALIGNED, alignment)
             return bool(alignment)
         return False
 

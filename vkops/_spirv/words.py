@@ -3,10 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from vkops._spirv.binary import Opcode, Storage
-from vkops._spirv.editor import ModuleEditor
-
-_ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
-_ALIGNED = 2  # a memory operand
+from vkops._spirv.editor import ALIGNED, ModuleEditor
 
 
 class Words:
@@ -49,13 +46,6 @@ class Words:
 
         self.module.rewrite(change)
 
-    def allow_addresses(self) -> None:
-        self.module.require(_ADDRESSES, "SPV_KHR_physical_storage_buffer")
-        self.module.declarations = [
-            (opcode, [_ADDRESSING_MODEL, o[1]] if opcode == Opcode.MEMORY_MODEL else o)
-            for opcode, o in self.module.declarations
-        ]
-
     def store_at(self, start: int, index: int, value: int) -> None:
         """Into the words from the address `start` on."""
         module, (high, low) = self.module, map(self.number, divmod(start, 2**32))
@@ -64,6 +54,4 @@ class Words:
         halves = moved, self.of(Opcode.I_ADD, high, carry)
         address = module.value(Opcode.COMPOSITE_CONSTRUCT, self.vector(2), *halves)
         pointer = module.type(Opcode.TYPE_POINTER, Storage.ADDRESSED, self.word)
-        module.emit(
-            Opcode.STORE, module.value(Opcode.BITCAST, pointer, address), value, _ALIGNED, 4
-        )
+        module.emit(Opcode.STORE, module.value(Opcode.BITCAST, pointer, address), value, ALIGNED, 4)

@@ -13,7 +13,6 @@ from vkops._spirv.editor import ModuleEditor
 from vkops._spirv.words import Words
 
 MOST_SHADERS = 4095
-_U_CONVERT = 113
 _SHARED = 31  # its bit, beside one for each binding
 
 
@@ -36,7 +35,7 @@ class IndexCheck:
                 self.address, words.if_below(zero, seen, words.number(number), zero), seen
             )
 
-        words.allow_addresses()
+        module.allow_addresses()
         module.rewrite(checker.change)
         words.at_start(lambda: module.emit(Opcode.STORE, checker.seen, words.number(0)))
         words.at_exits(report)
@@ -101,7 +100,7 @@ class _Checker:
     def check(self, index: int, length: int, bit: int) -> int:
         words, zero = self.words, self.words.number(0)
         is_word = self.module.scalar_of(self.module.type_of.get(index, words.word))[1] == 32
-        index = words.of(Opcode.BITCAST if is_word else _U_CONVERT, index)
+        index = words.of(Opcode.BITCAST if is_word else Opcode.U_CONVERT, index)
         stray = words.if_below(index, length, zero, words.number(1 << bit))
         seen = words.of(Opcode.BITWISE_OR, words.of(Opcode.LOAD, self.seen), stray)
         self.module.emit(Opcode.STORE, self.seen, seen)

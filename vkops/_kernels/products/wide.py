@@ -8,7 +8,7 @@ import numpy as np
 
 from vkops._capabilities import Capabilities
 from vkops._dtypes import FLOAT64
-from vkops._kernels.common import ceil_div, divisor, power_of_two
+from vkops._kernels.common import ceil_div, divisor, power_of_two, with_doubles
 from vkops._kernels.dispatch import OUTPUT, Buffer, Dispatch, Input, Scratch, Table, Value
 from vkops._kernels.elementwise.chain import Chain, merge_axes
 from vkops._kernels.elementwise.codes import Op
@@ -84,7 +84,7 @@ class WideProduct(Task):
             **{"rows": rows, "columns": columns, "depth": depth, "part": part},
         }
         product = Dispatch(
-            f"products/wide{'-double' * (self.output.dtype == FLOAT64)}",
+            with_doubles("products/wide", self.output.dtype),
             (Input(0), Input(1), sums, Table(np.array(batch, np.int64).astype(np.uint32))),
             workgroups * splits,
             {"WORKGROUP": workgroup, "ACROSS": across, "ROWS": down_each, "COLUMNS": across_each}

@@ -48,6 +48,7 @@ from vkops._tensor import Tensor, TensorLike
 
 Check = Callable[..., Product]
 
+_SUMMED_AS = {BOOL: UINT8, UINT32: INT32}  # sums that wrap are the same if signed
 _USUAL = {FLOAT32, FLOAT16, BFLOAT16}
 
 
@@ -120,7 +121,7 @@ def _in_any_dtype(
         return run_product(check, x, w, bias, *attributes)
     common = promote(own, w.dtype)
     wanted = common if dtype is None else as_dtype(dtype)
-    if not (is_wide(common) or is_wide(wanted) or common in (BOOL, UINT32)):
+    if not (is_wide(common) or is_wide(wanted) or common in _SUMMED_AS):
         return run_product(check, x, w, bias, *attributes)
     check_kinds(common, wanted)
     offsets = None if bias is None else plain_operands(x, bias)[1]
@@ -129,13 +130,9 @@ def _in_any_dtype(
     shape = check(*hollow, activation, None, *rest).output.shape
     if is_wide(summed := common if is_wide(common) or not is_wide(wanted) else wanted):
         result = wide_product(check_matrices, x, w, summed, shape, check is _check_linear)
-    else:  # sums that wrap are the same if signed
+    else:
         x, w = (
-            each.astype(INT32)
-            if each.dtype == UINT32
-            else each.astype(UINT8)
-            if each.dtype == BOOL
-            else each
+            each.astype(_SUMMED_AS[each.dtype]) if each.dtype in _SUMMED_AS else each
             for each in (x, w)
         )
         result = run_product(check, x, w, None, None, None, *rest).astype(wanted)
