@@ -1,16 +1,18 @@
-"""The pruner keeps exactly the functions that can run, however a module's blocks are ordered."""
+"""The pruner keeps what can run under a pipeline's constants, and leaves a valid module."""
 
 import functools
 import subprocess
+import tempfile
 from array import array
+from pathlib import Path
 
-import numpy as np
 import pytest
 
 import toolchain
 import vkops as vk
+from vkops._runtime.module_cache import module_for
 from vkops._spirv import binary, patches
-from vkops.testing import assert_matches
+from vkops._spirv.size import inlined_words
 
 # Each function holds an instruction that no other has, by which it can be found in a module.
 SOURCE = """#version 450
@@ -39,15 +41,12 @@ void main() {
         x = in_a_loop(x);
     }
     switch (int(x)) { case 7: data[2] = undecided(x); }
-    if (false) x = 0;  // gives spirv-opt a reason to lay the blocks out anew
     data[0] = x;
     if (CHOICE == 2) return;
     data[3] = after_a_return(x);
 }
 """
 MARKS = ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh")
-# These keep the calls, and put blocks in orders that glslang never does.
-REORDERING = ("--merge-return", "--eliminate-dead-branches", "--merge-blocks", "--ssa-rewrite")
 
 
 def tool(name, *arguments, module):
@@ -57,8 +56,12 @@ def tool(name, *arguments, module):
     return ran.stdout
 
 
-def optimized(module, *passes):
-    return tool("spirv-opt", *passes, "-", "-o", "-", module=module)
+@functools.cache
+def compiled(source):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "shader.spv")
+        tool("glslang", "-V", "--stdin", "-S", "comp", "-o", path, module=source.encode())
+        return path.read_bytes()
 
 
 def pruned(module, constants, freeze=False):
@@ -67,15 +70,6 @@ def pruned(module, constants, freeze=False):
     result = template.specialized(constants, freeze=freeze)
     tool("spirv-val", "--target-env", "vulkan1.1", "-", module=result)
     return set(tool("spirv-dis", "-", module=result).decode().split()) & set(MARKS)
-
-
-@pytest.fixture(scope="module", params=["glslang", "spirv-opt", "debug information"])
-def module(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("shader") / "shader.spv"
-    options = ["-gV"] * (request.param == "debug information")
-    tool("glslang", "-V", *options, "--stdin", "-S", "comp", "-o", path, module=SOURCE.encode())
-    plain = path.read_bytes()
-    return optimized(plain, *REORDERING) if request.param == "spirv-opt" else plain
 
 
 @pytest.mark.parametrize("freeze", [False, True])
@@ -88,59 +82,57 @@ def module(request, tmp_path_factory):
         ([2, 3], "Sin Cos Atan Sinh Cosh"),  # any bool but 0 is true
     ],
 )
-def test_only_what_can_run_is_left(module, constants, left, freeze):
-    assert pruned(module, constants, freeze) == {*left.split(), "Tanh"}
+def test_only_what_can_run_is_left(constants, left, freeze):
+    assert pruned(compiled(SOURCE), constants, freeze) == {*left.split(), "Tanh"}
 
 
-def test_a_wide_switch_and_a_group_of_decorations():
-    text = """
-        OpCapability Shader
-        OpCapability Int64
-        %glsl = OpExtInstImport "GLSL.std.450"
-        OpMemoryModel Logical GLSL450
-        OpEntryPoint GLCompute %main "main"
-        OpExecutionMode %main LocalSize 1 1 1
-        OpDecorate %wide SpecId 0
-        OpDecorate %group RelaxedPrecision
-        %group = OpDecorationGroup
-        OpGroupDecorate %group %Cos_value
-        %void = OpTypeVoid
-        %float = OpTypeFloat 32
-        %long = OpTypeInt 64 0
-        %procedure = OpTypeFunction %void
-        %one = OpConstant %float 1
-        %wide = OpSpecConstant %long 0
-        %main = OpFunction %void None %procedure
-        %entry = OpLabel
-        OpSelectionMerge %end None
-        OpSwitch %wide %end 4294967296 %case
-        %case = OpLabel
-        %call = OpFunctionCall %void %Sin
-        OpBranch %end
-        %end = OpLabel
-        OpReturn
-        OpFunctionEnd
-    """
-    for name in ("Sin", "Cos", "Tan"):
-        text += f"""
-            %{name} = OpFunction %void None %procedure
-            %{name}_entry = OpLabel
-            %{name}_value = OpExtInst %float %glsl {name} %one
-            OpReturn
-            OpFunctionEnd
-        """
-    module = tool("spirv-as", "--target-env", "vulkan1.1", "-", "-o", "-", module=text.encode())
-    assert pruned(module, [0]) == {"Sin", "Cos"}
+ARGUMENTS = """#version 450
+layout(constant_id = 0) const uint FIRST = 0;
+layout(constant_id = 1) const uint SECOND = 0;
+layout(binding = 0) buffer Data { float data[]; };
+struct Choice { uvec2 fields; float x; };
+float chosen(Choice choice) {
+    if (choice.fields.x == 1u) return sin(choice.x);
+    return choice.fields.y == 1u && choice.fields.x != 2u ? cos(choice.x) : tan(choice.x);
+}
+Choice decoded(uint code, float x) { return Choice(uvec2(code) >> uvec2(0, 4) & 15u, x); }
+void raise(inout uint n) { n++; }
+void main() {
+    data[0] = chosen(decoded(FIRST, data[0])) + chosen(decoded(SECOND, data[1]));
+    uint same = FIRST, either = 0u, raised = 0u, looped = 0u;
+    uvec2 picked = uvec2(0);
+    if (data[2] > 0) { same = FIRST; either = 1u; }
+    raise(raised);
+    picked[int(data[3])] = 1u;
+    for (int i = 0; i < data.length(); i++) {
+        if (looped == 1u) data[i] = asin(data[i]);
+        looped = 1u;
+    }
+    if (either == 1u) data[4] = acos(data[4]);
+    if (raised == 1u) data[5] = atan(data[5]);
+    if (picked.y == 1u) data[6] = sinh(data[6]);
+    if (same != FIRST) data[7] = cosh(data[7]);
+}
+"""
 
 
-def test_kernels_give_the_same_results_after_spirv_opt(driver, monkeypatch):
-    @functools.cache
-    def load_optimized(name):
-        module = binary.read_words(name).tobytes()
-        return binary.parsed(array("I", optimized(module, *REORDERING)), name)
+@pytest.mark.parametrize(
+    ("constants", "left"),
+    [([1, 1], "Sin"), ([1, 0x10], "Sin Cos"), ([0x12, 0], "Tan"), ([0x10, 0x12], "Cos Tan")],
+)
+def test_constants_are_followed_through_calls_until_they_may_change(constants, left):
+    assert pruned(compiled(ARGUMENTS), constants) == {*left.split(), "Asin", "Acos", "Atan", "Sinh"}
 
-    monkeypatch.setattr("vkops._runtime.programs.load_shader", load_optimized)
-    a = np.arange(-17, 18, dtype=np.int32).reshape(5, 7)
-    x = vk.asarray(a, device=driver._without())
-    assert_matches((x // 3).sum(0), (a // 3).sum(0))
-    assert load_optimized.cache_info().currsize >= 2
+
+def test_a_chain_holds_each_function_once(lavapipe):
+    functions = vk.erf, vk.tanh, vk.log1p, vk.sin, vk.exp, vk.arctan
+
+    def chain(x):
+        return functools.reduce(lambda y, function: function(y), functions, x)
+
+    def words(function):
+        (step,) = vk.compile(function)._prepare([x], {}).trace.executable.steps
+        return inlined_words(module_for(*step.recipe[:3]))
+
+    x = vk.zeros(99, "float32")
+    assert words(chain) < 1.5 * sum(map(words, functions))

@@ -13,8 +13,9 @@ from typing import NamedTuple, TypeAlias
 from vkops import _native
 from vkops._cache import BoundedCache
 from vkops._errors import DeviceError, OutOfMemoryError
+from vkops._runtime.module_cache import module_for
 from vkops._spirv.binary import Shader
-from vkops._spirv.patches import Edits, edited
+from vkops._spirv.patches import Edits
 from vkops._spirv.size import inlined_words
 from vkops._spirv.specialization import ConstantFolder, workgroup_size
 
@@ -33,11 +34,10 @@ _PRIVATE = (
     *("Scratch Memory Size", "Local Memory Size"),  # Intel; NVIDIA's own
 )
 
-# lavapipe keeps about 1.5 MB for a pipeline, and as much again for each so many words of its code.
-_WORDS_EACH, _MOST_ON_A_CPU = 50_000, 300
-_MOST_ON_A_GPU = 2048
+# A pipeline's weight is about the megabytes that lavapipe keeps for it: the root of its words / 40.
+_MOST_ON_A_CPU, _MOST_ON_A_GPU = 600, 4096
 _MOST_STATISTICS = 1024
-_HEAVY = 4  # such a weight takes a hundred megabytes or more to compile
+_HEAVY = 8  # such a weight takes a hundred megabytes or more to compile
 
 # While several pipelines are being built, it is told how many are done, and of how many.
 watcher: ContextVar[Callable[[int, int], None] | None] = ContextVar("watcher", default=None)
@@ -139,7 +139,7 @@ class Pipelines:
 
     def _kept(self, recipe: Recipe) -> _native.Pipeline:
         spirv = _spirv(recipe)
-        pipeline, weight = self._made(recipe, spirv), 1 + inlined_words(spirv) // _WORDS_EACH
+        pipeline, weight = self._made(recipe, spirv), math.isqrt(inlined_words(spirv)) // 40 or 1
         if weight >= _HEAVY:
             _native.trim_heap()
         return self._built.remember(recipe, pipeline, weight)
@@ -155,8 +155,7 @@ class Pipelines:
 
 
 def _spirv(recipe: Recipe) -> bytes:
-    template = edited(recipe.shader, recipe.edits)
-    return template.specialized(recipe.constants, freeze=recipe.edits.freezes)
+    return module_for(recipe.shader, recipe.constants, recipe.edits)
 
 
 def _reported(built: Iterable[_native.Pipeline], total: int) -> Iterator[_native.Pipeline]:

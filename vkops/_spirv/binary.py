@@ -11,6 +11,7 @@ from pathlib import Path
 
 _FOLDER = Path(__file__).parent.parent / "_shaders"
 HEADER_WORDS = 5
+BOUND = 3  # the word of the header that is above every id
 
 Instruction = tuple[int, Sequence[int]]  # opcode, operands
 _ByOpcode = Mapping[int, Sequence[Sequence[int]]]
@@ -22,6 +23,7 @@ class Opcode:
     UNDEF = 1
     NAME = 5
     MEMBER_NAME = 6
+    STRING = 7
     EXTENSION = 10
     EXT_INST_IMPORT = 11
     EXT_INST = 12
@@ -124,6 +126,8 @@ class Opcode:
     BRANCH_CONDITIONAL = 250
     SWITCH = 251
     RETURN = 253
+    RETURN_VALUE = 254
+    UNREACHABLE = 255
     EXECUTION_MODE_ID = 331
     DECORATE_ID = 332
     TYPE_COOPERATIVE_MATRIX = 4456
@@ -149,6 +153,7 @@ class Builtin(IntEnum):
     SQRT = 31
     INVERSE_SQRT = 32
     U_MIN = 38
+    U_MAX = 41
     S_MAX = 42
     FMA = 50
     PACK_HALF = 58
@@ -180,6 +185,7 @@ class Storage(IntEnum):
     UNIFORM = 2
     WORKGROUP = 4
     PRIVATE = 6
+    FUNCTION = 7
     PUSH_CONSTANT = 9
     BUFFER = 12
     ADDRESSED = 5349
@@ -200,6 +206,7 @@ class Shader:
     constant_defaults: Sequence[int]  # by id
     push_words: dict[str, range]
     written: Sequence[bool]  # by binding
+    is_own: bool = False  # if so, its functions are in the form that glslang gives ours
 
 
 @functools.cache
@@ -208,7 +215,11 @@ def load_shader(name: str) -> Shader:
 
 
 def read_words(name: str) -> "array[int]":
-    return array("I", lzma.decompress((_FOLDER / f"{name}.spv.xz").read_bytes()))
+    return array("I", lzma.decompress(path_of(name).read_bytes()))
+
+
+def path_of(name: str) -> Path:
+    return _FOLDER / f"{name}.spv.xz"
 
 
 def split(words: "array[int]") -> tuple[Sequence[int], list[Instruction], "array[int]"]:
@@ -241,6 +252,7 @@ def parsed(words: "array[int]", name: str) -> Shader:
         *_constants(found, decorated(declarations, Decoration.SPEC_ID)),
         _push_words(found),
         _written(found, decorated(declarations, Decoration.BINDING)),
+        is_own=True,
     )
 
 
@@ -250,6 +262,40 @@ def encoded(listed: Iterable[Instruction]) -> "array[int]":
         words.append((len(operands) + 1) << 16 | opcode)
         words.extend(operands)
     return words
+
+
+# The operands of an instruction in a function that are numbers, and not ids.
+LITERALS = {
+    Opcode.EXT_INST: slice(3, 4),
+    Opcode.FUNCTION: slice(2, 3),
+    Opcode.VARIABLE: slice(2, 3),
+    Opcode.LOAD: slice(3, 5),
+    Opcode.STORE: slice(2, 4),
+    Opcode.ARRAY_LENGTH: slice(3, 4),
+    Opcode.VECTOR_SHUFFLE: slice(4, None),
+    Opcode.COMPOSITE_EXTRACT: slice(3, None),
+    Opcode.COMPOSITE_INSERT: slice(4, None),
+    Opcode.LOOP_MERGE: slice(2, None),
+    Opcode.SELECTION_MERGE: slice(1, None),
+    Opcode.BRANCH_CONDITIONAL: slice(3, None),
+    Opcode.SWITCH: slice(2, None, 2),
+    **dict.fromkeys((342, *range(349, 365)), slice(3, 4)),  # a subgroup's kind of scan
+    **dict.fromkeys(range(4450, 4453), slice(4, 5)),  # how a dot product's operands are packed
+    **dict.fromkeys((*range(4453, 4456), Opcode.COOPERATIVE_MUL_ADD), slice(5, 6)),
+    Opcode.COOPERATIVE_LOAD: slice(5, 7),
+    Opcode.COOPERATIVE_STORE: slice(4, 6),
+}
+
+
+def id_places(opcode: int, operands: Sequence[int]) -> Sequence[int]:
+    return _id_places(opcode, len(operands))
+
+
+@functools.cache
+def _id_places(opcode: int, count: int) -> Sequence[int]:
+    places = list(range(count))
+    del places[LITERALS.get(opcode, slice(0))]
+    return places
 
 
 def text_words(text: str) -> Sequence[int]:

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from vkops._errors import KernelError
 from vkops._spirv.binary import (
+    LITERALS,
     TYPES,
     Instruction,
     Opcode,
@@ -58,20 +59,12 @@ _CONVERSIONS = {
     Opcode.CONVERT_F_TO_U: {32: "uint", 64: "unsigned"},
 }
 # Where literals stand among the operands of the instructions that the linked functions have.
-_LITERALS = {
+_LITERALS = LITERALS | {
     Opcode.TYPE_INT: slice(1, None),
     Opcode.TYPE_FLOAT: slice(1, None),
     Opcode.TYPE_VECTOR: slice(2, None),
     Opcode.TYPE_POINTER: slice(1, 2),
     Opcode.CONSTANT: slice(2, None),
-    Opcode.FUNCTION: slice(2, 3),
-    Opcode.VARIABLE: slice(2, 3),
-    Opcode.EXT_INST: slice(3, 4),
-    Opcode.COMPOSITE_EXTRACT: slice(3, None),
-    Opcode.COMPOSITE_INSERT: slice(4, None),
-    Opcode.VECTOR_SHUFFLE: slice(4, None),
-    Opcode.SELECTION_MERGE: slice(1, None),
-    Opcode.LOOP_MERGE: slice(2, None),
 }
 _CONSTANTS = range(Opcode.CONSTANT_TRUE, Opcode.CONSTANT_COMPOSITE + 1)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from vkops._spirv.binary import (
+    BOUND,
     TYPES,
     Decoration,
     Instruction,
@@ -19,7 +20,7 @@ from vkops._spirv.binary import (
 ALIGNED = 2  # a memory operand, which loads and stores at an address must have
 
 _ADDRESSES, _ADDRESSING_MODEL = 5347, 5348  # PhysicalStorageBuffer
-_VERSION, _BOUND = 1, 3  # words of the header; the bound is above every id
+_VERSION = 1  # a word of the header
 _LISTS_ALL_VARIABLES = 0x10400  # from this version on, an entry point does
 _VALUES = {Opcode.UNDEF, Opcode.VARIABLE, *range(Opcode.CONSTANT_TRUE, Opcode.SPEC_CONSTANT_OP + 1)}
 _BUILTINS = "GLSL.std.450"
@@ -64,8 +65,8 @@ class ModuleEditor:
         )
 
     def fresh_id(self) -> int:
-        self._header[_BOUND] += 1
-        return self._header[_BOUND] - 1
+        self._header[BOUND] += 1
+        return self._header[BOUND] - 1
 
     def type(self, opcode: int, *operands: int) -> int:
         form = opcode, *operands

@@ -21,7 +21,8 @@ from vkops._spirv.arithmetic import (
 from vkops._spirv.binary import Builtin, Decoration, Opcode, Shader, Storage, decorated, encoded
 from vkops._spirv.doubles import emulated, has_doubles, make_doubles_exact
 from vkops._spirv.editor import ALIGNED, ModuleEditor
-from vkops._spirv.specialization import ConstantFolder, Pruner
+from vkops._spirv.pruning import Pruner
+from vkops._spirv.specialization import ConstantFolder
 
 _NARROW_CAPABILITIES = {8: 39, 16: 22}  # Int8 and Int16
 _DOUBLE_MODES = {
@@ -55,38 +56,54 @@ class Edits(NamedTuple):
             ),
         }
 
-    @classmethod
-    def of(cls, device: Capabilities) -> "Edits":
-        worst_case, emulates = Trait.WORST_CASE in device.traits, "float64" not in device.features
-        common = cls(
-            worst_case=worst_case,
-            emulates_doubles=emulates,
-            divides_doubles=emulates or (device.kind == "cpu" and not worst_case),
-            rewrites=device.rewrites,
-        )
-        if device.chip.driver == Driver.SWIFTSHADER:
-            # It keeps IEEE values unasked, and stops optimizing a module that asks.
-            return common._replace(freezes=True)
-        offered = {Trait.KEEPS_NAN: Mode.KEEP_NAN, Trait.ROUNDS_TO_EVEN: Mode.ROUND_TO_EVEN}
-        modes = tuple(mode for trait, mode in offered.items() if trait in device.traits)
-        doubles = tuple(mode for mode, needs in _DOUBLE_MODES.items() if needs <= device.extras)
-        return common._replace(modes=modes, exact_halves=device.exact_halves, double_modes=doubles)
+    @staticmethod
+    def of(device: Capabilities, addressed: int = 0) -> "Edits":
+        facts = device.kind, device.chip.driver, device.features, device.traits, device.extras
+        return _edits_for(*facts, device.exact_halves, device.rewrites, addressed)
+
+
+@functools.lru_cache(256)
+def _edits_for(
+    kind: str,
+    driver: int,
+    features: frozenset[str],
+    traits: frozenset[Trait],
+    extras: frozenset[str],
+    exact_halves: bool,
+    rewrites: tuple[Callable[[ModuleEditor], None], ...],
+    addressed: int,
+) -> Edits:
+    worst_case, emulates = Trait.WORST_CASE in traits, "float64" not in features
+    common = Edits(
+        worst_case=worst_case,
+        emulates_doubles=emulates,
+        divides_doubles=emulates or (kind == "cpu" and not worst_case),
+        addressed=addressed,
+        rewrites=rewrites,
+    )
+    if driver == Driver.SWIFTSHADER:
+        # It keeps IEEE values unasked, and stops optimizing a module that asks.
+        return common._replace(freezes=True)
+    offered = {Trait.KEEPS_NAN: Mode.KEEP_NAN, Trait.ROUNDS_TO_EVEN: Mode.ROUND_TO_EVEN}
+    modes = tuple(mode for trait, mode in offered.items() if trait in traits)
+    doubles = tuple(mode for mode, needs in _DOUBLE_MODES.items() if needs <= extras)
+    return common._replace(modes=modes, exact_halves=exact_halves, double_modes=doubles)
 
 
 class Template:
     """A shader with all worked out that its pipelines have in common."""
 
     def __init__(self, shader: Shader) -> None:
-        self._header = array("I", shader.header)
-        self._folder = ConstantFolder(shader.declarations)
-        self._pruner = Pruner(shader.declarations, shader.functions)
+        self._shader, self._folder = shader, ConstantFolder(shader.declarations)
+        self._pruner = Pruner(shader) if shader.is_own else None
 
     def specialized(self, constants: Sequence[int], *, freeze: bool) -> bytes:
         """The module for a pipeline with these constants, by id."""
         values = self._folder.values(constants)
-        declarations, functions = self._pruner.pruned(values)
-        head = encoded(self._folder.frozen(declarations, values) if freeze else declarations)
-        return (self._header + head + functions).tobytes()
+        module = self._pruner.pruned(values) if self._pruner else self._shader
+        declared = module.declarations
+        head = encoded(self._folder.frozen(declared, values) if freeze else declared)
+        return (array("I", module.header) + head + module.functions).tobytes()
 
 
 @functools.lru_cache(512)

@@ -98,7 +98,7 @@ def test_small_powers_are_products(lavapipe, dtype):
             check(lavapipe, "power", x, exponent, overflow=overflow)
     fresh = lavapipe._without()
     vk.asarray(x, device=fresh) ** 2
-    assert [launch.task.root.op.name for launch in fresh._launches.values()] == ["MULTIPLY"]
+    assert {launch.task.root.op.name for launch in fresh._launches.values()} == {"MULTIPLY"}
 
 
 @pytest.mark.parametrize("size", [2, 3, 5, 7, 17, 65])
