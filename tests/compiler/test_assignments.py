@@ -67,6 +67,18 @@ def test_an_earlier_read_is_not_fused_past_an_assignment(lavapipe):
     assert swap._prepare((x,), {}).trace.executable.overwritten == [0]
 
 
+@pytest.mark.parametrize("copies", [False, True])
+def test_nor_past_an_assignment_to_what_turns_out_to_be_the_same(lavapipe, copies):
+    def both(x):
+        y = x.cumsum()
+        before, z = 10**6 // y, y.copy() if copies else x.cumsum()
+        z[0] = 9
+        return before, before * z.cumsum()
+
+    x = np.arange(3, 8) + copies
+    assert [t.tolist() for t in vk.compile(both)(x)] == [a.tolist() for a in both(x)]
+
+
 def test_a_copy_of_an_argument_is_assigned_to_alone(lavapipe):
     @vk.compile
     def both(x):
@@ -78,6 +90,19 @@ def test_a_copy_of_an_argument_is_assigned_to_alone(lavapipe):
 
     x = vk.zeros(3, "int32")
     assert [t.tolist() for t in (*both(x), x)] == [[5, 0, 0], [5, 6, 0], [1, 1, 1]]
+
+
+def test_an_updated_copy_that_goes_back_is_never_made(lavapipe):
+    @vk.compile
+    def store(cache, at, row):
+        new = cache.copy()
+        new[at] = row
+        cache[...] = new
+
+    cache, arguments = vk.zeros((3, 2), "int32"), (np.int32([1]), np.int32([[4, 5]]))
+    store(cache, *arguments)
+    assert cache.tolist() == [[0, 0], [4, 5], [0, 0]]
+    assert len(store.explain(cache, *arguments)) == 1
 
 
 def test_tensors_in_lists_and_dicts_are_updated(lavapipe):

@@ -81,11 +81,10 @@ class Graph:
 
     def __post_init__(self) -> None:
         self.in_place: dict[Node, Argument] = {}  # results that take their arguments' memory
+        self.forwarded: dict[Node, Node] = {}
         self._checking = {node for node in self._order if node.task.checks}
         self._steps = {node: step for step, node in enumerate(self._order)}
-        self._updated_at = {
-            node.inputs[0]: step for node, step in self._steps.items() if type(node.task) is OnCopy
-        }
+        self._updated_at: dict[Node | None, list[int]] = {}
         for position, result in enumerate(self.results):
             self._uses[result][Use(None, position)] = None
         for node in reversed(self):
@@ -119,9 +118,10 @@ class Graph:
         return all(each.user and self._steps[each.user] <= last for each in self._uses[node])
 
     def can_delay(self, node: Computed, user: Computed) -> bool:
-        """Whether `node` can read its inputs as late as `user`, and cost no assignment a copy."""
+        """Whether `node` can read its inputs as late as `user`: no assignment comes between."""
         between = range(self._steps[node] + 1, self._steps[user] + 1)
-        return not any(self._updated_at.get(source, -1) in between for source in node.inputs)
+        updates = (self._updated_at.get(source, ()) for source in node.inputs)
+        return not any(step in between for steps in updates for step in steps)
 
     def can_merge(self, node: Computed, user: Computed) -> bool:
         """As `can_delay`, and whether a shader reaches the whole of their inputs and outputs."""
@@ -148,9 +148,10 @@ class Graph:
     def forward(self, node: Computed, same: Sequence[Node]) -> None:
         """Use other nodes in place of `node`'s outputs."""
         for old, new in zip(outputs_of(node), same, strict=True):
+            self.forwarded[old] = new
             for use in self._uses.pop(old, ()):
                 (use.user.inputs if use.user else self.results)[use.position] = new
-                self._uses[new][use] = None
+                self._add_use(new, use)
         self._checking.discard(node)
         self._drop_unneeded([node])
 
@@ -164,7 +165,12 @@ class Graph:
     def _connect(self, node: Computed) -> None:
         for position, source in enumerate(node.inputs):
             if source is not None:
-                self._uses[source][Use(node, position)] = None
+                self._add_use(source, Use(node, position))
+
+    def _add_use(self, source: Node, use: Use) -> None:
+        self._uses[source][use] = None
+        if use.user and use.position == 0 and type(use.user.task) is OnCopy:
+            self._updated_at.setdefault(source, []).append(self._steps[use.user])
 
     def _disconnect(self, node: Computed) -> list[Node]:
         sources, node.inputs = node.inputs, []

@@ -258,6 +258,9 @@ class OnCopy(Task):
         return self.update.more_outputs
 
     def with_view(self, index: int, view: View, device: Capabilities) -> Task | None:
+        is_whole = view.index_map.is_identity() and view.source.nbytes == self.output.nbytes
+        if index == 0 and is_whole and view.index_map.size == view.source.size:
+            return self  # one copy is enough
         update = self.update.with_view(index, view, device)
         return OnCopy(update) if isinstance(update, Update) else None
 
