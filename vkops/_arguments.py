@@ -119,6 +119,8 @@ def axis_indices(axes: object, ndim: int, name: str = "axis") -> tuple[int, ...]
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
     """NumPy's broadcast shape. Unlike NumPy's own, it takes sizes of any magnitude."""
+    if len(ranked := set(filter(None, shapes))) == 1:
+        return ranked.pop()
     rank = max(map(len, shapes))
     result = []
     for sizes in zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True):

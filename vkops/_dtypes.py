@@ -3,6 +3,7 @@
 Ask `is_float` and its kin, never NumPy's `dtype.kind`, which is "V" for the dtypes of ml_dtypes.
 """
 
+import functools
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -39,6 +40,7 @@ FOUR_BIT_DTYPES = {INT4: INT8, UINT4: UINT8}  # each with the byte that it unpac
 
 _HOST_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
 _CANONICAL = {dtype: dtype for dtype in ROWS}  # equal dtypes need not be one object
+_OWN = frozenset(map(id, ROWS))
 
 
 def kind_of(dtype: DType) -> str | None:
@@ -82,6 +84,8 @@ def byte_count(dtype: DType, elements: int) -> int:
 
 def as_dtype(dtype: DTypeLike | None) -> DType:
     """The supported dtype that `dtype` names, in native byte order."""
+    if id(dtype) in _OWN:
+        return dtype  # type: ignore[return-value]
     try:
         if dtype is None:
             raise TypeError  # NumPy would read it as float64
@@ -101,6 +105,7 @@ def _names() -> str:
     return ", ".join(map(str, ROWS))
 
 
+@functools.lru_cache(1024)
 def promote(*dtypes: DType) -> DType:
     """NumPy's common dtype. bfloat16 mixes as float16 does."""
     common = np.result_type(*(FLOAT16 if each == BFLOAT16 else each for each in dtypes))

@@ -21,6 +21,7 @@ MAX_BYTES = 2**32 - 2**16  # Kompute holds a buffer's size in 32 bits
 
 _interned: WeakValueDictionary[tuple[Shape, DType, Quant | None], Spec] = WeakValueDictionary()
 interning = threading.RLock()
+_PLAIN = frozenset({int})
 
 
 @final
@@ -45,18 +46,21 @@ class Spec:
     nbytes: int
 
     def __new__(cls, shape: ShapeLike, dtype: DTypeLike, quant: Quant | None = None) -> Spec:
-        shape, dtype = integers("shape", shape), as_dtype(dtype)
-        if any(size < 0 for size in shape):
+        if type(shape) is not tuple or not _PLAIN.issuperset(map(type, shape)):
+            shape = integers("shape", shape)
+        dtype = as_dtype(dtype)
+        if shape and min(shape) < 0:
             raise ShapeError(f"shape {shape} has a negative size")
         if quant is not None:
             quant = fitted(as_quant("quant", quant), shape, dtype)
-        spec = object.__new__(cls)
-        size = math.prod(shape)
-        fields = {"shape": shape, "dtype": dtype, "quant": quant, "ndim": len(shape), "size": size}
-        for name, value in {**fields, "nbytes": byte_count(dtype, size)}.items():
-            object.__setattr__(spec, name, value)
+        if (known := _interned.get(key := (shape, dtype, quant))) is not None:
+            return known
+        spec, size = object.__new__(cls), math.prod(shape)
+        values = dtype, byte_count(dtype, size), len(shape), quant, shape, size
+        for fill, value in zip(_FILLERS, values, strict=True):
+            fill(spec, value)
         with interning:
-            return _interned.setdefault((shape, dtype, quant), spec)
+            return _interned.setdefault(key, spec)
 
     def __setattr__(self, name: str, value: object = None) -> NoReturn:
         raise AttributeError("a Spec cannot be changed; make a new one")
@@ -66,6 +70,9 @@ class Spec:
     def __repr__(self) -> str:
         quant = "" if self.quant is None else f", {self.quant}"
         return f"Spec({self.shape}, '{self.dtype}'{quant})"
+
+
+_FILLERS = [getattr(Spec, name).__set__ for name in Spec.__slots__[1:]]
 
 
 def is_compressed(spec: Spec) -> bool:

@@ -1,5 +1,6 @@
 """Index maps, which say where each element of a view is found in its source."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +44,11 @@ class Axis(NamedTuple):
         return Axis(self.size * size, inner.stride, self.before * size, self.after * size)
 
 
+@functools.lru_cache(1024)
+def _dense_axes(*shape: int) -> tuple[Axis, ...]:
+    return tuple(Axis(size, math.prod(shape[i + 1 :])) for i, size in enumerate(shape))
+
+
 @dataclass(frozen=True)
 class IndexMap:
     """The source address of an output position is `offset` plus its coordinates times strides."""
@@ -54,11 +60,11 @@ class IndexMap:
     @classmethod
     def dense(cls, shape: Sequence[int]) -> "IndexMap":
         """The map of a row-major tensor onto itself."""
-        return cls(tuple(Axis(size, math.prod(shape[i + 1 :])) for i, size in enumerate(shape)))
+        return cls(_dense_axes(*shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(axis.size for axis in self.axes)
+        return tuple([axis.size for axis in self.axes])
 
     @property
     def size(self) -> int:

@@ -1,8 +1,10 @@
 """Runs an op: look its plan up, or check and plan it; then record it."""
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
+from vkops._arguments import Shape
 from vkops._dtypes import BOOL, UINT8
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.index_map import Axis, IndexMap
@@ -20,6 +22,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _TAKE_COMPRESSED: set[Callable[..., Any]] = {Alias}
+_LEAST_STRETCHED = 2  # elements; a single one is read as a scalar is
 
 _eager = Eager(Tensor, Storage, Device, Launch, OWN_KEYS, value_key)
 
@@ -50,7 +53,7 @@ def apply_several(
 def run(launch: Launch, operands: Sequence[Tensor]) -> list[Tensor]:
     device = operands[0]._storage.owner
     leases = launch.run([operand._storage.memory for operand in operands])
-    pairs = zip(launch.task.outputs, leases, strict=True)
+    pairs = zip(launch.outputs, leases, strict=True)
     return [Tensor._of(spec, Storage(device, lease)) for spec, lease in pairs]
 
 
@@ -74,8 +77,17 @@ def plan(
 def _prepare(
     key: Hashable, check: Callable[..., Task], operands: Sequence[Tensor], attributes: Sequence[Any]
 ) -> Launch | frozenset[int]:
-    device, task = operands[0].device, _checked(check, operands, attributes)
-    declined = set()
+    device = operands[0].device
+    family, shape = _family(key, check, operands)
+    if isinstance(like := device._launches.get(family), Launch) and like.stretchable:
+        output, specs = (
+            Spec(shape, like.output.dtype, like.output.quant),
+            [x._spec for x in operands],
+        )
+        if output.size <= like.stretchable.most:
+            launch = like.stretched(output, functools.partial(check, *specs, *attributes))
+            return device._launches.remember(key, launch)
+    task, declined = _checked(check, operands, attributes), set()
     for place, x in enumerate(operands):
         if not is_dense(x) and place not in task.unread:
             if reading := _through_view(task, place, x):
@@ -84,7 +96,37 @@ def _prepare(
                 declined.add(place)
     if declined:
         return device._launches.remember(key, frozenset(declined))
-    return device._prepare(key, task, [*map(storage_bytes, operands)], [x.nbytes for x in operands])
+    sizes = [*map(storage_bytes, operands)], [x.nbytes for x in operands]
+    stretches = family is not None and not (
+        task.output.quant and task.output.quant.axis is not None
+    )
+    if (launch := device._prepare(key, task, *sizes, stretches)).stretchable:
+        device._launches.remember(family, launch)
+    return launch
+
+
+def _family(key: Any, check: Any, operands: Sequence[Tensor]) -> tuple[Hashable, Shape]:
+    """A key without the one shape that the operands have, if their plan can serve other shapes."""
+    if not hasattr(check, "takes_any_shape"):
+        return None, ()
+    shape: Shape = ()
+    kinds = []
+    for x in operands:
+        spec = x._spec
+        if not is_dense(x) or (spec.quant and spec.quant.axis is not None):
+            return None, ()
+        if spec.ndim:
+            if spec.size < _LEAST_STRETCHED or (shape and spec.shape != shape):
+                return None, ()
+            shape = spec.shape
+        kinds.append((spec.dtype, spec.quant, not spec.ndim))
+    return ((check, *kinds, *key[key.index(None) :]), shape) if shape else (None, ())
+
+
+def takes_any_shape(check: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark an elementwise check that looks at shapes only to broadcast them."""
+    check.takes_any_shape = True  # type: ignore[attr-defined]
+    return check
 
 
 def _through_view(task: Task, place: int, x: Tensor) -> Task | None:

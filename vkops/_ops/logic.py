@@ -36,7 +36,7 @@ from vkops._ops.creation.basic import full
 from vkops._ops.creation.from_data import with_quant
 from vkops._ops.decorators import MaskedOutput, array_op, op, ufunc
 from vkops._ops.dtypes import finfo
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_any_shape
 from vkops._ops.operands import (
     as_tensor,
     device_of,
@@ -142,6 +142,7 @@ def _compare_with_number(
     return apply(_check_compare, pair[::-1] if number_first else pair, relation)
 
 
+@takes_any_shape
 def _check_compare(a: Spec, b: Spec, relation: Relation) -> Task:
     output, sources = Spec(broadcast_shapes(a.shape, b.shape), BOOL), operands(a, b)
     if a.quant is None and b.quant is None:
@@ -201,6 +202,7 @@ def signbit(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
     return apply(_check_class, (x,), Op.HAS_SIGN) if x.quant is None else less(x, 0)
 
 
+@takes_any_shape
 def _check_class(x: Spec, test: Op) -> Task:
     return Elementwise(Spec(x.shape, BOOL), Step(test, Domain.PREDICATE, operands(x), BOOL))
 
@@ -322,11 +324,13 @@ def _logical(relation: Relation, a: TensorLike, b: TensorLike) -> Tensor:
     return apply(_check_logical, operand_group(a, b), relation)
 
 
+@takes_any_shape
 def _check_logical(a: Spec, b: Spec, relation: Relation) -> Task:
     step = predicates.logical(relation, *map(_truth, operands(a, b), (a, b)))
     return Elementwise(Spec(broadcast_shapes(a.shape, b.shape), BOOL), step)
 
 
+@takes_any_shape
 def _check_not(x: Spec) -> Task:
     step = predicates.logical(operator.xor, _truth(operands(x)[0], x), Literal(1, BOOL))
     return Elementwise(Spec(x.shape, BOOL), step)
@@ -381,6 +385,7 @@ def _quantized_like(other: TensorLike, value: TensorLike, out_quant: Quant | Non
     return with_quant(scalar(stored, other.dtype, device_of(other)), quant)
 
 
+@takes_any_shape
 def _check_where(condition: Spec, x: Spec, y: Spec, out_quant: Quant | None) -> Task:
     shape = broadcast_shapes(condition.shape, x.shape, y.shape)
     sources: list[Term] = [*operands(condition, x, y)]

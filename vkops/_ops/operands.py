@@ -18,6 +18,7 @@ from vkops._dtypes import (
     FLOAT64,
     INT32,
     INT64,
+    ROWS,
     UINT64,
     Array,
     DType,
@@ -40,6 +41,7 @@ from vkops._tensor import Tensor, TensorLike, readable
 from vkops._tracing import is_validating, tracing
 
 _SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
+_SURELY_FITS = 2**28  # elements
 
 
 def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -> Array:
@@ -47,9 +49,10 @@ def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -
 
     `stored` says that it holds a quantized tensor's integers, so fractions are a mistake.
     """
-    array = _numeric(data)
+    array = data if type(data) is np.ndarray and data.dtype in ROWS else _numeric(data)
     target = as_dtype(array.dtype) if dtype is None else dtype
-    check_limits(Spec(array.shape, target))  # before a conversion allocates that much
+    if not 0 < array.size < _SURELY_FITS or array.ndim > MAX_RANK:
+        check_limits(Spec(array.shape, target))  # before a conversion allocates that much
     if stored and is_float(array.dtype) and (is_float(target) or np.any(array != np.rint(array))):
         raise QuantError(
             "quant declares stored integers, and these are real values; use vk.quantize"
@@ -206,6 +209,8 @@ def scalar(value: float, beside: DType, device: Device | None, widens: bool = Fa
 
 
 def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
+    if type(value) is float and 1e-4 < abs(value) < 6e4:  # any float dtype holds it
+        return np.array(value, beside if is_float(beside) else FLOAT64)
     if is_float(beside) or isinstance(value, float):
         with np.errstate(over="ignore", under="ignore"):
             return np.array(real("a scalar", value), beside if is_float(beside) else FLOAT64)

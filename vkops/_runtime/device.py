@@ -128,9 +128,16 @@ class Device:
         return backend
 
     def _prepare(
-        self, key: Hashable, task: Task, input_bytes: Sequence[int], read_bytes: Sequence[int]
+        self,
+        key: Hashable,
+        task: Task,
+        input_bytes: Sequence[int],
+        read_bytes: Sequence[int],
+        stretches: bool = False,
     ) -> Launch:
-        launch = Launch(self._backend, self._capabilities, task, input_bytes, 1, read_bytes)
+        launch = Launch(
+            self._backend, self._capabilities, task, input_bytes, 1, read_bytes, stretches=stretches
+        )
         # Plans keep their tables on the device, so their number alone does not bound memory.
         if self._table_bytes > _MOST_TABLE_BYTES and launch.table_bytes:
             self._launches.clear()

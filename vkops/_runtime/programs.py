@@ -1,5 +1,6 @@
 """Links a task's dispatches against its buffers, and turns them into native programs."""
 
+import functools
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -73,17 +74,10 @@ def link(
     else:
         parts = list(pieces(dispatch.workgroups, work, device))
 
-    edits = Edits.of(device)._replace(addressed=addressed)
-    constants = list(shader.constant_defaults)
-    assured = edits.constants | {
-        "UNPACKS_SUBNORMALS": device.kind == "cpu" and not edits.worst_case
-    }
-    told = {name: value for name, value in assured.items() if name in shader.constant_ids}
-    for name, value in {**told, **dispatch.constants}.items():
-        constants[shader.constant_ids[name]] = int(value) % 2**32
-    size = dispatch.subgroup_size
+    size, edits = dispatch.subgroup_size, Edits.of(device, addressed)
+    constants = _constants(shader, edits, device.kind == "cpu", *dispatch.constants.items())
     unusual_size = 0 if size == device.limits.subgroup_size else size
-    recipe = Recipe(shader, tuple(constants), edits, len(parts) > 1, size > 0, unusual_size)
+    recipe = Recipe(shader, constants, edits, len(parts) > 1, size > 0, unusual_size)
     bindings = [(*each, written) for each, written in zip(ranges, shader.written, strict=True)]
     site_word = shader.push_words["site"].start if FAULTS in dispatch.buffers else None
     return Linked(
@@ -94,6 +88,18 @@ def link(
         site_word=site_word,
         is_heavy_double=has_doubles and dispatch.work >= HEAVY_WORK,
     )
+
+
+@functools.lru_cache(1024)
+def _constants(
+    shader: Shader, edits: Edits, on_cpu: bool, *named: tuple[str, int]
+) -> tuple[int, ...]:
+    constants = list(shader.constant_defaults)
+    assured = edits.constants | {"UNPACKS_SUBNORMALS": on_cpu and not edits.worst_case}
+    told = {name: value for name, value in assured.items() if name in shader.constant_ids}
+    for name, value in (*told.items(), *named):
+        constants[shader.constant_ids[name]] = int(value) % 2**32
+    return tuple(constants)
 
 
 def program(
@@ -133,7 +139,8 @@ def _range(
 def _push_words(dispatch: Dispatch, shader: Shader) -> list[int]:
     push = [0] * _native.PUSH_WORDS
     for name, value in dispatch.push.items():
-        words, place = list(_words(value)), shader.push_words[name]
+        words = [value % 2**32] if type(value) is int else list(_words(value))
+        place = shader.push_words[name]
         assert len(words) <= len(place), f"{dispatch.shader}: {name} has room for {len(place)}"
         push[place.start : place.start + len(words)] = words
     return push
@@ -146,7 +153,10 @@ def _words(value: Value) -> Iterator[int]:
         yield from struct.unpack("I", struct.pack("f", value))
     else:
         for item in value:
-            yield from _words(item)
+            if type(item) is int:
+                yield item % 2**32
+            else:
+                yield from _words(item)
 
 
 class LinkedTask(NamedTuple):

@@ -159,7 +159,7 @@ class Elementwise(Task):
             )
         return dispatches
 
-    @property
+    @functools.cached_property
     def _is_pushed(self) -> bool:
         """Whether the parameters fit the push constants, and the operands every device."""
         return self.chain.fits(Room.PUSHED_OPERANDS, Room.PUSHED_WORDS)

@@ -243,6 +243,10 @@ def read(x: Tensor, index: Index) -> Tensor:
 
 
 def _check_view(x: Spec, index_map: IndexMap, items: Sequence[Any]) -> Viewed:
+    if len(items) == 1 and type(items[0]) is int and x.ndim and x.quant is None:  # as in a loop
+        first, *rest = index_map.axes
+        offset = index_map.offset + first.stride * _single_range(items[0], first.size).start
+        return Viewed(Spec(x.shape[1:], x.dtype), IndexMap(tuple(rest), offset))
     selection = select(x, items, within=index_map)
     return Viewed(selection.spec, selection.index_map)
 

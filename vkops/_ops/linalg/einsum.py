@@ -55,12 +55,22 @@ class Labelled(NamedTuple):
         return [self.tensor.shape[self.labels.index(label)] for label in labels]
 
     def ordered(self, labels: Sequence[Hashable]) -> Tensor:
+        if tuple(labels) == self.labels:
+            return self.tensor
         return self.tensor.transpose([self.labels.index(label) for label in labels])
 
     def grouped(self, *groups: Sequence[Hashable]) -> Tensor:
         """With one axis for each group of labels."""
         ordered = self.ordered([label for group in groups for label in group])
-        return ordered.reshape([math.prod(self.sizes(group)) for group in groups])
+        return _in_shape(ordered, [math.prod(self.sizes(group)) for group in groups])
+
+
+def _in_shape(x: Tensor, shape: Sequence[int]) -> Tensor:
+    return x if x.ndim and tuple(shape) == x.shape else x.reshape(shape)
+
+
+def _in_dtype(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype == dtype else x.astype(dtype)
 
 
 def summed(x: Tensor, axes: Sequence[int], dtype: DType) -> Tensor:
@@ -85,7 +95,7 @@ def contracted(a: Labelled, b: Labelled, kept: Collection[Hashable]) -> Labelled
     else:
         result = _product(left, b.grouped(batch, depth, columns), dtype, is_transposed=False)
     shape = a.sizes([*batch, *rows]) + b.sizes(columns)
-    return Labelled(result.reshape(shape), (*batch, *rows, *columns))
+    return Labelled(_in_shape(result, shape), (*batch, *rows, *columns))
 
 
 def dot_products(a: Tensor, b: Tensor, dtype: DType) -> Tensor:
@@ -126,27 +136,27 @@ def einsum(
     [21, 43]
     """
     tensors = plain_operands(*operands)
-    inputs, output = _parsed(subscripts, [x.ndim for x in tensors])
+    if not isinstance(subscripts, str):
+        raise ArgumentError(f'subscripts must be text such as "ij,jk->ik", not {subscripts!r}')
+    inputs, output = _parsed(subscripts, *[x.ndim for x in tensors])
     dtypes = [x.dtype for x in tensors]
     dtype = promote(*dtypes) if dtype is None else check_kind(dtypes, as_dtype(dtype))
     # Short floats would be rounded, and might overflow, between one product and the next.
     working = at_least_float32(dtype) if is_float(dtype) and len(tensors) > 2 else dtype
     terms = [
-        _distinct(x.astype(working, copy=False), labels)
-        for x, labels in zip(tensors, inputs, strict=True)
+        _distinct(_in_dtype(x, working), labels) for x, labels in zip(tensors, inputs, strict=True)
     ]
     sizes = _sizes(terms)
     terms = [_without_broadcasts(term, sizes) for term in terms]
     for pair in _order(tuple((term.labels, term.tensor.shape) for term in terms), output):
         terms = _one_fewer(terms, pair, output, working)
-    result = _only(terms[0], output, working).ordered(output).astype(dtype, copy=False)
+    result = _in_dtype(_only(terms[0], output, working).ordered(output), dtype)
     is_view = result._storage is tensors[0]._storage  # as in NumPy, where nothing is summed
-    return result if is_view and result.ndim else ops.positive(result)
+    return result[...] if is_view and result.ndim else ops.positive(result)
 
 
-def _parsed(subscripts: object, ranks: Sequence[int]) -> tuple[list[_Labels], _Labels]:
-    if not isinstance(subscripts, str):
-        raise ArgumentError(f'subscripts must be text such as "ij,jk->ik", not {subscripts!r}')
+@functools.lru_cache(256)
+def _parsed(subscripts: str, *ranks: int) -> tuple[Sequence[_Labels], _Labels]:
     left, arrow, right = subscripts.replace(" ", "").partition("->")
     texts = left.split(",")
     if len(texts) != len(ranks) or len(ranks) > _MOST_OPERANDS:
@@ -204,7 +214,7 @@ def _sizes(terms: Sequence[Labelled]) -> dict[Hashable, int]:
 def _without_broadcasts(term: Labelled, sizes: dict[Hashable, int]) -> Labelled:
     pairs = zip(term.labels, term.tensor.shape, strict=True)
     labels = tuple(label for label, size in pairs if size == sizes[label])
-    return Labelled(term.tensor.reshape(term.sizes(labels)), labels)
+    return Labelled(_in_shape(term.tensor, term.sizes(labels)), labels)
 
 
 @functools.lru_cache(256)

@@ -26,7 +26,7 @@ from vkops._kernels.elementwise.quantized import Result, Scaled, scaled
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._ops.checks import require
 from vkops._ops.decorators import MaskedOutput, ufunc
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_any_shape
 from vkops._ops.math.ufunc_methods import attach_methods
 from vkops._ops.operands import as_tensor, device_of, operand_pair
 from vkops._ops.quantization.checks import quantized_output, refuse_out_quant
@@ -289,6 +289,7 @@ def _from_host(
     return *pair, dtype
 
 
+@takes_any_shape
 def _check_binary(
     a: Spec,
     b: Spec,

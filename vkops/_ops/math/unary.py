@@ -19,7 +19,7 @@ from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
 from vkops._ops.creation.basic import zeros_like
 from vkops._ops.decorators import MaskedOutput, array_op, ufunc
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_any_shape
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.checks import quantized_result, refuse_out_quant
 from vkops._ops.views import read_only
@@ -47,6 +47,7 @@ class Unary:
     fixed_quant: Callable[[DType], Quant] | None = None  # the default, where the range is fixed
     repeats: int = 1  # how many of the step's sources are the operand
 
+    @takes_any_shape
     def check(self, x: Spec, out_quant: Quant | None) -> Task:
         if x.quant is not None:
             default = self.fixed_quant and self.fixed_quant(quantized_dtype(x.dtype))

@@ -19,7 +19,7 @@ from vkops._kernels.task import Alias, Task
 from vkops._ops.creation.from_data import asarray
 from vkops._ops.declared import single
 from vkops._ops.decorators import array_op, op
-from vkops._ops.engine import apply, takes_compressed
+from vkops._ops.engine import apply, takes_any_shape, takes_compressed
 from vkops._ops.operands import as_tensor
 from vkops._ops.quantization.compressed import in_bytes, in_four_bits, quantized_from, real_values
 from vkops._ops.views import as_array
@@ -68,6 +68,7 @@ def astype(
 
 
 @takes_compressed
+@takes_any_shape
 def _check_astype(x: Spec, dtype: DTypeLike, overflow: str) -> Task:
     output = Spec(x.shape, dtype)
     saturates = choice("overflow", overflow, OVERFLOWS) == "saturate"
