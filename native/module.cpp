@@ -5,6 +5,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
@@ -178,15 +179,17 @@ void bind_work(nb::module_& module) {
         std::tuple<std::shared_ptr<Pipeline>, std::vector<Binding>, decltype(Dispatch::push),
                    decltype(Dispatch::base), decltype(Dispatch::grid), uint32_t, uint64_t>;
     nb::class_<Program>(module, "Program")
-        .def("__init__", [](Program* self, const std::vector<Step>& steps, uint64_t most_work) {
-            Program program{.most_work = most_work};
-            for (const auto& [pipeline, bindings, push, base, grid, addressed, work] : steps) {
-                program.dispatches.emplace_back(
-                    new Dispatch{pipeline, bindings, push, base, grid, addressed, work});
-                program.work += work;
-            }
-            new (self) Program(std::move(program));
-        });
+        .def("__init__",
+             [](Program* self, const std::vector<Step>& steps, uint64_t most_work) {
+                 Program program{.most_work = most_work};
+                 for (const auto& [pipeline, bindings, push, base, grid, addressed, work] : steps) {
+                     program.dispatches.emplace_back(
+                         new Dispatch{pipeline, bindings, push, base, grid, addressed, work});
+                     program.work += work;
+                 }
+                 new (self) Program(std::move(program));
+             })
+        .def_static("joined", &Program::joined);
     nb::class_<OpTimestamp>(module, "Timestamp").def("ticks", &OpTimestamp::ticks);
     nb::class_<Stream>(module, "Stream")
         .def(nb::new_([](std::shared_ptr<Context> context) {

@@ -15,6 +15,20 @@ constexpr std::chrono::microseconds kSpin(100);         // waking from a blocked
 
 }  // namespace
 
+Program Program::joined(
+    const std::vector<std::pair<const Program*, std::vector<uint32_t>>>& parts) {
+    Program whole;
+    for (const auto& [part, slots] : parts) {
+        for (const auto& dispatch : part->dispatches) {
+            auto moved = std::make_shared<Dispatch>(*dispatch);
+            for (auto& [slot, offset, bytes, write] : moved->bindings) slot = slots.at(slot);
+            whole.dispatches.push_back(moved);
+        }
+        whole.work += part->work, whole.most_work = part->most_work;
+    }
+    return whole;
+}
+
 Stream::Stream(std::shared_ptr<Context> context, Unlocked unlocked)
     : context_(context), unlocked_(unlocked) {}
 

@@ -16,6 +16,10 @@ struct Program {
     std::vector<std::shared_ptr<const Dispatch>> dispatches;
     uint64_t work = 0;       // of them all
     uint64_t most_work = 0;  // of one submission, lest the driver take the device for hung
+
+    // One after another. Each comes with the slots that its own become.
+    static Program joined(
+        const std::vector<std::pair<const Program*, std::vector<uint32_t>>>& parts);
 };
 
 class Stream {

@@ -13,7 +13,8 @@ from vkops._dtypes import DTYPES
 from vkops._model.graph import Graph, Node, Slot
 from vkops._model.model import Model
 from vkops._model.operators import Operator, Visit, integers, truth
-from vkops._model.shape_arithmetic import HOST_OPS, on_host
+from vkops._model.shape_arithmetic import HOST_OPS, Host
+from vkops._model.signatures import Signatures
 from vkops._model.walk import Network
 from vkops.testing import assert_matches
 from vkops.testing._cases import all_cases
@@ -117,7 +118,7 @@ def test_the_host_gives_the_references_result_or_leaves_the_op_to_the_device(op,
         expected = expected if isinstance(expected, list) else [expected]
         node = Node(0, op, tuple(places), tuple(range(9, 9 + len(expected))), {})
         visit = Visit(node, {}, vk, [case.args[at] for at in places], None, {})
-        found = on_host(Operator(run, on_host=True), visit)
+        found = Host(Signatures({})).results(Operator(run, on_host=True), visit)
         if found is not None:
             answered.add(case.kind)
             assert_matches(found, expected, **case.tolerance)

@@ -11,7 +11,7 @@ from vkops._compiler.passes.memory import Lifetime, homes, lay_out, temporaries
 from vkops._errors import VkopsError
 from vkops._kernels.dispatch import FAULTS
 from vkops._kernels.faults import site_of
-from vkops._runtime.backend import Lease, Program
+from vkops._runtime.backend import Backend, Lease, Program
 from vkops._runtime.device import Device
 from vkops._runtime.pipelines import KernelStatistics
 from vkops._runtime.programs import Linked, LinkedTask, is_indivisible, link_task
@@ -76,6 +76,13 @@ def _blaming(label: str, step: Linked) -> Linked:
     return step._replace(push=push)
 
 
+def starter(
+    backend: Backend, program: Program, dispatches: int, must_finish: bool = False
+) -> Callable[[list[Lease]], None]:
+    is_alone = dispatches >= _REPLAY_FROM or must_finish
+    return functools.partial(backend.stream.replay if is_alone else backend.stream.run, program)
+
+
 class Executable:
     """Its program runs on these leases: arguments, then constants, results, arenas and faults."""
 
@@ -85,20 +92,20 @@ class Executable:
         linked = functools.cache(functools.partial(link_task, device=self._device))
         self._plans = [_plan_of(node, linked) for node in self.nodes]
         places: _Places = {argument: (slot, 0) for slot, argument in enumerate(arguments)}
-        self._constants = self._place_constants(places, graph.results)
-        self._fresh, self.memory = self._place_the_rest(places, graph)
-        self._checks = any(node.task.checks for node in self.nodes)
-        places[FAULTS] = len(arguments) + len(self._constants) + len(self._fresh), 0
+        self.constants = self._place_constants(places, graph.results)
+        self.fresh, self.memory = self._place_the_rest(places, graph)
+        self.checks = any(node.task.checks for node in self.nodes)
+        places[FAULTS] = len(arguments) + len(self.constants) + len(self.fresh), 0
         self.result_slots = [places[result][0] for result in graph.results]
         firsts = set(homes(graph).values())
         self.overwritten = [number for number, each in enumerate(arguments) if each in firsts]
 
-        self._steps: list[Linked] = []
+        self.steps: list[Linked] = []
         for node, plan in zip(self.nodes, self._plans, strict=True):
             scratch = ((node, each) for each in plan.scratch)
             buffers = *node.inputs, node, *plan.tables, *scratch, *outputs_of(node)[1:], FAULTS
             own = [places[node if buffer is None else buffer] for buffer in buffers]
-            self._steps += (_blaming(node.labels[-1], step.moved(own)) for step in plan.steps)
+            self.steps += (_blaming(node.labels[-1], step.moved(own)) for step in plan.steps)
 
     def _place_constants(self, places: _Places, results: Sequence[Node]) -> list[Lease]:
         sources = [*(source for node in self.nodes for source in node.inputs), *results]
@@ -143,16 +150,14 @@ class Executable:
         ]
 
     @functools.cached_property
-    def _program(self) -> Program:
-        return self._backend.program(self._steps, self._device)
+    def program(self) -> Program:
+        return self._backend.program(self.steps, self._device)
 
     @functools.cached_property
     def start(self) -> Callable[[list[Lease]], None]:
         """Records the whole call, on what `leases` gives. It runs no Python."""
-        must_finish = bool(self.overwritten) and is_indivisible(self._steps, all_write=True)
-        stream = self._backend.stream
-        is_alone = len(self._steps) >= _REPLAY_FROM or must_finish
-        return functools.partial(stream.replay if is_alone else stream.run, self._program)
+        must_finish = bool(self.overwritten) and is_indivisible(self.steps, all_write=True)
+        return starter(self._backend, self.program, len(self.steps), must_finish)
 
     def copy_of(self, lease: Lease, argument: int) -> Lease:
         return self._backend.copy(lease, self.arguments[argument].nbytes)
@@ -165,11 +170,11 @@ class Executable:
         return leases
 
     def time(self, arguments: list[Lease]) -> list[float]:
-        programs = [self._backend.program([step], self._device) for step in self._steps]
+        programs = [self._backend.program([step], self._device) for step in self.steps]
         return self._backend.time(programs, self.leases(arguments))
 
     def leases(self, arguments: list[Lease]) -> list[Lease]:
         """Those of one call, which `result_slots` point into."""
         # Arenas go back to the pool after each call, so idle traces hold no temporaries.
-        leases = [*arguments, *self._constants, *map(self._backend.pool.lease, self._fresh)]
-        return [*leases, self._backend.faults.lease()] if self._checks else leases
+        leases = [*arguments, *self.constants, *map(self._backend.pool.lease, self.fresh)]
+        return [*leases, self._backend.faults.lease()] if self.checks else leases

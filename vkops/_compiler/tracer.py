@@ -94,13 +94,13 @@ class Tracer(Context):
     def __init__(self, device: Device, keeps_constants: bool) -> None:
         self.device: Device = device
         self.storages = weakref.WeakSet[Storage]()  # all that it owns
-        self.captures = Captures(device, self._traced, keeps_constants)
+        self.captures = Captures(device, self.storage_of, keeps_constants)
         self._thread = threading.get_ident()
         self._followers: list[_Follower] = []
         self._finished = False
-        self._computed: list[Computed] = []
+        self.computed: list[Computed] = []
         self._constants: dict[int, Constant] = {}
-        self._tasks: dict[Hashable, Task] = {}
+        self.tasks: dict[Hashable, Task] = {}
         self._deferred = weakref.WeakKeyDictionary[Version, _Deferred]()
 
     def operand(self, x: Tensor) -> Tensor:
@@ -148,7 +148,7 @@ class Tracer(Context):
                     self._followers.append(follower)
 
     def checked(self, call: Hashable, check: Callable[[], Task]) -> Task:
-        return self._tasks.get(call) or self._tasks.setdefault(call, check())
+        return self.tasks.get(call) or self.tasks.setdefault(call, check())
 
     def record(self, task: Task, operands: Sequence[Tensor]) -> list[Tensor]:
         if threading.get_ident() != self._thread:
@@ -160,15 +160,20 @@ class Tracer(Context):
             raise mixed_devices(operands)
         inputs: list[Node | None] = [self.node_of(operand) for operand in operands]
         if isinstance(task, Alias):
-            return [Tensor._of(task.output, self._traced(inputs[0]))]
+            return [Tensor._of(task.output, self.storage_of(inputs[0]))]
         label = self.label or self.op or ""
-        self._computed.append(node := Computed(task, inputs, (label,)))
+        self.computed.append(node := Computed(task, inputs, (label,)))
         pairs = zip(task.outputs, outputs_of(node), strict=True)
-        return [Tensor._of(spec, self._traced(output)) for spec, output in pairs]
+        return [Tensor._of(spec, self.storage_of(output)) for spec, output in pairs]
 
-    def _traced(self, node: Node | None) -> Storage:
+    def storage_of(self, node: Node | None) -> Storage:
         self.storages.add(storage := Storage(self, node))
         return storage
+
+    def computes(self, tensor: Tensor) -> bool:
+        """Whether each call makes it anew, so that its node is no constant."""
+        storage = tensor._storage
+        return not isinstance(storage.owner, Device) or storage.current() in self._deferred
 
     def node_of(self, tensor: Tensor) -> Node:
         storage = tensor._storage
@@ -186,7 +191,7 @@ class Tracer(Context):
         return node
 
     def graph(self, results: Sequence[Node], assigned: Mapping[Argument, int]) -> Graph:
-        return Graph(self.device._capabilities, list(results), self._computed, assigned)
+        return Graph(self.device._capabilities, list(results), self.computed, assigned)
 
     def let_go(self) -> None:
         """Of the traced storages, so that any that are left have escaped."""
@@ -195,7 +200,7 @@ class Tracer(Context):
 
     def finish(self) -> None:
         self._finished = True
-        self._computed, self._constants, self._tasks = [], {}, {}
+        self.computed, self._constants, self.tasks = [], {}, {}
         self._deferred.clear()
         self.let_go()
         del self.captures._traced  # which refers to this tracer

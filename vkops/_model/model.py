@@ -106,7 +106,7 @@ class Model:
         """The outputs, for inputs given in order, by name or as one dict.
 
         A quantized input takes stored integers. Sizes that the file fixes are checked. The first
-        call with each set of shapes compiles the model.
+        call compiles the model.
         """
         model = self._taking(_names(arrays, named))
         if tracing():

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import vkops as vk
 from vkops._dtypes import FLOAT32, FLOAT64, Array, is_integer, is_wide, kind_of
@@ -46,8 +46,7 @@ class Walker(Protocol):
         """
 
 
-@dataclass(frozen=True)
-class Visit:
+class Visit(NamedTuple):
     """What the walk knows as it comes to an op, but for the operands."""
 
     node: Node
@@ -108,22 +107,26 @@ def refuse_missing_ops(
     nodes: Iterable[Node], supported: Collection[str], stops: Sequence[str] = ()
 ) -> None:
     """`nodes` are those of all graphs. `stops` name the last tensors before the missing ops."""
-    if missing := sorted({node.op for node in nodes if node.op not in supported}):
-        names = repr(list(stops)) if 0 < len(repr(list(stops))) - 2 < 400 else "[names]"
-        raise ModelError(
-            f"the model has ops that vkops lacks: {', '.join(missing)}; load it with "
-            f"ops={{name: function}} to supply them, or with outputs={names} to stop before them"
-        )
+    if missing := [node.op for node in nodes if node.op not in supported]:
+        raise missing_ops(missing, stops)
 
 
-def last_reached(nodes: Sequence[Node], supported: Collection[str]) -> list[int]:
+def missing_ops(missing: Iterable[str], stops: Sequence[str]) -> ModelError:
+    names = repr(list(stops)) if 0 < len(repr(list(stops))) - 2 < 400 else "[names]"
+    return ModelError(
+        f"the model has ops that vkops lacks: {', '.join(sorted(set(missing)))}; load it with "
+        f"ops={{name: function}} to supply them, or with outputs={names} to stop before them"
+    )
+
+
+def last_reached(nodes: Sequence[Node], is_supported: Callable[[Node], bool]) -> list[int]:
     """The slots that supported ops compute for the rest. `nodes` are in running order."""
     computed: set[int] = set()
     lost: set[int] = set()
     last: dict[int, None] = {}
     for node in nodes:
         inner = (each for graph in with_subgraphs(*node.subgraphs) for each in graph.nodes)
-        if lost.isdisjoint(node.reads) and all(each.op in supported for each in (node, *inner)):
+        if lost.isdisjoint(node.reads) and all(map(is_supported, (node, *inner))):
             computed.update(node.results)
         else:
             lost.update(node.results)

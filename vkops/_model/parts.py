@@ -7,15 +7,15 @@ reads values itself, which then runs eagerly; any subgraph of that op is again r
 
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from vkops._cache import BoundedCache
 from vkops._compiler.function import Compiled
 from vkops._errors import LimitError, NoValuesError
-from vkops._keys import value_key
+from vkops._model.boundary import Boundary
 from vkops._model.graph import Graph
 from vkops._model.operators import Series, State, Value
+from vkops._model.resizing import ResizedPart, Resizer, kind
 from vkops._model.walk import Network, Values, Walk
 from vkops._ops.engine import alias
 from vkops._ops.views import as_array, copy_on_write
@@ -23,49 +23,21 @@ from vkops._runtime.device import Device
 from vkops._tensor import Tensor
 
 MAX_TRACES = 64  # of the part that starts at one op
+_MOST_KINDS = 8
 MAX_ITERATIONS = 10**5  # of all loops in one call
 
 Observer = Callable[[Compiled[Any], Sequence[Tensor]], None]
 
 
-@dataclass
-class _Boundary:
-    """Where a walk stands, but for its tensors."""
-
-    position: int = 0
-    known: Values = field(default_factory=dict)
-    slots: tuple[int, ...] = ()
-    series: tuple[tuple[int, int], ...] = ()  # slots, with their lengths
-    state: tuple[Hashable, ...] = ()
-
-    def take(self, position: int, values: Values, state: State) -> list[Tensor]:
-        """Note all that is no tensor, and return the tensors."""
-        tensors = {slot: value for slot, value in values.items() if isinstance(value, Tensor)}
-        lists = {slot: value.tensors for slot, value in values.items() if isinstance(value, Series)}
-        self.known = {k: v for k, v in values.items() if k not in tensors and k not in lists}
-        self.position, self.slots, self.state = position, tuple(tensors), tuple(state)
-        self.series = tuple((slot, len(each)) for slot, each in lists.items())
-        return [*tensors.values(), *itertools.chain(*lists.values()), *state.values()]
-
-    def filled(self, tensors: Sequence[Tensor]) -> tuple[Values, State]:
-        rest = iter(tensors)
-        values: dict[int, Any] = self.known | dict(zip(self.slots, rest, strict=False))
-        values |= {slot: Series(tuple(itertools.islice(rest, n))) for slot, n in self.series}
-        return values, dict(zip(self.state, rest, strict=True))
-
-    @property
-    def key(self) -> Hashable:
-        known = *self.known, *map(value_key, self.known.values())
-        return self.slots, self.series, self.state, *known
-
-
 class _Part:
     """One trace. `end` is filled in when it is made."""
 
+    is_stale = False
+
     def __init__(
-        self, network: Network, constants: dict[int, Tensor], graph: Graph, start: _Boundary
+        self, network: Network, constants: dict[int, Tensor], graph: Graph, start: Boundary
     ) -> None:
-        self.end = end = _Boundary()
+        self.end = end = Boundary()
 
         def model(*tensors: Tensor) -> tuple[Tensor, ...]:
             values, state = start.filled(tensors)
@@ -80,6 +52,10 @@ class _Part:
 
         self.function = Compiled(model, is_pure=True)
 
+    def run(self, tensors: Sequence[Tensor]) -> tuple[int, Values, State]:
+        results = self.function(*tensors)
+        return self.end.position, *self.end.filled(results)
+
 
 def _as_input(x: Tensor) -> Tensor:
     """Dense, and no scalar, so that one trace serves all tensors of its spec."""
@@ -87,7 +63,15 @@ def _as_input(x: Tensor) -> Tensor:
     return x if is_plain else as_array(alias(x))
 
 
-Parts = dict[tuple[Graph, int], BoundedCache[Hashable, _Part]]
+class _Traces(BoundedCache[Hashable, _Part | ResizedPart]):
+    """Those of the part that starts at one op."""
+
+    def __init__(self) -> None:
+        super().__init__(MAX_TRACES)
+        self.resizers: BoundedCache[Hashable, Resizer] = BoundedCache(_MOST_KINDS)
+
+
+Parts = dict[tuple[Graph, int], _Traces]
 
 
 class Run(Walk):
@@ -148,18 +132,31 @@ class Run(Walk):
 
     def _run_part(self, graph: Graph, position: int, values: Values) -> int:
         """Go as far as a trace can, and return the position of the next op."""
-        start = _Boundary()
+        start = Boundary()
         tensors = [_as_input(each) for each in start.take(position, values, self.state)]
         key = self._device, start.key, *[tensor._spec for tensor in tensors]
         if (traces := self._parts.get((graph, position))) is None:
-            traces = self._parts[graph, position] = BoundedCache(MAX_TRACES)
-        if (part := traces.get(key)) is None:
-            part = traces.remember(key, _Part(self.network, self.constants, graph, start))
+            traces = self._parts[graph, position] = _Traces()
+        part = traces.get(key)
         if self.observer is not None:
+            if not isinstance(part, _Part):
+                traces.remember(key, part := _Part(self.network, self.constants, graph, start))
             self.observer(part.function, tensors)
             if graph is self.network.graph and part.end.position == len(graph.nodes):
                 return part.end.position
-        reached, self.state = part.end.filled(part.function(*tensors))
+        elif part is None or part.is_stale:
+            part = traces.remember(key, self._new_part(traces, graph, start, tensors))
+        position, reached, self.state = part.run(tensors)
         values.clear()
         values |= reached
-        return part.end.position
+        return position
+
+    def _new_part(
+        self, traces: _Traces, graph: Graph, start: Boundary, tensors: Sequence[Tensor]
+    ) -> _Part | ResizedPart:
+        if not start.series and set(start.state).issubset(self.network.variables):
+            key = self._device, kind(start, tensors)
+            resizer = traces.resizers.get(key) or traces.resizers.remember(key, Resizer())
+            if part := resizer.part(self, graph, start, tensors, self._device):
+                return part
+        return _Part(self.network, self.constants, graph, start)

@@ -4,8 +4,7 @@ It runs the format's own function for the op, with NumPy in place of vkops. Wher
 differ, as on a division by 0 or an index out of range, NumPy raises and the device runs the op.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,15 +12,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._arguments import activation_bounds
+from vkops._cache import BoundedCache
 from vkops._dtypes import Array, at_least_float32, integer_range, is_float, is_integer
 from vkops._errors import LimitError
 from vkops._kernels.fixed_point import stored_bounds
+from vkops._keys import value_key
 from vkops._model.graph import Graph
 from vkops._model.operators import Operator, Visit
+from vkops._model.signatures import Signatures
 from vkops._ops.validation import validate_pure
 from vkops._spec import MAX_RANK, Spec
 
 MAX_HOST_ELEMENTS = 2**10  # of a shape, a list of axes, or anything that they are computed from
+_MOST_CHECKED = 1024
 
 _SAME_IN_NUMPY = """add subtract multiply divide floor_divide remainder maximum minimum power abs
 negative sign copysign square floor ceil round clip bitwise_xor right_shift equal not_equal less
@@ -96,33 +99,53 @@ def demand(graph: Graph, operators: Mapping[str, Operator]) -> Demand:
     return Demand(frozenset(static), frozenset(sources))
 
 
-def on_host(operator: Operator, visit: Visit) -> list[Array] | None:
-    """An op's results, if the host can work them out."""
-    node, arrays = visit.node, visit.known
-    given = [array for slot, array in zip(node.operands, arrays, strict=True) if slot is not None]
-    if not operator.on_host or any(x is None or x.size > MAX_HOST_ELEMENTS for x in given):
-        return None
-    declared = (visit.slots[slot] for slot in (*node.reads, *node.results) if slot in visit.slots)
-    if any(slot.spec.quant is not None for slot in declared):
-        return None
-    # Tensors without data show the errors and sizes that NumPy would not refuse, and the dtypes.
-    operands = [
-        array if array is None or place in operator.static else Spec(array.shape, array.dtype)
-        for place, array in enumerate(arrays)
-    ]
-    specs: Any = validate_pure(
-        lambda xs: [*map(small, operator.results(visit, xs))], operands
-    ).output
-    if specs is None:
-        return None
-    try:
-        with np.errstate(all="raise", under="ignore"):
-            results = operator.results(replace(visit, ops=HOST_OPS), [*map(_widened, arrays)])
-            return [
-                np.asarray(x).astype(spec.dtype) for x, spec in zip(results, specs, strict=True)
-            ]
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        return None
+class Host:
+    """Works out the ops of one network."""
+
+    def __init__(self, signatures: Signatures) -> None:
+        self._signatures = signatures
+        self._specs: BoundedCache[Hashable, Any] = BoundedCache(_MOST_CHECKED)
+
+    def results(self, operator: Operator, visit: Visit) -> list[Array] | None:
+        """An op's results, if the host can work them out."""
+        node, arrays = visit.node, visit.known
+        if not operator.on_host:
+            return None
+        for slot, array in zip(node.operands, arrays, strict=True):
+            if slot is not None and (array is None or array.size > MAX_HOST_ELEMENTS):
+                return None
+        if (specs := self._checked(operator, visit)) is None:
+            return None
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                results = operator.results(visit._replace(ops=HOST_OPS), [*map(_widened, arrays)])
+                pairs = zip(results, specs, strict=True)
+                return [np.asarray(x).astype(spec.dtype) for x, spec in pairs]
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            return None
+
+    def _checked(self, operator: Operator, visit: Visit) -> Any:
+        """Tensors without data show the errors and sizes that NumPy would not refuse, and the
+        dtypes."""
+        node, static = visit.node, operator.static
+        key = (
+            self._signatures.of(node),
+            *[
+                x if x is None else value_key(x) if at in static else (x.shape, x.dtype)
+                for at, x in enumerate(visit.known)
+            ],
+        )
+        if (specs := self._specs.get(key)) is not None:
+            return specs
+        declared = (visit.slots[x] for x in (*node.reads, *node.results) if x in visit.slots)
+        if any(slot.spec.quant is not None for slot in declared):
+            return None
+        operands = [
+            x if x is None or at in static else Spec(x.shape, x.dtype)
+            for at, x in enumerate(visit.known)
+        ]
+        status = validate_pure(lambda xs: [*map(small, operator.results(visit, xs))], operands)
+        return self._specs.remember(key, status.output)
 
 
 def _widened(x: Array | None) -> Array | None:

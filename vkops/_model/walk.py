@@ -5,12 +5,16 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 import vkops as vk
 from vkops._dtypes import Array
 from vkops._errors import ModelError, NoValuesError, VkopsError
 from vkops._model.graph import Graph, Node, check_size, with_subgraphs
+from vkops._model.mapped import release
 from vkops._model.operators import Operator, Series, State, Value, Visit
-from vkops._model.shape_arithmetic import MAX_HOST_ELEMENTS, demand, on_host, small
+from vkops._model.shape_arithmetic import MAX_HOST_ELEMENTS, Host, demand, small
+from vkops._model.signatures import Signatures
 from vkops._tensor import Tensor
 from vkops._tracing import is_validating, labelled
 
@@ -41,6 +45,8 @@ class Network:
         self.variables = [i for i, slot in declared.items() if slot.is_variable]
         self.has_state = bool(self.variables) or any(operators[node.op].stateful for node in nodes)
         self.demands = {each: demand(each, operators) for each in graphs}
+        self.signatures = Signatures(graph.slots)
+        self.host = Host(self.signatures)
         self.last_uses = {each: _last_uses(each) for each in graphs}
 
 
@@ -112,7 +118,7 @@ class Walk:
         self._steps += 1
         self.state = dict(state)
         try:
-            values.update(zip(node.results, self._results(node, values), strict=True))
+            values.update(zip(node.results, self.results(node, values), strict=True))
         except VkopsError as error:
             self.state = state
             raise type(error)(f"{node}: {error}") from None
@@ -120,11 +126,11 @@ class Walk:
         for slot in self.network.last_uses[graph][position]:
             values.pop(slot, None)
 
-    def _results(self, node: Node, values: Values) -> Sequence[Value]:
+    def results(self, node: Node, values: Values) -> Sequence[Value]:
         operator = self.network.operators[node.op]
         known = [None if slot is None else self._known(slot, values) for slot in node.operands]
         visit = Visit(node, self.network.graph.slots, vk, known, self, values)
-        if (arrays := on_host(operator, visit)) is not None:
+        if (arrays := self.network.host.results(operator, visit)) is not None:
             return arrays
         take = self._value if operator.passes_on else self.tensor
         operands = [
@@ -164,4 +170,8 @@ class Walk:
         return value if isinstance(value, Tensor) else self._uploaded(slot, value)
 
     def _uploaded(self, slot: int, array: Array) -> Tensor:
-        return vk.asarray(array, quant=self.network.graph.quant(slot))
+        # A trace would put a transposed array in order twice, to name it and to upload it.
+        ordered = array if is_validating() else np.asarray(array, order="C")
+        tensor = vk.asarray(ordered, quant=self.network.graph.quant(slot))
+        release(array)
+        return tensor

@@ -2,15 +2,17 @@
 
 import contextlib
 import functools
+import mmap
 import os
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from vkops._dtypes import Array
 from vkops._errors import ArgumentError, ModelError, VkopsError
+from vkops._model.mapped import map_of, mapped
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -74,13 +76,19 @@ def read_bytes(source: Source) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         data = bytes(source)
         _check_start(data[:_HEADER_BYTES], len(data))
-        return _StrictBytes(data)
+        return _kept(data)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     with open(source, "rb") as file:
         header = file.read(_HEADER_BYTES)
         _check_start(header, os.fstat(file.fileno()).st_size)
-        return _StrictBytes(header + file.read())
+        return _kept(header + file.read())
+
+
+def _kept(data: bytes) -> bytes:
+    """A map serves as bytes do."""
+    (stored,) = mapped([np.frombuffer(data, np.uint8)], _StrictMap)
+    return cast(bytes, map_of(stored) or _StrictBytes(data))
 
 
 def _check_start(header: bytes, size: int) -> None:
@@ -107,13 +115,21 @@ def reading(part: str) -> Iterator[None]:
         ) from None
 
 
-class _StrictBytes(bytes):
+class _Strict:
     """The library reads a string by slicing, which would hide that the file ends inside it."""
 
     def __getitem__(self, span: Any) -> Any:
-        if isinstance(span, slice) and span.stop >= len(self):
+        if isinstance(span, slice) and span.stop >= len(cast(bytes, self)):
             raise IndexError
-        return super().__getitem__(span)
+        return cast(bytes, super()).__getitem__(span)
+
+
+class _StrictBytes(_Strict, bytes):
+    pass
+
+
+class _StrictMap(_Strict, mmap.mmap):
+    pass
 
 
 class File:

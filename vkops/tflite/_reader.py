@@ -121,7 +121,8 @@ class Reader:
         graphs = with_subgraphs(graph)
         nodes = [node for each in graphs for node in each.nodes]
         if any(node.op not in self._supported for node in nodes):
-            stops = list(map(self._name, last_reached(graph.nodes, self._supported)))
+            reached = last_reached(graph.nodes, lambda node: node.op in self._supported)
+            stops = list(map(self._name, reached))
             refuse_missing_ops(nodes, self._supported, stops if all(stops) else ())
         if not outputs:
             raise ModelError("the model has no outputs")
