@@ -2,14 +2,17 @@
 
 import gc
 import itertools
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from conftest import named_device
 from costs import memory_baseline
+from onnx_oracle import on_runtime
 
 import vkops as vk
-from examples import generate
+from examples import generate, generate_onnx
 from vkops.testing import reference
 
 LAYERS, HEADS, KEY_HEADS, SIZE, WIDTH, WORDS = 2, 4, 2, 16, 64, 48
@@ -132,3 +135,15 @@ def test_the_real_model(lavapipe, dtype):
         gc.collect()
         assert lavapipe.memory_stats().in_use - before < 100 * 2**20
     assert len(llama.candidates.explain(np.int32([1]), np.int32([3]), llama.new_cache(64))) <= 240
+
+
+def test_an_onnx_file_writes_onnx_runtimes_tokens(lavapipe, traces):
+    path, prompt = Path(__file__).parents[1] / "onnx/exports/llama-genai-int4.onnx", [3, 60, 7]
+    model = vk.onnx.load(path)
+    tokens = list(generate_onnx.generate(model, 16, prompt, 20))
+    text = np.array([prompt + tokens[:-1]])
+    feeds = dict.fromkeys(model.inputs, np.zeros((1, 1, 0, 16), np.float32))
+    logits = on_runtime(
+        onnx.load(path), feeds | {"input_ids": text, "attention_mask": text * 0 + 1}
+    )
+    assert (logits[0][0, 2:].argmax(1).tolist(), len(traces)) == (tokens, 2)

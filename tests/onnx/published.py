@@ -1,6 +1,8 @@
 """Models from Hugging Face as .onnx files. Those that need exporting are kept in a cache."""
 
 import os
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -62,3 +64,31 @@ def quantized_resnet():
         quantize(resnet(), path, [{"x": each} for each in images], per_channel=True)
 
     return _cached("resnet-50-int8", write)
+
+
+def _written_by(module, arguments, name):
+    """The folder that a tool fills. It is the last of its `arguments`."""
+    if not (folder := CACHE / name).exists():
+        pytest.importorskip(module.partition(".")[0])
+        partial = folder.with_suffix(f".{os.getpid()}")
+        subprocess.run([sys.executable, "-m", module, *arguments.split(), partial], check=True)
+        partial.rename(folder)
+    return folder
+
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def smollm2():
+    arguments = f"-m {SMOLLM2} --task text-generation-with-past"
+    return _written_by("optimum.exporters.onnx", arguments, "smollm2")
+
+
+def smollm2_int4():
+    arguments = f"-m {SMOLLM2} -p int4 -e cpu --extra_options hf_token=false -o"
+    return _written_by("onnxruntime_genai.models.builder", arguments, "smollm2-int4")
+
+
+def whisper():
+    arguments = "-m openai/whisper-tiny --task automatic-speech-recognition-with-past"
+    return _written_by("optimum.exporters.onnx", arguments, "whisper-tiny")

@@ -5,6 +5,8 @@ import pytest
 from conftest import named_device
 from onnx_graphs import checked, count, graph, normal, transposes
 
+import vkops as vk
+
 pytestmark = pytest.mark.usefixtures("lavapipe")
 
 ROWS = "(float[2, 8, 8] x) => (float[2, 8, 8] y)"
@@ -148,3 +150,17 @@ def test_a_fused_layer_keeps_nan_and_infinities(body):
     x[0, range(3), range(3)] = np.nan, np.inf, -np.inf
     constants = NUMBERS | {"w": normal(8), "b": normal(8), "root": 2**0.5}
     assert len(checked(graph(ROWS, body, **constants), x=x)) == 1
+
+
+@pytest.mark.parametrize(
+    "body", ["y = MatMul(x, w)", "y = Gemm(x, w)", "t = Transpose(turned) y = MatMul(x, t)"]
+)
+def test_constant_weights_are_laid_out_as_gemm_reads_them(lavapipe, body):
+    def recipes(body):
+        model = graph("(float[1, 48] x) => (float[1, 40] y)", body, w=w, turned=w.T)
+        checked(model, x=x)
+        ((part, tensors),) = vk.onnx.load(model)._compiled_parts(x)
+        return [step.recipe for step in part._prepare(tensors, {}).trace.executable.steps]
+
+    x, w = normal(1, 48), normal(48, 40)
+    assert recipes(body) == recipes("y = Gemm<transB = 1>(x, turned)")

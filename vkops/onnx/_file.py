@@ -15,9 +15,10 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto
 
-from vkops._dtypes import ROWS, Array, DType, byte_count
+from vkops._dtypes import FOUR_BIT_DTYPES, ROWS, Array, DType, byte_count
 from vkops._errors import ArgumentError, ModelError, VkopsError
 from vkops._model.graph import Slot, check_size
+from vkops._model.mapped import mapped_bytes, release
 from vkops._spec import Spec
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | onnx.ModelProto
@@ -45,11 +46,14 @@ _CODES: dict[int, DType] = {onnx.helper.np_dtype_to_tensor_dtype(dtype): dtype f
 class File:
     """All that is read for a model, so a pickle of it needs no other file."""
 
-    data: bytes
+    data: bytes | memoryview
     path: Path | None = None
-    external: dict[tuple[str, int, int], bytes] = field(default_factory=dict)
+    external: dict[tuple[str, int, int], bytes | memoryview] = field(default_factory=dict)
     _unread: dict[Path, int] = field(default_factory=dict)
     _digests: dict[Path, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        (self.data,) = mapped_bytes(self.data)
 
     @classmethod
     def of(cls, source: Source) -> "File":
@@ -62,12 +66,11 @@ class File:
             raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
         with open(source, "rb") as file:
             _check_length(os.fstat(file.fileno()).st_size)
-            start = file.read(8)
-            _refuse_other_formats(start)
-            return cls(start + file.read(), Path(source).absolute())
+            _refuse_other_formats(file.peek(8)[:8])
+            return cls(file.read(), Path(source).absolute())
 
     def parsed(self) -> onnx.ModelProto:
-        _refuse_other_formats(self.data[:8])
+        _refuse_other_formats(bytes(self.data[:8]))
         try:
             model: onnx.ModelProto = onnx.ModelProto.FromString(self.data)
         except DecodeError:
@@ -76,9 +79,15 @@ class File:
             ) from None
         if not model.HasField("graph"):
             raise ModelError("the file is no ONNX model: it has no graph")
+        release(self.data)
         return model
 
-    def read(self, location: str, offset: int, length: int, checksum: str = "") -> bytes:
+    def map_external(self) -> None:
+        self.external = dict(zip(self.external, mapped_bytes(*self.external.values()), strict=True))
+
+    def read(
+        self, location: str, offset: int, length: int, checksum: str = ""
+    ) -> bytes | memoryview:
         """External data. `checksum` is the SHA-1 of the whole file, or of this part."""
         if (key := (location, offset, length)) not in self.external:
             path = self._beside(location)
@@ -190,12 +199,15 @@ def declared(info: onnx.ValueInfoProto) -> Slot:
     )
 
 
-def array_of(tensor: TensorProto, file: File) -> Array:
+def array_of(tensor: TensorProto, file: File, raw: memoryview | None = None) -> Array:
+    """`raw` is where the file has its raw data."""
     dtype = dtype_of(tensor.data_type)
     with reading(f"constant {tensor.name!r}"):
         check_size(Spec(tuple(tensor.dims), dtype))
         if tensor.data_location == TensorProto.EXTERNAL:
             array = _external(tensor, file)
+        elif raw is not None and dtype not in FOUR_BIT_DTYPES and not tensor.HasField("segment"):
+            array = np.frombuffer(raw, dtype).reshape(tuple(tensor.dims))
         else:
             array = onnx.numpy_helper.to_array(tensor)
     if dtype == np.bool_:
@@ -214,5 +226,5 @@ def _external(tensor: TensorProto, file: File) -> Array:
     )
     if length == count * dtype.itemsize:
         return np.frombuffer(data, dtype).reshape(tuple(tensor.dims))
-    packed = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data)
+    packed = TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=bytes(data))
     return onnx.numpy_helper.to_array(packed)

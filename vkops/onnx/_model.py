@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from vkops._cache import BoundedCache
 from vkops._dtypes import FLOAT32, Array
 from vkops._errors import ArgumentError, ModelError, NoDeviceError
 from vkops._model import model
-from vkops._model.graph import Graph, Slot, output_names, with_subgraphs
+from vkops._model.graph import Graph, Node, Slot, output_names, with_subgraphs
+from vkops._model.mapped import map_of, mapped, release
 from vkops._model.operators import (
     Functions,
     Operator,
@@ -20,14 +22,17 @@ from vkops._model.operators import (
     call_supplied,
     checked_functions,
     last_reached,
-    refuse_missing_ops,
+    missing_ops,
 )
+from vkops._model.shape_arithmetic import MAX_HOST_ELEMENTS
 from vkops._model.walk import Network
+from vkops._native import trim_heap
 from vkops._runtime.device import Device, default_device
 from vkops._spec import Spec
 from vkops._tensor import Tensor
 from vkops.onnx._bodies import with_bodies
-from vkops.onnx._file import PACKAGE_ERRORS, File, Source, declared, dtype_of, type_of
+from vkops.onnx._contrib import lacking
+from vkops.onnx._file import PACKAGE_ERRORS, File, Slots, Source, declared, dtype_of, type_of
 from vkops.onnx._nodes import RANDOM_OPS
 from vkops.onnx._ops import TABLE
 from vkops.onnx._reader import Reader
@@ -98,11 +103,14 @@ class Model(model.Model):
         reader = Reader(file, rows)
         graph = reader.model(proto, self._stops, given)
         operators = with_bodies(rows, reader)
-        _refuse_what_is_missing(graph, operators, reader.names)
+        _refuse_what_is_missing(graph, operators, self._ops, reader.names)
         inputs, results = _declare_ends(proto, graph, reader, self._stops)
         reader.read_constants(graph)
         graph = rewritten(graph, reader.slots, self._ops)
+        _map_weights(graph, reader.slots)
         super().__init__(Network(graph, {**operators, **ROWS}), device, names=(inputs, results))
+        del proto, reader
+        trim_heap()
 
     def reset(self) -> None:
         """Start the random ops' streams again."""
@@ -122,13 +130,48 @@ class Model(model.Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A device belongs to one process.
-        return _restored, (self._file.data, self._file.external, self._stops, self._ops)
+        external = {key: bytes(each) for key, each in self._file.external.items()}
+        return _restored, (bytes(self._file.data), external, self._stops, self._ops)
 
 
 def _restored(data: bytes, external: Any, outputs: Sequence[str] | None, ops: Functions) -> Model:
     restored = object.__new__(Model)
     restored._enter(File(data, external=external), None, outputs, ops)
     return restored
+
+
+def with_weights(proto: onnx.ModelProto, weights: Mapping[str, Array]) -> Model:
+    """The model with copies of these in place of inputs. They may pass protobuf's limit."""
+    own, external = onnx.ModelProto(), {}
+    own.CopyFrom(proto)
+    for at, info in reversed(list(enumerate(proto.graph.input))):
+        if (array := weights.get(info.name)) is not None:
+            del own.graph.input[at]
+            tensor = own.graph.initializer.add(name=info.name, dims=array.shape)
+            tensor.data_type, tensor.data_location = (
+                info.type.tensor_type.elem_type,
+                tensor.EXTERNAL,
+            )
+            tensor.external_data.add(key="location", value=info.name)
+            external[info.name, 0, array.nbytes] = array.tobytes()
+    return _restored(own.SerializeToString(), external, None, {})
+
+
+def _map_weights(graph: Graph, slots: Slots) -> None:
+    """Drop the constants that rewrites have replaced, and map the large ones that they made."""
+    used = {slot for each in with_subgraphs(graph) for slot in (*each.captures, *each.outputs)}
+    arrays = {slot: each.data for slot, each in slots.items() if each.data is not None}
+    for slot in arrays.keys() - used:
+        del slots[slot]
+    made = {
+        k: x
+        for k, x in arrays.items()
+        if k in used and x.size > MAX_HOST_ELEMENTS and not map_of(x)
+    }
+    for slot, data in zip(made, mapped([*made.values()]), strict=True):
+        slots[slot] = replace(slots[slot], data=data)
+    for each in {id(map_of(x)): x for x in arrays.values()}.values():
+        release(each)
 
 
 def _supplied(function: Callable[..., Any]) -> Operator:
@@ -142,12 +185,21 @@ def _supplied(function: Callable[..., Any]) -> Operator:
 
 
 def _refuse_what_is_missing(
-    graph: Graph, operators: Mapping[str, Operator], names: Mapping[str, int]
+    graph: Graph,
+    operators: Mapping[str, Operator],
+    supplied: Collection[str],
+    names: Mapping[str, int],
 ) -> None:
     nodes = [node for each in with_subgraphs(graph) for node in each.nodes]
-    if any(node.op not in operators for node in nodes):
-        last = set(last_reached(graph.nodes, operators))
-        refuse_missing_ops(nodes, operators, [name for name in names if names[name] in last])
+
+    def lacks(node: Node) -> list[str]:
+        if node.op not in operators:
+            return [node.op]
+        return [] if node.op in supplied else list(lacking(node))
+
+    if missing := [each for node in nodes for each in lacks(node)]:
+        last = set(last_reached(graph.nodes, lambda node: not lacks(node)))
+        raise missing_ops(missing, [name for name in names if names[name] in last])
     for node in nodes:
         if operators[node.op] is TABLE.get(node.op):
             for code in filter(None, map(node.options.get, _TYPE_ATTRIBUTES)):

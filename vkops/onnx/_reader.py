@@ -21,9 +21,11 @@ from vkops._model.graph import (
     with_subgraphs,
     writers,
 )
-from vkops.onnx import _nodes
+from vkops._model.mapped import map_of
+from vkops.onnx import _contrib, _nodes
 from vkops.onnx._file import File, Slots, array_of, declared, reading
 from vkops.onnx._nodes import OnnxNode, domain_of, opsets_of, qualified, schema_of
+from vkops.onnx._wire import raw_weights
 
 _MAX_TENSORS = 2**19  # named in all, with a function's counted once for each call
 
@@ -92,9 +94,16 @@ class Reader:
         return self._graph(nodes, inputs, scope.slots(itertools.compress(function.output, wanted)))
 
     def read_constants(self, graph: Graph) -> None:
-        for slot in {slot for each in with_subgraphs(graph) for slot in each.captures}:
-            if (tensor := self._unread.pop(slot, None)) is not None:
-                self.slots.constant(array_of(tensor, self._file), tensor.name, slot)
+        used = {slot for each in with_subgraphs(graph) for slot in each.captures}
+        tensors = {slot: self._unread.pop(slot) for slot in sorted(used & self._unread.keys())}
+        for each in tensors.values():
+            if each.data_location == each.EXTERNAL:
+                array_of(each, self._file)
+        self._file.map_external()
+        raw = raw_weights(memoryview(self._file.data)) if map_of(self._file.data) else {}
+        in_place = {slot: raw.get(name) for name, slot in self.names.items()}
+        for slot, each in tensors.items():
+            self.slots.constant(array_of(each, self._file, in_place.get(slot)), each.name, slot)
 
     def _graph(self, nodes: list[Node], inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Graph:
         live = in_running_order(nodes, writers(nodes, inputs), outputs)
@@ -160,6 +169,8 @@ class Reader:
         if not domain and domain not in scope.opsets:
             raise ModelError("the model does not say which opset it uses")
         opset, body = scope.opsets.get(domain, 1), b""
+        if op == "LayerNormalization":  # ONNX Runtime had it long before ONNX did
+            opset = max(opset, 17)
         if (schema := schema_of(domain, proto.op_type, opset)) is not None:
             _nodes.refuse_outdated(schema)
             _nodes.check(schema, operands, len(results), attributes)
@@ -172,7 +183,7 @@ class Reader:
         if op == "Constant":
             return self._constant(results[0], attributes)
         graphs = {name: each.g for name, each in attributes.items() if each.type == each.GRAPH}
-        options = {
+        options = _contrib.defaults(op) | {
             name: _nodes.value_of(each, self._file)
             for name, each in attributes.items()
             if name not in graphs

@@ -1,6 +1,7 @@
 """The table of ops. Importing a family adds its rows."""
 
 from vkops.onnx._ops import (  # noqa: F401
+    contrib,
     control,
     elementwise,
     images,

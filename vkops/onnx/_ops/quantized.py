@@ -104,7 +104,7 @@ def _is_zero(visit: Visit, place: int) -> bool:
     return known is not None and not known.any()
 
 
-def _offsets(visit: Visit, *places: tuple[int, Tensor | None]) -> list[Tensor | None]:
+def offsets(visit: Visit, *places: tuple[int, Tensor | None]) -> list[Tensor | None]:
     """Zero points as int32; None for those that are left out, or known to be 0."""
     return [None if z is None or _is_zero(visit, at) else z.astype("int32") for at, z in places]
 
@@ -142,7 +142,7 @@ def _by_row(parameter: Tensor) -> Tensor:
     )
 
 
-def _matrix_sums(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
+def matrix_sums(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
     zeros = None if a_zero is None else _by_row(a_zero), b_zero
     if a.ndim == 1 or b.ndim == 1:
         left, right = (x if z is None else x - z for x, z in zip((a, b), zeros, strict=True))
@@ -165,7 +165,7 @@ def _window_sums(
 def matmul_integer(
     visit: Visit, a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
-    return _matrix_sums(a, b, *_offsets(visit, (2, a_zero), (3, b_zero)))
+    return matrix_sums(a, b, *offsets(visit, (2, a_zero), (3, b_zero)))
 
 
 @row("ConvInteger")
@@ -177,7 +177,7 @@ def conv_integer(
     w_zero: Tensor | None = None,
     **attributes: Any,
 ) -> Tensor:
-    x_zero, w_zero = _offsets(visit, (2, x_zero), (3, w_zero))
+    x_zero, w_zero = offsets(visit, (2, x_zero), (3, w_zero))
     return _window_sums(x, w, x_zero, w_zero, attributes)
 
 
@@ -203,7 +203,7 @@ def qlinear_matmul(visit: Visit, *operands: Tensor) -> Tensor:
     if b.ndim > 1 and (quants := _known_quants(visit, b.ndim - 1)):
         a, b = a.with_quant(quants[0]), b.with_quant(quants[1])
         return vk.matmul(a, b, dtype=zero.dtype, out_quant=quants[2], rounding="onnx").stored
-    sums = _matrix_sums(a, b, *_offsets(visit, (2, a_zero), (5, b_zero)))
+    sums = matrix_sums(a, b, *offsets(visit, (2, a_zero), (5, b_zero)))
     gain = _by_row(a_scale).astype("float32") * b_scale / _by_row(scale)
     return _rounded(sums.astype("float32") * gain, _by_row(zero), zero.dtype)
 
@@ -216,7 +216,7 @@ def qlinear_conv(visit: Visit, *operands: Tensor, **attributes: Any) -> Tensor:
         x, w = x.with_quant(quants[0]), w.with_quant(quants[1])
         options = {"dtype": zero.dtype, "out_quant": quants[2], "rounding": "onnx"}
         return convolved(x, w, bias, attributes, **options).stored
-    x_offset, w_offset = _offsets(visit, (2, x_zero), (5, w_zero))
+    x_offset, w_offset = offsets(visit, (2, x_zero), (5, w_zero))
     sums = _window_sums(x, w, x_offset, w_offset, attributes)
     sums = sums if bias is None else sums + lined_up(bias, 1, x.ndim)
     gain = x_scale.reshape(()) * lined_up(w_scale, 1, x.ndim) / scale.reshape(())

@@ -17,7 +17,7 @@ from vkops.onnx._ops.elementwise import (
     softsign,
     thresholded_relu,
 )
-from vkops.onnx._ops.table import along, chosen, lined_up, row
+from vkops.onnx._ops.table import Sizes, along, chosen, lined_up, row
 
 Activation = Callable[[Tensor], Tensor]
 
@@ -68,18 +68,34 @@ def recurrent(
     x: Tensor,
     w: Tensor,
     r: Tensor,
-    bias: Tensor | None = None,
-    lengths: Tensor | None = None,
-    h: Tensor | None = None,
-    c: Tensor | None = None,
-    peepholes: Tensor | None = None,
+    *optional: Tensor | None,
     **attributes: Any,
 ) -> list[Tensor]:
+    def products(way: int, by_gate: Activation) -> list[Any]:
+        return [_in_its_dtype(x, by_gate(w[way])), by_gate(r[way])]
+
+    return layers(visit, visit.node.op, x, r.shape, products, optional, attributes)
+
+
+def layers(
+    visit: Visit,
+    op: str,
+    x: Tensor,
+    r_shape: Sizes,
+    products: Callable[[int, Activation], Sequence[Any]],
+    optional: Sequence[Tensor | None],
+    attributes: Mapping[str, Any],
+) -> list[Tensor]:
+    """`products` gives a direction's weights for the input and the state, or functions for them.
+
+    It is handed a function that puts rows in the order of vkops's gates.
+    """
+    bias, lengths, h, c, peepholes = (*optional, None, None, None, None, None)[:5]
     ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     backwards = chosen("direction", attributes["direction"], ways)
-    if x.ndim != 3 or r.ndim != 3 or len(r) != len(backwards):
-        raise ShapeError(f"X of shape {x.shape} and R of shape {r.shape} do not fit its direction")
-    (usual, order), batch_first = _LAYERS[visit.node.op], int(bool(attributes.get("layout")))
+    if x.ndim != 3 or len(r_shape) != 3 or r_shape[0] != len(backwards):
+        raise ShapeError(f"X of shape {x.shape} and R of shape {r_shape} do not fit its direction")
+    (usual, order), batch_first = _LAYERS[op], int(bool(attributes.get("layout")))
     if attributes.get("input_forget"):
         order = [0, 3, 1]
     names = attributes.get("activations") or usual * len(backwards)
@@ -89,7 +105,7 @@ def recurrent(
     limits = [attributes.get("clip"), attributes.get("clip"), None][: len(usual)]
 
     def by_gate(rows: Tensor) -> Tensor:
-        gates = vk.split(rows, len(rows) // r.shape[2])
+        gates = vk.split(rows, len(rows) // r_shape[2])
         return vk.concatenate([gates[place] for place in order])
 
     for way, backward in enumerate(backwards):
@@ -98,13 +114,14 @@ def recurrent(
         states = [each if each is None else each[along(batch_first, way)] for each in (h, c)]
         biases = [] if bias is None else list(map(by_gate, vk.split(bias[way], 2)))
         summed = biases[0] + biases[1] if biases else None
-        operands = x, _in_its_dtype(x, by_gate(w[way])), by_gate(r[way])
+        from_input, from_state = products(way, by_gate)
+        operands = x, from_input, from_state
         options: Any = {"lengths": lengths, "reverse": backward, "time_major": not batch_first}
-        if visit.node.op == "RNN":
+        if op == "RNN":
             runs.append(
                 vk.rnn(*operands, summed, state=states[0], activation=functions[0], **options)
             )
-        elif visit.node.op == "GRU":
+        elif op == "GRU":
             options["reset_after"] = bool(attributes["linear_before_reset"])
             runs.append(
                 vk.gru(*operands, *biases, state=states[0], activations=functions, **options)

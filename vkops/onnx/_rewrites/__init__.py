@@ -26,6 +26,7 @@ _RULES: tuple[Rule, ...] = (
     floats.fuse_norm,
     floats.fuse_gelu,
     floats.fuse_attention,
+    floats.turn_weights,
 )
 
 

@@ -63,7 +63,7 @@ def _name(op: str) -> str:
 
 def _plain(visit: Visit, operands: Operands, op: str = "", **options: Any) -> Sequence[Tensor]:
     node = replace(visit.node, op=op or visit.node.op, options={**visit.node.options, **options})
-    return TABLE[node.op].results(replace(visit, node=node), operands)
+    return TABLE[node.op].results(visit._replace(node=node), operands)
 
 
 def _moved(axis: int, rank: int) -> int:
@@ -129,7 +129,7 @@ _TURNED: dict[str, Turned] = {
 
 def _row(op: str) -> Operator:
     def run(visit: Visit, *operands: Any) -> Sequence[Tensor]:
-        visit = replace(visit, node=replace(visit.node, op=op))
+        visit = visit._replace(node=replace(visit.node, op=op))
         has_channels = any(isinstance(x, Tensor) and x.ndim > 2 for x in operands)
         is_ranked = has_channels and (_TURNED[op] is _elementwise or operands[0].ndim > 2)
         with contextlib.suppress(DTypeError):  # 4-bit elements cannot be transposed

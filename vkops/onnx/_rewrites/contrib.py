@@ -1,6 +1,6 @@
-"""The quantized ops that ONNX Runtime's tools write, in terms of ONNX's own.
+"""Ops that ONNX Runtime's tools write, in terms of ONNX's own, so that later rules see them.
 
-They become DequantizeLinear, an op and QuantizeLinear, of which later rules make integer kernels.
+The quantized ones become DequantizeLinear, an op and QuantizeLinear, and then integer kernels.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from vkops._dtypes import FOUR_BIT_DTYPES, Array
 from vkops._errors import ModelError
 from vkops._model.graph import Node
 from vkops._model.operators import Operator, Visit
+from vkops.onnx._contrib import MICROSOFT
 from vkops.onnx._nodes import OnnxNode
 from vkops.onnx._rewrites.editor import GraphEditor
 from vkops.onnx._rewrites.quantized import DEQUANTIZE, QUANTIZE
@@ -33,7 +34,7 @@ def expand(editor: GraphEditor, node: Node) -> int | None:
 
 def _expands(*names: str) -> Callable[[Expansion], Expansion]:
     def enter(function: Expansion) -> Expansion:
-        _EXPANSIONS.update({f"com.microsoft.{name}": function for name in names})
+        _EXPANSIONS.update({MICROSOFT + name: function for name in names})
         return function
 
     return enter
@@ -53,7 +54,7 @@ def _constant(editor: GraphEditor, node: Node, slot: Operand) -> Array:
 
 @_expands(QUANTIZE, DEQUANTIZE)
 def _same(editor: GraphEditor, node: Node, *operands: Operand) -> int:
-    return _coding(editor, node.op.rpartition(".")[2], *operands, axis=node.options.get("axis", 1))
+    return _coding(editor, node.op.rpartition(".")[2], *operands, **node.options)
 
 
 @_expands("QLinearAdd", "QLinearMul")
@@ -71,9 +72,7 @@ def _where(editor: GraphEditor, node: Node, condition: int, *operands: Operand) 
 @_expands("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax")
 @_expands("QLinearAveragePool", "QLinearGlobalAveragePool")
 def _unary(editor: GraphEditor, node: Node, *operands: Operand) -> int:
-    if node.options.get("channels_last"):
-        raise ModelError(f"{node} is laid out for one CPU; save the model with less optimization")
-    options = {"axis": -1, "count_include_pad": 0, **node.options}
+    options = node.options
     x, opset = _coding(editor, DEQUANTIZE, *operands[:3]), options.get("opset", OnnxNode.opset)
     y = editor.copy(node, x, op=_float_op(node), options=options, opset=int(opset))
     return _coding(editor, QUANTIZE, y, *operands[3:])
@@ -95,7 +94,7 @@ def _concat(
 
 @_expands("QGemm")
 def _gemm(editor: GraphEditor, node: Node, *operands: Operand) -> int:
-    options: dict[str, Any] = {"alpha": 1.0, "transA": 0, "transB": 0, **node.options}
+    options = dict(node.options)
     factors = [
         _coding(editor, DEQUANTIZE, *operands[:3]),
         _coding(editor, DEQUANTIZE, *operands[3:6], axis=int(not options["transB"])),
@@ -121,10 +120,9 @@ def _few_bits(
     rows, depth, size = (int(node.options[name]) for name in ("N", "K", "block_size"))
     bits, scale = node.options.get("bits", 4), _constant(editor, node, scales).reshape(rows, -1)
     packed = [_constant(editor, node, each) for each in (w, zeros) if each is not None]
-    if bits not in (2, 4, 8) or groups is not None or any(x.dtype != np.uint8 for x in packed):
+    if any(each.dtype != np.uint8 for each in packed):
         raise ModelError(
-            f"{node} needs 2, 4 or 8 bits, integer zero points and no g_idx; quantize it with "
-            "ONNX Runtime's default algorithm"
+            f"{node} needs integer zero points; quantize it with ONNX Runtime's default algorithm"
         )
     steps, *given = (_unpacked(each.reshape(rows, -1), bits) for each in packed)
     zero = given[0][:, : scale.shape[1]] if given else np.full_like(scale, 2**bits // 2, np.uint8)
@@ -142,17 +140,78 @@ def _rows(
     scales: Operand,
     zeros: Operand = None,
 ) -> int:
-    if _constant(editor, node, table).dtype not in FOUR_BIT_DTYPES:
-        raise ModelError(f"{node} needs a table of int4 or uint4")
-    axis, size = node.options.get("quantize_axis", 1), node.options.get("block_size", 128)
-    real = _coding(editor, DEQUANTIZE, table, scales, zeros, axis=axis, block_size=size)
-    return editor.add("Gather", real, indices, axis=node.options.get("gather_axis", 0))
+    axis, size = node.options["quantize_axis"], node.options["block_size"]
+    steps, scale = _reshaped_constant(editor, node, table), _constant(editor, node, scales)
+    zero = None if zeros is None else _constant(editor, node, zeros)
+    if steps.dtype == np.uint8:
+        bits = node.options.get("bits", 4)
+        steps = _unpacked(steps, bits)
+        zero = (
+            np.full_like(scale, 2**bits // 2, steps.dtype)
+            if zero is None
+            else _unpacked(zero, bits)
+        )
+        zero = zero[..., : scale.shape[-1]]
+    elif steps.dtype not in FOUR_BIT_DTYPES:
+        raise ModelError(f"{node} needs a table of int4, uint4 or uint8")
+    arrays = steps, scale.astype(np.float32), *([] if zero is None else [zero])
+    real = editor.add(DEQUANTIZE, *map(editor.slots.constant, arrays), axis=axis, block_size=size)
+    rows = editor.add("Gather", real, indices, axis=node.options["gather_axis"])
+    return editor.add("CastLike", rows, editor.slots.constant(np.zeros((), scale.dtype)))
+
+
+def _reshaped_constant(editor: GraphEditor, node: Node, slot: Operand) -> Array:
+    """A table that is also the last layer's weights is stored in that layer's shape."""
+    if (reshape := editor.writer(slot, "Reshape")) is None:
+        return _constant(editor, node, slot)
+    table, shape = (_constant(editor, node, each) for each in reshape.operands)
+    return table.reshape([size or table.shape[at] for at, size in enumerate(shape.tolist())])
 
 
 def _unpacked(rows: Array, bits: int) -> Array:
     """The first element is in a byte's lowest bits."""
     fields = rows[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & np.uint8(2**bits - 1)
-    return fields.reshape(len(rows), -1).view(np.uint8 if bits == 8 else ml_dtypes.uint4)
+    return fields.reshape(*rows.shape[:-1], -1).view(np.uint8 if bits == 8 else ml_dtypes.uint4)
+
+
+@_expands("Gelu", "BiasGelu", "FastGelu")
+def _gelu(editor: GraphEditor, node: Node, x: int, bias: Operand = None) -> int:
+    x = x if bias is None else editor.add("Add", x, bias)
+    return editor.add("Gelu", x, approximate="tanh" if "Fast" in node.op else "none")
+
+
+@_expands("QuickGelu")
+def _quick_gelu(editor: GraphEditor, node: Node, x: int) -> int:
+    alpha = editor.add("CastLike", _number(editor, node.options["alpha"]), x)
+    return editor.add("Mul", x, editor.add("Sigmoid", editor.add("Mul", x, alpha)))
+
+
+@_expands("FusedConv")
+def _conv(
+    editor: GraphEditor, node: Node, x: int, w: int, bias: Operand = None, added: Operand = None
+) -> int:
+    y = editor.add("Conv", x, w, *[bias][: bias is not None], **node.options)
+    y = y if added is None else editor.add("Add", y, added)
+    return _activated(editor, node, y, *node.options.get("activation_params", ()))
+
+
+@_expands("FusedGemm")
+def _activated_gemm(editor: GraphEditor, node: Node, *operands: Operand) -> int:
+    names = (f"activation_{each}" for each in ("alpha", "beta"))
+    numbers = [node.options[name] for name in names if name in node.options]
+    return _activated(editor, node, editor.add("Gemm", *operands, **node.options), *numbers)
+
+
+def _activated(editor: GraphEditor, node: Node, x: int, *numbers: float) -> int:
+    if (name := node.options.get("activation")) == "Clip":
+        bounds = [editor.add("CastLike", _number(editor, each), x) for each in numbers]
+        return editor.add(name, x, *bounds)
+    options = dict(zip(("alpha", "beta"), numbers, strict=False))
+    return x if name is None else editor.add(name, x, **options)
+
+
+def _number(editor: GraphEditor, value: float) -> int:
+    return editor.slots.constant(np.array(value, np.float32))
 
 
 def _not_expanded(visit: Visit, *operands: Any) -> None:

@@ -60,6 +60,22 @@ def fold_batch_norm(editor: GraphEditor, node: Node) -> int | None:
     return editor.copy(conv, conv.operands[0], *map(editor.slots.constant, folded))
 
 
+def turn_weights(editor: GraphEditor, node: Node) -> int | None:
+    """Products read a matrix quickest if each result's weights lie together, as Gemm's can."""
+    if node.op not in ("MatMul", "Gemm") or node.options.get("transB"):
+        return None
+    turn = editor.writer(node.operands[1], "Transpose")
+    is_turned = turn is not None and turn.options.get("perm", (1, 0)) == (1, 0)
+    w = editor.constant(slot := turn.operands[0] if turn and is_turned else node.operands[1])
+    if w is None or w.ndim != 2 or not is_float(w.dtype) or w.dtype == FLOAT64:
+        return None
+    options = {"alpha": 1.0, "beta": 1.0, "transA": 0, **node.options, "transB": 1}
+    x, _, *bias = node.operands
+    return editor.add(
+        "Gemm", x, slot if is_turned else editor.slots.constant(w.T), *bias, **options
+    )
+
+
 def _normalized(x: Pattern) -> Pattern:
     square = [("Pow", x, 2.0), ("Mul", x, x)]
     total = ("Add", {"variance": ("ReduceMean", square, "axes")}, "epsilon")
