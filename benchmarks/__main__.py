@@ -17,7 +17,7 @@ from typing import Any, get_args
 from tqdm import tqdm
 
 import vkops as vk
-from benchmarks import chart, growth, language_model, models, startup, workers
+from benchmarks import chart, deployment, growth, language_model, models, startup, workers
 from benchmarks.comparison import Row, compare_overhead
 from benchmarks.peers import Peer
 from vkops._bench.case import Verdict
@@ -152,6 +152,10 @@ def main() -> int:
     }
     try:
         report |= {} if arguments.filters else startup_and_growth(runner)
+        if arguments.model or not arguments.filters:
+            print("\nTiming new sizes and second starts...\n", flush=True)
+            with runner.device:
+                report["deployment"] = deployment.report(arguments.model)
     finally:  # keep the minutes of work above, whatever happens
         (arguments.output / "results.json").write_text(json.dumps(report, indent=2))
         chart.draw(rows, title, arguments.output / "chart.png")

@@ -21,6 +21,7 @@ import vkops
 print(time.perf_counter() - start)
 """
 NO_DISK_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+NO_DISK_CACHE["VKOPS_KERNEL_CACHE"] = os.devnull
 _IMPORTS = 7
 _STARTS = 3
 
@@ -34,7 +35,7 @@ def startup_timings(device: vk.Device) -> dict[str, Timing]:
         starts = [json.loads(_python(variables, "-m", __name__)) for _ in range(_STARTS)]
         for name in starts[0]:
             timing = Timing.of([start[name] for start in starts])
-            timings[f"{name}, {label} the driver's disk cache"] = timing
+            timings[f"{name}, {label} the disk caches"] = timing
     return timings
 
 
