@@ -9,7 +9,7 @@ import pytest
 from model_files import Builder, one_op
 
 import vkops as vk
-from vkops._model import parts
+from vkops._model import parts, resizing
 from vkops.testing import assert_matches
 
 X = np.float32([[1, -2, 3], [4, 5, -6]])
@@ -117,7 +117,7 @@ def test_an_endless_loop_is_stopped(lavapipe, monkeypatch):
 def test_a_shape_or_k_may_be_an_input(lavapipe, traces):
     shapes = [np.int32(shape) for shape in ([3, 2], [-1, 1], [3, 2])]
     model = same_as_litert(one_op("RESHAPE", [X, shapes[0]]), *([X, shape] for shape in shapes))
-    assert len(traces) == 2
+    assert len(traces) == 1  # the second shape has a template
     assert model(X, vk.asarray([1, 6]))[0].shape == (1, 6)
     assert vk.compile(lambda x: model(x, [6, 1])[0])(X).shape == (6, 1)
     with pytest.raises(vk.ShapeError, match=r"op 0 \(RESHAPE\)"):
@@ -131,6 +131,7 @@ def test_traces_go_by_the_sizes_and_are_bounded(lavapipe, traces, monkeypatch):
     count = b.op("SUM", [b.input(mask), b.constant([0])], "int32", keep_dims=True)
     b.op("NEG", [b.op("FILL", [count, b.input(np.array(2, np.float32))], "float32")], "float32")
     monkeypatch.setattr(parts, "MAX_TRACES", 3)
+    monkeypatch.setattr(resizing, "_TRIES", 0)
     masks = [np.roll(np.int32(np.arange(40) < n), by) for n in range(5) for by in (0, 7)]
     model = same_as_litert(b, *([each, b.feeds[1]] for each in masks))
     assert len(traces) == 1 + 5

@@ -63,5 +63,6 @@ class Stretchable(NamedTuple):
         ]
         push, grid = self.step.push.copy(), (-(-count // self.per_workgroup), 1)
         push[self.count_word] = count
-        dispatch = self.pipelines[0], bindings, push, (0, 0), grid, 0, self.work_each * count
+        addressed, work = self.step.recipe.edits.addressed, self.work_each * count
+        dispatch = self.pipelines[0], bindings, push, (0, 0), grid, addressed, work
         return _native.Program([dispatch], self.most_work)

@@ -14,7 +14,9 @@ Result = TypeVar("Result")
 
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 # What these keep is their own business, and no input of the function that calls them.
-_UNWATCHED = frozenset({"vkops", "numpy", "ml_dtypes", "lazy_loader", "logging", "threading"})
+_UNWATCHED = frozenset(
+    {"vkops", "numpy", "ml_dtypes", "lazy_loader", "platformdirs", "logging", "threading"}
+)
 _REFLECTIVE = frozenset(
     {"getattr", "setattr", "delattr", "vars", "globals", "attrgetter", "methodcaller"}
     | {"__dict__", "__getattribute__", "__setattr__", "__reduce_ex__"}

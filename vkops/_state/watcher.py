@@ -294,7 +294,8 @@ def _is_instance(value: Any) -> bool:
 
 
 def _is_data(value: Any) -> bool:
-    return type(value) in SCALARS or isinstance(value, (Tensor, np.ndarray, *_CONTAINERS))
+    kind = type(value)  # `isinstance` would ask a proxy for its class, and so run its code
+    return kind in SCALARS or issubclass(kind, (Tensor, np.ndarray, *_CONTAINERS))
 
 
 def _has_attributes(value: Any) -> bool:

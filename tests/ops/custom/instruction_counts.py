@@ -20,6 +20,7 @@ CASES = {
 def instructions(op, *specs):
     device, steps = vk.default_device(), []
     backend = device._backend
+    device._launches.clear()  # or the plan for another shape would serve
     vars(backend)["program"] = lambda linked, device: steps.extend(linked) or Program([], 1)
     op(*(vk.Tensor._of(spec, Storage(device, backend.pool.lease(spec.nbytes))) for spec in specs))
     (step,) = steps

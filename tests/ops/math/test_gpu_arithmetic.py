@@ -7,6 +7,7 @@ from samples import FLUSHED, all_halves, every_exponent
 
 import vkops as vk
 from vkops._capabilities import Trait
+from vkops._runtime import programs
 from vkops._spirv import patches
 from vkops.testing import Quantized, assert_matches
 
@@ -60,6 +61,7 @@ def test_halves_keep_their_subnormals_and_round_to_even(worst, exact_halves):
 def test_the_mode_spoils_what_it_should(worst, monkeypatch):
     """With the shaders told that the built-ins are exact, subnormal halves vanish."""
     monkeypatch.setattr(patches.Edits, "constants", {"EXACT_HALVES": True})
+    monkeypatch.setattr(programs, "_constants", programs._constants.__wrapped__)
     with worst._without("float16"):
         assert vk.astype(np.float16([1e-7, 1]), "float32").tolist() == [0, 1]
         assert vk.astype(np.float32([1.0009]), "float16").tolist() == [1]
