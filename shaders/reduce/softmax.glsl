@@ -52,8 +52,9 @@ uvec4 weights(uvec4 lanes, uvec4 peak_keys, Weighing weighing) {
         vec4 x = to_float(lanes, TYPE);
         return floatBitsToUint(float_weights(x, to_float(peak, TYPE), weighing.shrink, weighing.beta));
     }
-    // The mask keeps a lane that belongs to no element inside the table.
-    if (TYPE != TYPE_INT16) return uvec4(look_up(abs(ivec4(lanes - peak)) & 255));
+    // The distance is one multiply-add. The mask keeps a lane that belongs to no element inside the table.
+    uint away = ~weighing.flip | 1u;
+    if (TYPE != TYPE_INT16) return uvec4(look_up(ivec4(lanes * away - peak * away) & 255));
     ivec4 gap = rescale(-abs(ivec4(lanes - peak)), weighing.mantissa, weighing.exponent);
     return uvec4(on_curve(0, max(gap, -65535) + 65535));
 }
