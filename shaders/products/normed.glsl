@@ -51,7 +51,9 @@ void share_normed_row() {
         uint quad = first + local_index();
         uvec4 places = uvec4(4u * min(quad, NORMED_QUADS - 1u));
         vec4 result = normalized(load_places(places), places);
-        normed[quad + quad / 8u] = floatBitsToUint(to_float(from_float(result, X_TYPE), X_TYPE));
+        // NVIDIA's driver would skip the rounding to float16, if it knew that this changes no bit.
+        uvec4 lanes = from_float(result, X_TYPE) ^ (X_TYPE == TYPE_FLOAT16 ? depth >> 31 : 0u);
+        normed[quad + quad / 8u] = floatBitsToUint(to_float(lanes, X_TYPE));
     }
     barrier();
 }
