@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
 
@@ -161,7 +163,12 @@ vk::Instance open_instance(const std::string& loader_path) {
     driver = table;
     watch_results();
     adapt_to_kompute(table);
-    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    pthread_atfork(nullptr, nullptr, [] {
+        forked = true;
+        // In a child, NVIDIA's exit handler crashes, and leaves the parent to hang at its own exit.
+        // This one is newer, and so comes first.
+        on_exit([](int status, void*) { std::fflush(nullptr), std::_Exit(status); }, nullptr);
+    });
     return instance;
 }
 
