@@ -9,6 +9,7 @@ from compiled import dispatches, inputs
 from costs import memory_baseline
 
 import vkops as vk
+from vkops._capabilities import Trait
 from vkops._compiler import executable
 
 
@@ -48,10 +49,41 @@ def deep(count):
 
 @pytest.mark.parametrize("program", [stacked, deep])
 def test_planning_grows_linearly(lavapipe, program):
-    (x,) = inputs((4, 4))
-    program(400)(x)
-    short, long = (python_calls(lambda n=n: vk.compile(program(n)).memory(x)) for n in (100, 400))
-    assert long < 4.5 * short
+    def calls(count):
+        return python_calls(lambda: vk.compile(program(count)).memory(x))
+
+    traits = lavapipe._capabilities.traits - {Trait.ADDRESSES}
+    for device in (lavapipe, lavapipe._with(traits=traits)):
+        with device:
+            (x,) = inputs((4, 4))
+            program(400)(x)
+            short, long = calls(100), calls(400)
+        assert long < 4.5 * short
+
+
+class Momentum:
+    velocity = 0
+
+    def step(self, x):
+        self.velocity = 0.9 * self.velocity + x
+        return x - self.velocity
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: (x + 1, x * 2), lambda x: {"sum": x + 1}, Momentum().step]
+)
+def test_results_are_freed_without_the_garbage_collector(lavapipe, function):
+    (x,), compiled = inputs((512, 512)), vk.compile(function)
+    for _ in range(3):
+        compiled(x)
+    before = memory_baseline(lavapipe)
+    gc.disable()
+    try:
+        for _ in range(4):
+            compiled(x)
+        assert lavapipe.memory_stats().in_use == before
+    finally:
+        gc.enable()
 
 
 def test_like_layers_are_planned_once(lavapipe, monkeypatch):

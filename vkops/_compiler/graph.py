@@ -85,6 +85,7 @@ class Graph:
         self._checking = {node for node in self._order if node.task.checks}
         self._steps = {node: step for step, node in enumerate(self._order)}
         self._updated_at: dict[Node | None, list[int]] = {}
+        self._largest: dict[Computed | None, int] = {}  # kept, as each of a node's inputs asks
         for position, result in enumerate(self.results):
             self._uses[result][Use(None, position)] = None
         for node in reversed(self):
@@ -125,10 +126,7 @@ class Graph:
 
     def can_merge(self, node: Computed, user: Computed) -> bool:
         """As `can_delay`, and whether a shader reaches the whole of their inputs and outputs."""
-        sizes = (each.nbytes for each in (node, *node.inputs, user, *user.inputs) if each)
-        reach = self.device.limits.max_buffer_range
-        is_reached = Trait.ADDRESSES in self.device.traits or max(sizes) <= reach
-        return is_reached and self.can_delay(node, user)
+        return self._is_reached(node) and self._is_reached(user) and self.can_delay(node, user)
 
     def rewire(
         self,
@@ -162,6 +160,12 @@ class Graph:
             return bool(self._uses[node])
         return any(self._uses[output] for output in outputs_of(node))
 
+    def _is_reached(self, node: Computed) -> bool:
+        if node not in self._largest:
+            self._largest[node] = max(each.nbytes for each in (node, *node.inputs) if each)
+        fits = self._largest[node] <= self.device.limits.max_buffer_range
+        return fits or Trait.ADDRESSES in self.device.traits
+
     def _connect(self, node: Computed) -> None:
         for position, source in enumerate(node.inputs):
             if source is not None:
@@ -169,11 +173,13 @@ class Graph:
 
     def _add_use(self, source: Node, use: Use) -> None:
         self._uses[source][use] = None
+        self._largest.pop(use.user, None)
         if use.user and use.position == 0 and type(use.user.task) is OnCopy:
             self._updated_at.setdefault(source, []).append(self._steps[use.user])
 
     def _disconnect(self, node: Computed) -> list[Node]:
         sources, node.inputs = node.inputs, []
+        self._largest.pop(node, None)
         for position, source in enumerate(sources):
             if source is not None:
                 del self._uses[source][Use(node, position)]

@@ -50,6 +50,32 @@ class Effect(NamedTuple):
     value: Any
 
 
+@dataclass(slots=True)
+class _Resolver:
+    """Gives a pattern's leaves their values in one call.
+
+    A closure that calls itself would be a cycle, and hold device memory until Python collects it.
+    """
+
+    known: Sequence[Any]
+    storages: Sequence[Storage]
+    is_last: bool
+    made: dict[int, Any]
+
+    def __call__(self, leaf: Any) -> Any:
+        made = self.made
+        if type(leaf) is _Known:
+            return self.known[leaf.number]
+        if type(leaf) is Leaf:
+            made[id(leaf)] = Tensor._of(leaf.spec, self.storages[leaf.storage], leaf.layout)
+        elif type(leaf) is _Holder:
+            parts = {key: rebuilt(part, made, self) for key, part in leaf.parts.items()}
+            for tensor in leaf.tensors if self.is_last else ():
+                tensor._storage, tensor._derived = parts[id(tensor)]._storage, None
+            made[id(leaf)] = leaf.value if self.is_last else copy.deepcopy(leaf.value, parts)
+        return made.get(id(leaf), leaf)
+
+
 @dataclass(frozen=True)
 class Outcome:
     results: Any
@@ -63,19 +89,7 @@ class Outcome:
         If it `is_last`, the objects that the function made are used, and not copies of them.
         """
         made: dict[int, Any] = {}
-
-        def resolved(leaf: Any) -> Any:
-            if type(leaf) is _Known:
-                return known[leaf.number]
-            if type(leaf) is Leaf:
-                made[id(leaf)] = Tensor._of(leaf.spec, storages[leaf.storage], leaf.layout)
-            elif type(leaf) is _Holder:
-                parts = {key: rebuilt(part, made, resolved) for key, part in leaf.parts.items()}
-                for tensor in leaf.tensors if is_last else ():
-                    tensor._storage, tensor._derived = parts[id(tensor)]._storage, None
-                made[id(leaf)] = leaf.value if is_last else copy.deepcopy(leaf.value, parts)
-            return made.get(id(leaf), leaf)
-
+        resolved = _Resolver(known, storages, is_last, made)
         changes = [
             write
             for holder, access, key, value in self.effects
