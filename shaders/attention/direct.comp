@@ -47,6 +47,12 @@ void stage(uint first) {
     barrier();
 }
 
+#ifdef SUBGROUPS  // a GPU; lavapipe would take half as long again
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((c) + (a) * (b))
+#endif
+
 void add_four_keys(uint key, uint first) {
     vec4 weights[EACH];
     [[unroll]] for (uint each = 0u; each < 4u; each++) {
@@ -55,8 +61,8 @@ void add_four_keys(uint key, uint first) {
             vec4 quad = own_quad(K, key + each, i, first);
             [[unroll]] for (uint r = 0u; r < EACH; r++) {
                 vec4 query = queries[r * KEY_SHARE + i];
-                terms[r] = i == 0u ? query.xy * quad.xy : terms[r] + query.xy * quad.xy;
-                terms[r] += query.zw * quad.zw;
+                terms[r] = i == 0u ? query.xy * quad.xy : multiply_add(query.xy, quad.xy, terms[r]);
+                terms[r] = multiply_add(query.zw, quad.zw, terms[r]);
             }
         }
         [[unroll]] for (uint r = 0u; r < EACH; r++) weights[r][each] = terms[r].x + terms[r].y;
@@ -71,7 +77,7 @@ void add_four_keys(uint key, uint first) {
     }
     [[unroll]] for (uint i = 0u; i < 4u * VALUE_SHARE; i++) {
         vec4 quad = own_quad(V, key + i % 4u, i / 4u, first);
-        [[unroll]] for (uint r = 0u; r < EACH; r++) sums[r * VALUE_SHARE + i / 4u] += weights[r][i % 4u] * quad;
+        [[unroll]] for (uint r = 0u; r < EACH; r++) add_weighted(sums[r * VALUE_SHARE + i / 4u], weights[r][i % 4u], quad);
     }
 }
 

@@ -10,6 +10,9 @@ float largest(vec4 x) { return max(max(x.x, x.y), max(x.z, x.w)); }
 
 float sum_of_lanes(vec4 x) { return (x.x + x.y) + (x.z + x.w); }
 
+// NVIDIA's driver would not fuse the two operations by itself.
+void add_weighted(inout vec4 sum, float weight, vec4 x) { sum = fma(vec4(weight), x, sum); }
+
 vec4 weights_of(vec4 scores, float peak) {
     precise vec4 gaps = scores - peak;
     return mix(exp(gaps), vec4(0), lessThan(gaps, vec4(-87.0)));

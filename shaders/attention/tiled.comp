@@ -32,7 +32,7 @@ void add_products() {
         [[unroll]] for (uint i = 0u; i < 4u; i++) key[i] = keys_or_values[(i * ACROSS + across) * PITCH + quad];
         [[unroll]] for (uint r = 0u; r < EACH; r++) {
             vec4 query = queries[row_of(r) * PITCH + quad];
-            [[unroll]] for (uint i = 0u; i < 4u; i++) products[r] += query[i] * vec4(key[0][i], key[1][i], key[2][i], key[3][i]);
+            [[unroll]] for (uint i = 0u; i < 4u; i++) add_weighted(products[r], query[i], vec4(key[0][i], key[1][i], key[2][i], key[3][i]));
         }
     }
 }
@@ -43,7 +43,7 @@ void add_values(uint slice) {
         [[unroll]] for (uint r = 0u; r < EACH; r++) weights[r] = shared_weights[row_of(r) * WEIGHT_PITCH + four];
         [[unroll]] for (uint i = 0u; i < 4u * SHARE; i++) {
             vec4 value = keys_or_values[(4u * four + i / SHARE) * PITCH + i % SHARE * ACROSS + across];
-            [[unroll]] for (uint r = 0u; r < EACH; r++) sum_of(r, slice, i % SHARE) += weights[r][i / SHARE] * value;
+            [[unroll]] for (uint r = 0u; r < EACH; r++) add_weighted(sum_of(r, slice, i % SHARE), weights[r][i / SHARE], value);
         }
     }
 }

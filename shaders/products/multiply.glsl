@@ -115,8 +115,9 @@ Quad column_term(Batch batch, uint column, uint split) { return Quad(0); }
 // These add a vector of x times four of w: one for each column, or with W_ACROSS one for each k.
 uvec4 across_at(uvec4 w[4], uint k) { return W_ACROSS ? w[k] : uvec4(w[0][k], w[1][k], w[2][k], w[3][k]); }
 
+// NVIDIA's driver would not fuse a multiplication and an addition by itself.
 void accumulate(inout vec4 sums, uvec4 x, uvec4 w[4]) {
-    [[unroll]] for (uint k = 0; k < 4u; k++) sums += uintBitsToFloat(x[k]) * uintBitsToFloat(across_at(w, k));
+    [[unroll]] for (uint k = 0; k < 4u; k++) sums = fma(vec4(uintBitsToFloat(x[k])), uintBitsToFloat(across_at(w, k)), sums);
 }
 
 void accumulate(inout ivec4 sums, uvec4 x, uvec4 w[4]) {
