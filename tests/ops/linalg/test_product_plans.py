@@ -36,8 +36,9 @@ def gpu(subgroup, shared, m, n, vendor=Vendor.NVIDIA, traits=frozenset({Trait.FA
 
 
 NVIDIA = gpu(32, 49152, 16, 16)
+NVIDIA_DRIVER = replace(NVIDIA, chip=replace(NVIDIA.chip, driver=Driver.NVIDIA_PROPRIETARY))
 DEVICES = [NVIDIA, gpu(64, 32768, 16, 16), gpu(32, 16384, 8, 8), gpu(64, 32768, 64, 64)]
-DEVICES += [Capabilities(), Capabilities("cpu")]
+DEVICES += [NVIDIA_DRIVER, Capabilities(), Capabilities("cpu")]
 
 
 def product(m, n, k, dtype):
@@ -76,6 +77,13 @@ def chosen(device, dtype):
     problem = product(4096, 4096, 4096, dtype).problem(device)
     tile = tiles.choose(problem)
     return tile.kernel, tile.rows, tile.columns, problem.arithmetic
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+@pytest.mark.parametrize(("depth", "vectors"), [(4096, 8), (4097, 4), (128, 4)])
+def test_nvidias_slices_are_deep_where_lines_are_long_and_aligned(dtype, depth, vectors):
+    tile = tiles.choose(product(4096, 4096, depth, dtype).problem(NVIDIA_DRIVER))
+    assert tile == replace(tiles.NVIDIA_TILE, vectors=vectors)
 
 
 def test_intel_gets_small_tiles_and_matrices_only_from_xe2():

@@ -50,6 +50,11 @@ class Problem:
         widens = kernel is Kernel.TILED and self.arithmetic is Arithmetic.BYTES
         return 16 if self.packed and not widens else 4
 
+    def is_aligned(self, kernel: Kernel) -> bool:
+        """Whether each vector of the operands is one load. Packed weights always are."""
+        lines = self.geometry.x_lines, *([] if self.packed else [self.geometry.w_lines])
+        return all(each.run % self.lanes(kernel) == 0 for each in lines)
+
     def in_whole_vectors(self, tile: Tile) -> bool:
         """Whether quantized weights are loaded 16 bytes at a time."""
         quads = tile.rows // tile.down * tile.columns // (4 * tile.across)

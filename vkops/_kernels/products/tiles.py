@@ -19,6 +19,9 @@ COOPERATIVE_TILES = (
     Tile(Kernel.COOPERATIVE, rows=64, columns=64, down=2, across=2, vectors=4),
     Tile(Kernel.COOPERATIVE, rows=64, columns=32, down=4, across=1, vectors=4),
 )
+# With NVIDIA's own driver, these come before the others. The deep ones need aligned operands.
+NVIDIA_TILE = Tile(Kernel.COOPERATIVE, rows=128, columns=128, down=2, across=2, vectors=4)
+NVIDIA_DEEP_TILES = tuple(replace(t, vectors=8) for t in (NVIDIA_TILE, *COOPERATIVE_TILES[1:3]))
 # For fewer than 64 rows. Their slices are deeper, to have as many loads in flight.
 THIN_COOPERATIVE_TILES = (
     Tile(Kernel.COOPERATIVE, rows=64, columns=32, down=4, across=1, vectors=8),
@@ -43,10 +46,11 @@ GPU_TILES = (
     *(*COOPERATIVE_TILES, *THIN_COOPERATIVE_TILES, *SHARED_TILES, THIN_SHARED_TILE),
     *(*DEPTHWISE_TILES, PLANAR_TILE),
 )
-# Only tuning chooses these: with two slices in shared memory, and with larger matrices.
+# Tuning also tries NVIDIA's tiles, two slices in shared memory, and larger matrices.
 TUNED_TILES = (
     *(replace(tile, stages=2) for tile in (*COOPERATIVE_TILES[:3], *SHARED_TILES[:3])),
     *(replace(tile, matrix2=32, stages=n) for tile in COOPERATIVE_TILES[:3] for n in (1, 2)),
+    *(NVIDIA_TILE, *NVIDIA_DEEP_TILES),
 )
 
 # Tuned on lavapipe, where a load costs far more than a multiplication unless all lanes share it.
@@ -72,6 +76,7 @@ _FEW = 63  # rows up to which reading the weights takes much of the time
 _SMALL = 256  # outputs of a matrix that would leave most of a shared tile empty
 _LEAST_CPU_STEPS, _LEAST_GPU_STEPS = 512, 16  # for a split to be worth a second dispatch
 _LEAST_TILED_STEPS, _MOST_SPLITS = 8, 8  # for a large tile in parts to beat a small one
+_LEAST_DEEP_STEPS = 4  # for a deep slice's padding to be a small part of the work
 _LEAST_THIN_STEPS = 2  # with few rows, the parts are small beside the weights
 _WORTH_SPLITTING = 2**21  # multiplications, likewise
 _MOST_STEPS = 2**15  # Mesa 22 ends an invocation's loops after 65,535 iterations in all
@@ -112,6 +117,8 @@ def _busy_memory(device: Capabilities) -> int:
 def most_sums(problem: Problem, tile: Tile) -> int:
     """How many sums an invocation can keep in registers, beside its operands."""
     chip = problem.device.chip
+    if tile.kernel is Kernel.COOPERATIVE and chip.driver == Driver.NVIDIA_PROPRIETARY:
+        return 128
     is_gcn = chip.vendor == Vendor.AMD and chip.least_subgroup == 64  # with 64, a wave runs alone
     if is_gcn and tile.kernel is Kernel.TILED:
         return 32
@@ -220,7 +227,7 @@ def large_on_gpu(problem: Problem) -> Tile:
             t for t in fitting if t.rows * t.columns <= most_sums(problem, t) * problem.workgroup(t)
         ]
 
-    tiles = (has_fast_matrices(device) and usable(COOPERATIVE_TILES)) or usable(SHARED_TILES)
+    tiles = (has_fast_matrices(device) and usable(_matrix_tiles(problem))) or usable(SHARED_TILES)
     for tile in tiles:
         count = problem.count(tile)
         is_busy = count >= device.cores
@@ -230,6 +237,15 @@ def large_on_gpu(problem: Problem) -> Tile:
         if is_busy and useful >= 0.75 * count * tile.rows * tile.columns:
             return tile
     return tiles[-1]
+
+
+def _matrix_tiles(problem: Problem) -> tuple[Tile, ...]:
+    if problem.device.chip.driver != Driver.NVIDIA_PROPRIETARY:
+        return COOPERATIVE_TILES
+    is_deep = problem.geometry.depth >= _LEAST_DEEP_STEPS * problem.step(NVIDIA_DEEP_TILES[0])
+    if is_deep and problem.is_aligned(Kernel.COOPERATIVE):
+        return *NVIDIA_DEEP_TILES, COOPERATIVE_TILES[-1]
+    return NVIDIA_TILE, *COOPERATIVE_TILES[1:]
 
 
 def depthwise_on_gpu(problem: Problem) -> Tile:
