@@ -1,6 +1,6 @@
 #version 450
-// Every elementwise op, alone or in a chain. An invocation covers one or two vectors of the
-// narrowest operand, so it owns whole vectors of the output, which may be an operand's memory.
+// Every elementwise op, alone or in a chain. An invocation owns whole vectors of the output, which
+// may be an operand's memory.
 #include "elementwise_codes.glsl"
 #include "grid.glsl"
 #include "vector.glsl"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from vkops._arguments import broadcast_shapes
-from vkops._capabilities import Capabilities
+from vkops._capabilities import Capabilities, Driver
 from vkops._dtypes import DType
 from vkops._kernels.common import (
     ceil_div,
@@ -77,17 +77,23 @@ class Elementwise(Task):
     def is_worth_fusing(self, device: Capabilities) -> bool:
         return self.fits(device) and self.chain.is_quick_to_build(device)
 
+    @functools.cached_property
+    def _narrowest(self) -> int:
+        """The bytes in an element, of the outputs and of the operands that are not scalars."""
+        streamed = [each.dtype for each in self.chain.operands if each.shape is not None]
+        return min(dtype.itemsize for dtype in (*(each.dtype for each in self.outputs), *streamed))
+
     def lanes(self, device: Capabilities) -> int:
         """The elements that one invocation covers."""
-        streamed = [each.dtype for each in self.chain.operands if each.shape is not None]
-        narrowest = min(
-            dtype.itemsize for dtype in (*(each.dtype for each in self.outputs), *streamed)
-        )
+        if device.chip.driver == Driver.NVIDIA_PROPRIETARY and not device.variant.run:
+            # Each further vector that an invocation stores slows it down there.
+            stores_words = all(each.dtype.itemsize >= 4 for each in self.outputs)
+            return 4 if stores_words else VECTOR_BYTES // self._narrowest
         # With two vectors each, invocations spend less on loading a polynomial's coefficients.
         costly = any(step.domain == Domain.FUNCTION for step in self.chain.steps)
         costly = costly and device.kind != "cpu" and not self.chain.is_double
         vectors = device.variant.run or 1 + costly
-        return min(max(vectors * VECTOR_BYTES // narrowest, 4), VECTOR_BYTES)
+        return min(max(vectors * VECTOR_BYTES // self._narrowest, 4), VECTOR_BYTES)
 
     def variants(self, device: Capabilities) -> list[Variant]:
         return workgroup_variants(device, runs=(1, 2))
@@ -133,7 +139,7 @@ class Elementwise(Task):
         chain, lanes, workgroup = self.chain, self.lanes(device), workgroup_size(device)
         reads = chain.reads(lanes)
         constants = chain.constants(reads) | {"WORKGROUP": workgroup, "QUADS": lanes // 4}
-        constants |= {"WHOLE_VECTORS": True, **run.constants}
+        constants |= {"WHOLE_VECTORS": lanes * self._narrowest >= VECTOR_BYTES, **run.constants}
         if run.module is not None:  # a user's, which has only those for its own operands
             constants = {k: v for k, v in constants.items() if k in run.module.constant_ids}
         dtypes = *targets.values(), *(each.dtype for each in chain.operands)
