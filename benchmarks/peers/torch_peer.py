@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.peers import MissingError, require
 from benchmarks.peers.arrays import ArrayPeer
-from vkops._dtypes import BFLOAT16, Array, DType
+from vkops._dtypes import BFLOAT16, FOUR_BIT_DTYPES, Array, DType
 
 
 class TorchPeer(ArrayPeer):
@@ -22,6 +22,7 @@ class TorchPeer(ArrayPeer):
         self.version = f"{torch.__version__} on {hardware}"
 
     def upload(self, array: Array) -> Any:
+        require(array.dtype not in FOUR_BIT_DTYPES, "4-bit integers")
         if array.dtype == BFLOAT16:  # PyTorch does not know NumPy's form of it
             return self.upload(array.view("int16")).view(self.library.bfloat16)
         return self.library.from_numpy(array).to(self._device, copy=True)
