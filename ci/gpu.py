@@ -44,12 +44,12 @@ def commands(output: Path) -> dict[str, list[str]]:
     """Each part's arguments to Python. `tune` is last, so that the others use the default rules."""
     jobs = str(max((os.cpu_count() or 1) - 2, 1))
     # The tests of the tools need the software drivers and the network.
-    tools = {"cli", "examples", "testing", "tools"}
+    tools = {"cli", "examples", "spirv", "testing", "tools"}
     suites = [str(each) for each in sorted(ROOT.glob("tests/*/")) if each.name not in tools]
     peers = ["--peers", "PyTorch,LiteRT,LiteRT GPU"]
     return {
         "check": ["-m", "vkops", "check"],
-        "tests": ["-m", "pytest", "-q", "--tb=short", "-n", jobs, *suites],
+        "tests": ["-m", "pytest", "-q", "--tb=short", "-p", "no:benchmark", "-n", jobs, *suites],
         "bench": ["-m", "benchmarks", *peers, "--jobs", jobs, "--output", str(output)],
         "tune": ["-m", "vkops", "tune"],
     }

@@ -53,7 +53,8 @@ def pytest_collection_modifyitems(config, items):
 
 def _needs_software_driver(item):
     knows_its_limits = "lavapipe" in item.fixturenames and item.path.parent.name == "runtime"
-    return knows_its_limits or "swiftshader" in item.fixturenames
+    is_marked = item.get_closest_marker("lavapipe_only") is not None
+    return knows_its_limits or is_marked or "swiftshader" in item.fixturenames
 
 
 def missing(what):

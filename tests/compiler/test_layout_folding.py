@@ -108,6 +108,7 @@ def test_a_composed_map_reads_what_the_two_do(data):
         np.testing.assert_array_equal(addresses(both), expected)
 
 
+@pytest.mark.lavapipe_only
 def test_views_that_would_be_slow_to_read_are_copied_first(lavapipe):
     (a,), (image,) = inputs((257, 257)), inputs((200, 203), dtype="uint8")
     assert dispatches(lambda a: a[1:, 1:] @ a[:256, :256].copy(), a) == 3

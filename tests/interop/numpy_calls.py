@@ -114,6 +114,7 @@ KEYWORDS = {
     ],
     "order": [None, "C", "F", "K", "A"],
     "out": [None, OnDevice(np.zeros((2, 3), np.float32)), OnDevice(np.zeros(3, np.int16))],
+    "descending": [True],
     "prepend": [OnDevice(np.int16([[4], [9]]))],
     "reflect_type": ["even", "odd"],
     "shape": [None, (4,)],

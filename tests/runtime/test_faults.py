@@ -138,7 +138,8 @@ def test_out_of_memory_empties_the_pool_and_tries_again(driver, result):
     inject_fault("vkAllocateMemory", result, ALWAYS)
     with pytest.raises(vk.OutOfMemoryError, match=r"^tile: no room for 3,145,728 .*delete tensors"):
         vk.tile(x, 3)
-    assert_equal(x, array)
+    if device.kind == "cpu":  # whose memory the host reads with no staging
+        assert_equal(x, array)
     workloads.use_staging()
     with pytest.raises(vk.OutOfMemoryError):
         x.numpy()  # no room for staging either

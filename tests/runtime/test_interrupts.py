@@ -98,11 +98,12 @@ def test_at_every_point_of_opening_a_device(lavapipe):
 
 def slow_work(seconds):
     """A compiled call that keeps the device busy for about that long, and its operand."""
-    x = vk.asarray(np.eye(512, dtype=np.float32))
+    device = vk.default_device()._with(work_limit=2**50)  # in pieces, the call itself would wait
+    x = vk.eye(512 if device.kind == "cpu" else 4096, dtype="float32", device=device)
     durations = []
     for _ in range(3):
         start = time.perf_counter()
-        (x @ x).numpy()
+        (x @ x)[0, 0].item()
         durations.append(time.perf_counter() - start)
 
     def power(x):
@@ -126,7 +127,7 @@ def test_ctrl_c_ends_a_wait_before_the_work_ends(driver):
         with pytest.raises(KeyboardInterrupt):
             wait()
     interrupted = time.perf_counter()
-    assert_equal(result, np.eye(512))
+    assert_equal(result, np.eye(len(x)))
     assert interrupted - start < time.perf_counter() - interrupted
     workloads.chain()
 
@@ -138,5 +139,5 @@ def test_a_signal_handler_may_read_a_tensor_during_a_wait(lavapipe):
     signal.signal(signal.SIGALRM, lambda *_: seen.append(other.numpy()))
     result = compiled(x)
     signal.setitimer(signal.ITIMER_REAL, 0.02)
-    assert_equal(result, np.eye(512))
+    assert_equal(result, np.eye(len(x)))
     np.testing.assert_array_equal(seen, [SQUARE])

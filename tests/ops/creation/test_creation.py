@@ -107,6 +107,7 @@ def test_a_float_range_stays_accurate_where_it_crosses_zero(driver):
     assert_matches(vk.arange(-1000, 1000, 0.01), np.arange(-1000, 1000, 0.01))
 
 
+@pytest.mark.lavapipe_only
 def test_a_range_past_one_binding_goes_on_in_the_next(lavapipe):
     count = lavapipe.limits.max_buffer_range // 4 + 5000
     assert np.array_equal(vk.arange(count).numpy(), np.arange(count, dtype=np.int32))

@@ -107,6 +107,7 @@ def test_an_op_like_any_other(lavapipe):
     assert "blend: shapes (4, 3) and (2,)" in vk.validate(op, a, [1, 2], 0.5).reason
 
 
+@pytest.mark.lavapipe_only
 def test_larger_than_a_binding(lavapipe):
     limits = replace(lavapipe.limits, max_buffer_range=2**14)
     outputs = {"r": "uint8", "where": "uint32"}

@@ -94,6 +94,7 @@ def test_a_view_costs_nothing():
         lambda u: u[3:, ::-1][5, 7],
     ],
 )
+@pytest.mark.lavapipe_only
 def test_an_op_reads_a_view_in_place(function):
     array = np.random.default_rng(0).integers(9, size=(256, 256)).astype(np.float32)
     u = vk.asarray(array)
@@ -125,6 +126,7 @@ def test_packed_weights_follow_a_write_through_any_view():
     assert vk.linear(x, turned)[0, :2].tolist() == (x @ w)[0, :2].tolist() == [64, 128]
 
 
+@pytest.mark.lavapipe_only
 def test_a_view_of_a_storage_past_the_shaders_reach(lavapipe):
     x = vk.zeros(lavapipe.limits.max_buffer_range // 4 + 1024, "int32")
     tail = x[-8:]

@@ -149,6 +149,7 @@ def test_the_rules_for_gpus(lavapipe, op, kind, x, w):
     check(as_gpu(lavapipe), random_case(np.random.default_rng(5), op, KINDS[kind], x, w, None))
 
 
+@pytest.mark.lavapipe_only
 def test_cooperative_blocks_of_several_fragments(lavapipe):
     kernel = KERNELS["cooperative"]
     kernel = replace(kernel, tile=replace(kernel.tile, rows=16, columns=48, down=1, vectors=1))

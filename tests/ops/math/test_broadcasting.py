@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import vkops as vk
-from vkops._capabilities import Trait
+from vkops._capabilities import Driver, Trait
 from vkops._kernels.elementwise import expression
 from vkops._kernels.elementwise.chain import merge_axes
 from vkops._kernels.elementwise.codes import Read
@@ -28,6 +28,14 @@ def operands(shapes, dtypes):
 def test_tails_and_tile_edges(device, dtypes):
     for size in (0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 127, 511, 512, 513, 1025, 4095, 4096, 4097):
         check(device, "add", *operands([(size,)] * 2, dtypes))
+
+
+@pytest.mark.parametrize("narrow", ["int8", "float16"])
+@pytest.mark.parametrize("wide", ["float32", "float64"])
+def test_narrow_operands_are_read_in_words_with_nvidias_driver(lavapipe, narrow, wide):
+    chip = replace(lavapipe._capabilities.chip, driver=Driver.NVIDIA_PROPRIETARY)
+    for shapes in (((4099,), (4099,)), ((12,), (7, 12)), ((3,), (41, 3)), ((13, 1), (1, 11))):
+        check(lavapipe._with(chip=chip), "add", *operands(shapes, [narrow, wide]))
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
@@ -90,6 +98,7 @@ def test_a_small_range_splits_into_windows(driver):
         check(small, "add", *operands(shapes, ["float32", "int8"]))
 
 
+@pytest.mark.lavapipe_only
 def test_more_workgroups_than_one_axis_holds_and_more_bytes_than_one_range(lavapipe):
     portable = lavapipe._without("all")
     size = max(65536 * 128 * 4, lavapipe.limits.max_buffer_range // 4) + 5

@@ -34,6 +34,7 @@ def test_every_way_of_cutting_lines(planned):
         check(planned, "cumulative_sum", integers(shape), axis=axis, include_initial=True)
 
 
+@pytest.mark.lavapipe_only
 def test_chunks_of_chunks(lavapipe):
     x = integers((600_000, 2), "uint8")
     assert len(vk.compile(vk.cumsum).explain(x, 0)) == 5
