@@ -80,11 +80,9 @@ def _prepare(
     device = operands[0].device
     family, shape = _family(key, check, operands)
     if isinstance(like := device._launches.get(family), Launch) and like.stretchable:
-        output, specs = (
-            Spec(shape, like.output.dtype, like.output.quant),
-            [x._spec for x in operands],
-        )
+        output = Spec(shape, like.output.dtype, like.output.quant)
         if output.size <= like.stretchable.most:
+            specs = [x._spec for x in operands]
             launch = like.stretched(output, functools.partial(check, *specs, *attributes))
             return device._launches.remember(key, launch)
     task, declined = _checked(check, operands, attributes), set()
@@ -97,12 +95,14 @@ def _prepare(
     if declined:
         return device._launches.remember(key, frozenset(declined))
     sizes = [*map(storage_bytes, operands)], [x.nbytes for x in operands]
-    stretches = family is not None and not (
-        task.output.quant and task.output.quant.axis is not None
-    )
+    stretches = family is not None and not _is_per_channel(task.output)
     if (launch := device._prepare(key, task, *sizes, stretches)).stretchable:
         device._launches.remember(family, launch)
     return launch
+
+
+def _is_per_channel(spec: Spec) -> bool:
+    return spec.quant is not None and spec.quant.axis is not None
 
 
 def _family(key: Any, check: Any, operands: Sequence[Tensor]) -> tuple[Hashable, Shape]:
@@ -113,7 +113,7 @@ def _family(key: Any, check: Any, operands: Sequence[Tensor]) -> tuple[Hashable,
     kinds = []
     for x in operands:
         spec = x._spec
-        if not is_dense(x) or (spec.quant and spec.quant.axis is not None):
+        if not is_dense(x) or _is_per_channel(spec):
             return None, ()
         if spec.ndim:
             if spec.size < _LEAST_STRETCHED or (shape and spec.shape != shape):

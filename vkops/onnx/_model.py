@@ -148,10 +148,8 @@ def with_weights(proto: onnx.ModelProto, weights: Mapping[str, Array]) -> Model:
         if (array := weights.get(info.name)) is not None:
             del own.graph.input[at]
             tensor = own.graph.initializer.add(name=info.name, dims=array.shape)
-            tensor.data_type, tensor.data_location = (
-                info.type.tensor_type.elem_type,
-                tensor.EXTERNAL,
-            )
+            tensor.data_type = info.type.tensor_type.elem_type
+            tensor.data_location = tensor.EXTERNAL
             tensor.external_data.add(key="location", value=info.name)
             external[info.name, 0, array.nbytes] = array.tobytes()
     return _restored(own.SerializeToString(), external, None, {})
