@@ -18,13 +18,16 @@ def test_check_has_every_tile_whole_and_split():
     assert covered >= {(tile, 1) for tile in tiles.TUNED_TILES}
 
 
+SMALLEST_MATRIX2_TILE = [tile for tile in tiles.TUNED_TILES if tile.matrix2][-1]
+
+
 def runs():
     """Cooperative matrices also run at the sizes of GPUs. lavapipe is slow to build large ones."""
     for case in CASES:
         tile, name = case.variant.tile, f"{case.kind}, {case.variant}"
         if tile in tiles.GPU_TILES and case.kind != "bfloat16":
             yield pytest.param(case, "gpu", id=name)
-        is_huge = tile.matrix2 and tile != tiles.TUNED_TILES[-1]
+        is_huge = tile.matrix2 and tile != SMALLEST_MATRIX2_TILE
         marks = pytest.mark.long if is_huge else pytest.mark.slow
         for model in ("nvidia", "amd"):
             yield pytest.param(case, model, id=f"{name}, {model}", marks=marks)
