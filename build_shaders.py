@@ -45,8 +45,9 @@ def product_variants() -> Iterator[tuple[str, Variant]]:
 
 _DOUBLES = {"HIGH_WORDS": 1, "DOUBLES": 1}
 _WITH_DOUBLES = (
-    *("layout/accumulate", "products/wide", "random/draw"),
+    *("fft/transform", "layout/accumulate", "products/wide", "random/draw"),
     *("scan/scan", "scan/totals", "statistics/count"),
+    *(f"linalg/{name}" for name in "cholesky eig jacobi lu qr solve triangular".split()),
 )
 
 # Shaders by name. A source that no row names is built once, as it is, under its own name.

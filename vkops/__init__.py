@@ -15,8 +15,9 @@ if _typing.TYPE_CHECKING:
 else:
     __getattr__ = _registry.__getattr__
 
-    # `from vkops import *` loads no submodule, and leaves `bool` and `pow` to Python.
-    _NOT_STARRED = {"bool", "pow", "linalg", "onnx", "random", "testing", "tflite", "typing"}
+    # `from vkops import *` loads no submodule, and leaves `bool`, `divmod` and `pow` to Python.
+    _NOT_STARRED = {"bool", "divmod", "pow", "fft", "lib", "linalg", "onnx", "random"}
+    _NOT_STARRED |= {"testing", "tflite", "typing"}
     __all__ = [name for name in _registry.NAMES if name[0] != "_" and name not in _NOT_STARRED]
 
     def __dir__() -> list[str]:

@@ -30,6 +30,8 @@ TABLE = {
     "bfloat16": Row("float", 16, 1),
     "float32": Row("float", 32),
     "float64": Row("float", 64),
+    "complex64": Row("complex", 64),
+    "complex128": Row("complex", 128),
     "int4": Row("signed", 4, 1),
     "uint4": Row("unsigned", 4, 1),
 }

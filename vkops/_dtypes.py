@@ -33,24 +33,37 @@ FLOAT16: DType = np.dtype("float16")
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
+COMPLEX64: DType = np.dtype("complex64")
+COMPLEX128: DType = np.dtype("complex128")
 
-DTYPES = tuple(dtype for dtype, row in ROWS.items() if row.bits >= 8)  # those that ops compute in
+COMPLEX_DTYPES = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}  # each with the dtype of its parts
+# Those that kernels compute in.
+DTYPES = tuple(each for each, row in ROWS.items() if row.bits >= 8 and row.kind != "complex")
 QUANTIZED_DTYPES = (UINT8, INT8, INT16)
 FOUR_BIT_DTYPES = {INT4: INT8, UINT4: UINT8}  # each with the byte that it unpacks to
 
-_HOST_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float"}
+_HOST_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float", "c": "complex"}
 _CANONICAL = {dtype: dtype for dtype in ROWS}  # equal dtypes need not be one object
 _OWN = frozenset(map(id, ROWS))
 
 
 def kind_of(dtype: DType) -> str | None:
-    """The table's kind, for a dtype such as longdouble too. None if it holds no real numbers."""
+    """The table's kind, for a dtype such as longdouble too. None if it holds no numbers."""
     row = ROWS.get(dtype)
     return row.kind if row else _HOST_KINDS.get(dtype.kind)
 
 
 def is_float(dtype: DType) -> bool:
     return kind_of(dtype) == "float"
+
+
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
+def is_inexact(dtype: DType) -> bool:
+    """Whether it is a float or complex."""
+    return kind_of(dtype) in ("float", "complex")
 
 
 def is_signed(dtype: DType) -> bool:
@@ -94,9 +107,7 @@ def as_dtype(dtype: DTypeLike | None) -> DType:
         raise DTypeError(f"{dtype!r} is not a dtype; use {_names()}") from None
     found = _CANONICAL.get(asked if asked.isnative else asked.newbyteorder())
     if found is None:
-        hint = "float64" if is_float(asked) else f"one of {_names()}"
-        if asked.kind == "c":
-            hint = "a float tensor for the real parts and another for the imaginary ones"
+        hint = {"f": "float64", "c": "complex128"}.get(asked.kind, f"one of {_names()}")
         raise DTypeError(f"dtype {asked} is not supported; use {hint}")
     return found
 
@@ -116,12 +127,17 @@ def promote(*dtypes: DType) -> DType:
 
 def as_float(dtype: DType) -> DType:
     """A float as it is, and for integers NumPy's choice: the narrowest float that holds them."""
-    return dtype if is_float(dtype) else promote(dtype, FLOAT16)
+    return dtype if is_inexact(dtype) else promote(dtype, FLOAT16)
 
 
 def at_least_float32(dtype: DType) -> DType:
     """What results of this float dtype are computed in."""
-    return FLOAT64 if dtype == FLOAT64 else FLOAT32
+    return dtype if dtype == FLOAT64 or is_complex(dtype) else FLOAT32
+
+
+def part_dtype(dtype: DType) -> DType:
+    """That of the real and the imaginary parts. A real dtype is its own."""
+    return COMPLEX_DTYPES.get(dtype, dtype)
 
 
 def integer_range(dtype: DType) -> tuple[int, int]:

@@ -3,6 +3,8 @@
 import sys
 import warnings
 
+import numpy as np
+
 
 class VkopsError(Exception):
     """The base of all vkops errors."""
@@ -50,6 +52,10 @@ class DTypeError(VkopsError, TypeError):
     """A dtype, or a mix of dtypes, is not supported."""
 
 
+class LinAlgError(VkopsError, np.linalg.LinAlgError):
+    """A matrix is singular, or otherwise unfit for a decomposition. Also NumPy's own error."""
+
+
 class DeviceError(VkopsError, RuntimeError):
     """The Vulkan driver failed."""
 
@@ -86,6 +92,10 @@ def warn_of_speed(message: str) -> None:
     while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("vkops."):
         level += 1
     warnings.warn(message, PerformanceWarning, stacklevel=level)
+
+
+class ComplexError(DTypeError):
+    """Real numbers are needed. The nearest op that has a form for complex ones then runs that."""
 
 
 class NoValuesError(ArgumentError):

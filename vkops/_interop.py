@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from vkops import _registry as ops
 from vkops._arguments import ARGUMENT_HINTS
-from vkops._dtypes import BOOL, INT8, DType, as_dtype
+from vkops._dtypes import BOOL, INT8, DType, as_dtype, kind_of
 from vkops._errors import DTypeError
 from vkops._ops.creation.from_data import view as view
 from vkops._ops.creation.from_data import with_quant as with_quant
@@ -20,7 +20,8 @@ from vkops._ops.decorators import OUTPUT_KEYWORDS, MaskedOutput, parameters_of, 
 from vkops._ops.indexing.assignment import set_flat as set_flat
 from vkops._ops.indexing.assignment import setitem as setitem
 from vkops._ops.indexing.getitem import getitem as getitem
-from vkops._ops.operands import device_of, host_array
+from vkops._ops.manipulation.windows import sliding_window_view
+from vkops._ops.operands import device_of, holds_tensors, host_array
 from vkops._ops.views import copy_on_write as copy_on_write
 from vkops._ops.views import in_one_run as in_one_run
 from vkops._tensor import Tensor
@@ -89,7 +90,10 @@ def _op_for(function: _Function) -> _Function | None:
         return _NUMPYS_MEANING[function]
     if getattr(np, name, None) is function:
         return getattr(ops, name, None)
-    return getattr(ops.linalg, name, None) if getattr(np.linalg, name, None) is function else None
+    for module in ("linalg", "fft"):
+        if getattr(getattr(np, module), name, None) is function:
+            return getattr(getattr(ops, module), name, None)
+    return None
 
 
 @functools.cache
@@ -172,7 +176,7 @@ def _cast_operands(name: str, operands: Sequence[Any], dtype: DTypeLike) -> list
 
 
 def _cast(name: str, x: Any, dtype: DType) -> Any:
-    is_scalar = type(x) in (int, float)  # Python's, which has no dtype of its own
+    is_scalar = type(x) in (int, float, complex)  # Python's, which has no dtype of its own
     x = x if is_scalar or isinstance(x, Tensor) else np.asanyarray(x)
     own = np.result_type(x, dtype) if is_scalar else x.dtype
     if not np.can_cast(own, dtype, "same_kind"):
@@ -185,11 +189,25 @@ def _cast(name: str, x: Any, dtype: DType) -> Any:
 @ufunc
 def conj(x: Tensor, **output: Unpack[MaskedOutput]) -> Tensor:
     """NumPy's has no form for bools."""
-    return x.astype(INT8 if x.dtype == BOOL else x.dtype) if x.quant is None else +x
+    return x.astype(INT8) if x.dtype == BOOL else x.conj()
+
+
+def broadcast_arrays(*arrays: Any) -> tuple[Any, ...]:
+    """Text and objects stay arrays. matplotlib passes those beside its data."""
+    is_data = [
+        isinstance(x, Tensor) or holds_tensors(x) or kind_of(np.asarray(x).dtype) for x in arrays
+    ]
+    hollow = (
+        x if yes else np.zeros(np.shape(x), bool) for x, yes in zip(arrays, is_data, strict=True)
+    )
+    found = zip(arrays, is_data, ops.broadcast_arrays(*hollow), strict=True)
+    return tuple(own if yes else np.broadcast_to(x, own.shape) for x, yes, own in found)
 
 
 # Where NumPy's function means something other than the op of its name.
 _NUMPYS_MEANING: dict[_Function, _Function | None] = {
+    np.broadcast_arrays: broadcast_arrays,
     np.conj: conj,
     np.resize: None,
+    np.lib.stride_tricks.sliding_window_view: sliding_window_view,
 }

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 
 from vkops._arguments import is_array
-from vkops._dtypes import DTYPES
+from vkops._dtypes import COMPLEX_DTYPES, DTYPES
 from vkops._quant import Quant
 from vkops._spec import Spec
 from vkops._storage import Layout
 
 # Types whose values equal only values that mean the same. 1 == 1.0 == True and 0.0 == -0.0,
 # so floats and bools are not among them.
-OWN_KEYS = frozenset({type(None), str, int, type, Layout, Quant, Spec, *map(type, DTYPES)})
+OWN_KEYS = frozenset(
+    {type(None), str, int, type, Layout, Quant, Spec, *map(type, (*DTYPES, *COMPLEX_DTYPES))}
+)
 
 
 def value_key(value: Any) -> Hashable:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from vkops import _registry as ops
-from vkops._dtypes import Array
+from vkops._dtypes import Array, part_dtype
 from vkops._errors import ArgumentError, VkopsError
 from vkops._kernels.task import Task
 from vkops._ops.creation.from_data import asarray
@@ -24,7 +24,7 @@ from vkops._storage import Storage
 from vkops._tensor import Tensor
 from vkops._tracing import Recorder
 
-VERSION = 3  # 2 adds dtypes, a Quant's block size, and kernels; 3 adds float64
+VERSION = 4  # 2 adds dtypes, a Quant's block size, and kernels; 3 float64; 4 complex numbers
 
 
 def load(version: int, *record: Any) -> Any:
@@ -33,14 +33,15 @@ def load(version: int, *record: Any) -> Any:
         raise ArgumentError(
             f"the pickle has format {version}, and this vkops reads up to {VERSION}; upgrade vkops"
         )
-    match record if version in (1, 2, 3) else ():
+    match record if version in (1, 2, 3, 4) else ():
         case "quant", scale, zero_point, axis, *block_size if len(block_size) <= (version > 1):
             return Quant(scale, zero_point, axis, *block_size)
         case "spec", shape, dtype, quant:
             return Spec(shape, dtype, quant)
         case "tensor", Spec() as spec, bytes(data) if len(data) == spec.size * spec.dtype.itemsize:
-            bits = np.frombuffer(data, f"<u{spec.dtype.itemsize}").reshape(spec.shape)
-            return _uploaded(np.asarray(bits, bits.dtype.name).view(spec.dtype), spec)
+            bits = np.frombuffer(data, f"<u{part_dtype(spec.dtype).itemsize}")
+            values = np.asarray(bits, bits.dtype.name).view(spec.dtype)
+            return _uploaded(values.reshape(spec.shape), spec)
         case ("kernel" | "elementwise") as kind, *parts:
             return (ops.Kernel if kind == "kernel" else ops.ElementwiseKernel)(*parts)
     raise ArgumentError("the pickle is not a whole vkops tensor, Spec or Quant; save it again")
@@ -82,8 +83,8 @@ def record(*parts: Any) -> tuple[Any, ...]:
 def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     if tensor._is_scalar:
         return operator.getitem, (asarray(tensor), ())
-    unsigned = f"u{tensor.dtype.itemsize}"
-    bits = np.asarray(tensor.numpy().view(unsigned), f"<{unsigned}")
+    unsigned = f"u{part_dtype(tensor.dtype).itemsize}"
+    bits = np.asarray(tensor.numpy().ravel().view(unsigned), f"<{unsigned}")
     return record("tensor", tensor.spec, bits.tobytes())
 
 

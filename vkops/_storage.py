@@ -53,6 +53,12 @@ class Storage:
                 watch.has_fired = True
             self.watches = None
 
+    def outdate_shapes(self) -> None:
+        """Hear that one of its tensors has another shape now."""
+        self.outdate()
+        for watch in list(_shape_watches.pop(self, ())):
+            watch.has_fired = True
+
 
 class Watch:
     """Tells whether any of some storages has been written to."""
@@ -64,11 +70,16 @@ class Watch:
             storage.watches = weakref.WeakSet()
         storage.watches.add(self)
 
+    def add_shapes(self, storage: Storage) -> None:
+        """Watch only the shapes of its tensors."""
+        _shape_watches.setdefault(storage, weakref.WeakSet()).add(self)
+
     def __contains__(self, storage: Storage) -> bool:
         return storage.watches is not None and self in storage.watches
 
 
 changing: weakref.WeakSet[Storage] = weakref.WeakSet()  # those that have fired a watch
+_shape_watches = weakref.WeakKeyDictionary[Storage, weakref.WeakSet[Watch]]()
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,8 +144,16 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
-        """The size of each axis."""
+        """The size of each axis. Assigning to it reshapes this tensor, if that takes no copy."""
         return self._spec.shape
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        if tracing() or self._is_scalar:
+            raise ArgumentError("a scalar or a traced tensor keeps its shape; use reshape")
+        view = ops.reshape(self, shape, copy=False)
+        self._spec, self._layout, self._derived = view._spec, view._layout, None
+        self._storage.outdate_shapes()
 
     @property
     def dtype(self) -> DType:
@@ -207,17 +215,21 @@ class Tensor:
 
     @property
     def real(self) -> Tensor:
-        """The real parts, which are the tensor itself."""
+        """A view of the real parts."""
         return ops.real(self)
 
     @real.setter
     def real(self, value: TensorLike) -> None:
-        self[...] = value
+        self.real[...] = value
 
     @property
     def imag(self) -> Tensor:
-        """The imaginary parts, which are zeros."""
+        """A view of the imaginary parts. Those of a real tensor are zeros, and read-only."""
         return ops.imag(self)
+
+    @imag.setter
+    def imag(self, value: TensorLike) -> None:
+        self.imag[...] = value
 
     @property
     def stored(self) -> Tensor:
@@ -241,6 +253,8 @@ class Tensor:
         if x._layout is not None:
             x, offset = ops._interop.in_one_run(x)
         return owner._backend.download(readable(x)._storage.memory, x._spec, offset)
+
+    get = to_numpy = numpy  # as CuPy, pandas and matplotlib call it
 
     def item(self) -> Any:
         """The only element, as a Python number."""
@@ -332,6 +346,16 @@ class Tensor:
     def dot(self, other: TensorLike, *more: Any, **options: Any) -> Tensor:
         """The dot product; see `vk.dot`."""
         return ops.dot(self, other, *more, **options)
+
+    def conj(self) -> Tensor:
+        """The complex conjugates; see `vk.conj`."""
+        return ops.conj(self)
+
+    conjugate = conj
+
+    def compress(self, condition: TensorLike, axis: int | None = None) -> Tensor:
+        """The slices where `condition` holds; see `vk.compress`."""
+        return ops.compress(condition, self, axis)
 
     def fill(self, value: TensorLike) -> None:
         """Assign `value` to every element."""
@@ -581,10 +605,10 @@ class Tensor:
         return round(self._real_item()) if ndigits is None else ops.round(self, ndigits)
 
     def __divmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
-        return ops.floor_divide(self, other), ops.remainder(self, other)
+        return ops.divmod(self, other)
 
     def __rdivmod__(self, other: TensorLike) -> tuple[Tensor, Tensor]:
-        return ops.floor_divide(other, self), ops.remainder(other, self)
+        return ops.divmod(other, self)
 
     def __mul__(self, other: TensorLike) -> Tensor:
         if type(other) is not Tensor and (_repeats(self, other) or _answers(other)):

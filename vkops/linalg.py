@@ -1,41 +1,55 @@
-"""Linear algebra, as in `numpy.linalg` and the Array API, without the decompositions."""
+"""Linear algebra, as in `numpy.linalg` and the Array API."""
 
-import typing as _typing
-
-import numpy as _numpy
-
+from vkops._errors import LinAlgError
+from vkops._ops.linalg.eigen import eig, eigh, eigvals, eigvalsh
 from vkops._ops.linalg.matmul import matmul
 from vkops._ops.linalg.matrices import (
     diagonal,
     matrix_norm,
     matrix_power,
+    multi_dot,
     norm,
     outer,
     trace,
     vector_norm,
 )
 from vkops._ops.linalg.products import cross, tensordot, vecdot
+from vkops._ops.linalg.qr import qr
+from vkops._ops.linalg.singular import cond, lstsq, matrix_rank, pinv, svd, svdvals
+from vkops._ops.linalg.systems import cholesky, det, inv, slogdet, solve, tensorinv, tensorsolve
 from vkops._ops.manipulation.shape import matrix_transpose
 
 __all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cond",
     "cross",
+    "det",
     "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
     "matmul",
     "matrix_norm",
     "matrix_power",
+    "matrix_rank",
     "matrix_transpose",
+    "multi_dot",
     "norm",
     "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
     "tensordot",
+    "tensorinv",
+    "tensorsolve",
     "trace",
     "vecdot",
     "vector_norm",
 ]
-
-if not _typing.TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        hint = (
-            f"; call numpy.linalg.{name} on tensor.numpy()" if name in _numpy.linalg.__all__ else ""
-        )
-        raise AttributeError(f"module 'vkops.linalg' has no attribute {name!r}{hint}")

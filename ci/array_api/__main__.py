@@ -13,15 +13,11 @@ _COPY = Path("build/array-api-tests")
 _EXAMPLES = 50  # for each test
 _ENVIRONMENT = {
     "ARRAY_API_TESTS_MODULE": "vkops",
-    "ARRAY_API_TESTS_SKIP_DTYPES": "complex64,complex128",
     "ARRAY_API_TESTS_MAX_ARRAY_SIZE": "64",
     "PYTHONHASHSEED": "0",
 }
 # Each is a file of the suite, some of its text, and what takes that text's place.
 _MENDS = [
-    # Two lines assume that some complex dtype exists.
-    ("dtype_helpers.py", "for dt in complex_dtypes], key", "for dt in real_float_dtypes], key"),
-    ("test_signatures.py", "dh.dtype_to_name[dh.widest_complex_dtype]", "float_name"),
     # A reshape may ask for more axes than capabilities() reports.
     ("hypothesis_helpers.py", "ndims=integers(1, MAX_DIMS)", f"ndims=integers(1, {MAX_RANK})"),
     # matmul gives int32 for narrower integers.
@@ -62,7 +58,7 @@ def main() -> int:
     command = [
         *(sys.executable, "-m", "pytest", "-p", "ci.array_api.plugin", "--quiet", "--tb=short"),
         *("--max-examples", str(_EXAMPLES), "--derandomize", "--disable-deadline"),
-        *("--disable-extension", "linalg", "fft", "--disable-warnings", *others),
+        *("--disable-warnings", *others),
     ]
     environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": str(Path.cwd())}
     return subprocess.run(command, cwd=_COPY, env=environment, check=False).returncode

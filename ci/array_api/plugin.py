@@ -21,18 +21,11 @@ settings.load_profile("vkops")
 vars(providers)["_get_local_constants"] = lambda: providers._local_constants
 
 
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    kept = []
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        name = item.nodeid.removeprefix("array_api_tests/")
-        if _matches(name, _KNOWN["complex"]):
-            continue
-        kept.append(item)
         for known in _KNOWN["failure"]:
-            if _matches(name, known["tests"]):
+            if _matches(item.nodeid.removeprefix("array_api_tests/"), known["tests"]):
                 item.add_marker(pytest.mark.xfail(reason=known["reason"], strict=True))
-    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
-    items[:] = kept
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:

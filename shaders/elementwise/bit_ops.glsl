@@ -18,6 +18,9 @@ uvec4 bit_step(Step step, uvec4 a, uvec4 b, uvec4 c) {
     ON(WHERE) return mix(c, b, truth(a, step.source_types.x));
     ON(COPY_SIGN) return a & ~sign_bit(step.type) | b & sign_bit(step.type);
     ON(NEXT_AFTER) return next_after(a, b, step.type);
+    ON(FIRST_OF_PAIR) return a.xxzz;
+    ON(SECOND_OF_PAIR) return a.yyww;
+    ON(SWAP_PAIR) return a.yxwz;
     ON(AND) return a & b;
     ON(OR) return a | b;
     ON(XOR) return a ^ b;

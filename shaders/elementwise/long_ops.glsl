@@ -81,6 +81,9 @@ Long bit_step(Step step, Long a, Long b, Long c) {
     uint op = step.op;
     bvec4 within = is_below(b, small(uvec4(64)));
     ON(WHERE) return choose(truth(a, step.source_types.x), b, c);
+    ON(FIRST_OF_PAIR) return Long(a.top, a.high.xxzz, a.low.xxzz);
+    ON(SECOND_OF_PAIR) return Long(a.top, a.high.yyww, a.low.yyww);
+    ON(SWAP_PAIR) return Long(a.top, a.high.yxwz, a.low.yxwz);
     ON(AND) return Long(a.top, a.high & b.high, a.low & b.low);
     ON(OR) return Long(a.top, a.high | b.high, a.low | b.low);
     ON(XOR) return Long(a.top, a.high ^ b.high, a.low ^ b.low);

@@ -1,14 +1,10 @@
 #version 450
-// Random values, and the generator's next state. The counter of each 16 bytes is their index,
-// the attempt and the draw's number, so nothing depends on the device.
+// Random values of 16 bytes at a time, and the generator's next state.
 #include "grid.glsl"
-#include "philox.glsl"
 #include "kernels_codes.glsl"
 #include "vector.glsl"
-#ifdef DOUBLES
-#include "../double/logarithms.glsl"
-#include "../double/trigonometry.glsl"
-#else
+#include "stream.glsl"
+#ifndef DOUBLES
 #include "../elementwise/roots.glsl"
 #include "../elementwise/trigonometry.glsl"
 #endif
@@ -18,7 +14,7 @@ layout(constant_id = 0) const uint WORKGROUP = 16;
 layout(constant_id = 1) const uint LAW = LAW_UNIFORM;
 layout(constant_id = 2) const uint RUN = 1;  // vectors for each invocation, which share the rounds' keys
 
-layout(binding = 0) readonly buffer State { uvec4 present_state[]; };  // the key, and the draws so far
+layout(binding = 0) readonly buffer State { uvec4 present_state[]; };
 layout(binding = 1) writeonly buffer Result { Vector result[]; };
 layout(binding = 2) writeonly buffer Next { uvec4 next_state[]; };
 
@@ -30,27 +26,15 @@ layout(push_constant) uniform Push {
     uvec2 largest;  // of the integers, less the lowest
 };
 
-uvec2 key, draw;
-uint vector;
-
-uvec4 random_words(uint attempt) { return philox(uvec4(vector, attempt, draw), key); }
-
 #ifdef DOUBLES
-// A multiple of 2^-53 below 1, from the high bits of two words.
-double fraction_of(uvec2 words) { return double_of(soft_normalized(0u, shifted_right(words, 11), 1032)); }
-
 uvec4 uniforms() {
     uvec4 words = random_words(0u);
     return uvec4(bits_of(fraction_of(words.xy)), bits_of(fraction_of(words.zw)));
 }
 
-// Box and Muller's method: two words are a radius, and two an angle.
 uvec4 normals() {
-    uvec4 words = random_words(0u);
-    double radius = square_root(2.0 * magnitude(logarithm(1.0 - fraction_of(words.xy)))), odd, even;
-    double rest = fraction_of(shifted_left(words.zw, 2)) - 0.5;
-    sine_and_cosine(int(words.w >> 30), Extended(rest * QUARTER_TURN.high, 0.0), odd, even);
-    return uvec4(bits_of(radius * even), bits_of(radius * odd));
+    double second, first = normal_pair(random_words(0u), second);
+    return uvec4(bits_of(first), bits_of(second));
 }
 #else
 uvec4 uniforms() {
@@ -100,11 +84,9 @@ uvec4 drawn() {
 }
 
 void main() {
-    uvec4 state = present_state[0];
-    key = state.xy;
-    draw = state.zw;
+    uvec4 following = start_draw(present_state[0]);
     uint first = flat_workgroup() * RUN * WORKGROUP + gl_LocalInvocationID.x;
-    if (first == 0u) next_state[0] = state + uvec4(0, 0, 1, state.z == ~0u);
+    if (first == 0u) next_state[0] = following;
     [[unroll]] for (uint i = 0u; i < RUN; i++) {
         vector = first + i * WORKGROUP;
         uvec4 words = drawn();

@@ -260,3 +260,10 @@ def test_the_benchmark_is_mobilenet_v2(lavapipe):
     scores = workload.function(*operands)
     assert len(np.unique(scores.numpy())) > 3
     assert_matches(scores, workload.reference(*operands))
+
+
+def test_complex_outputs_are_saved_whole_and_summed_up_by_size(run):
+    np.save("z.npy", z := np.complex64([3 + 4j, -2j]))
+    report = run(same(z), "z.npy --json --real --output out.npy")
+    assert report["runs"][0]["outputs"][0]["max"] == 5
+    assert_matches(np.load("out.npy"), z)

@@ -239,3 +239,12 @@ def test_an_assignment_that_could_not_reach_the_caller_is_refused(lavapipe):
         with pytest.raises(vk.ArgumentError, match="cannot assign to an array"):
             call(np.zeros(2))
     assert [fill(vk.zeros(2)).tolist(), fill(kept).tolist()] == [[1, 0], [2, 0]]
+
+
+def test_one_element_of_a_small_tensor_fills_a_row(lavapipe):
+    def fill(x, values):
+        x[0, :] = values[1]
+
+    x = vk.zeros((3, 40))
+    vk.compile(fill)(x, vk.asarray([2.0, 5.0]))
+    assert x.sum(1).tolist() == [200, 0, 0]

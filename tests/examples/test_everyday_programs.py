@@ -119,8 +119,8 @@ def test_numpys_other_spellings(lavapipe):
 
 
 def test_a_function_that_only_numpy_has_names_the_hint():
-    with pytest.raises(AttributeError, match=r"call numpy.unwrap on tensor.numpy\(\)"):
-        _ = vkops.unwrap
+    with pytest.raises(AttributeError, match=r"call numpy.poly on tensor.numpy\(\)"):
+        _ = vkops.poly
 
 
 def printed_by(example, capsys, monkeypatch, *arguments):

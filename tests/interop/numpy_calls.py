@@ -19,6 +19,8 @@ _MASK = np.array([True, False, True])
 def sample(dtype):
     """Values that each narrower dtype changes."""
     numbers = np.abs(_NUMBERS) if dtype == "uint32" else _NUMBERS  # bincount has a bin for each
+    if dtype.startswith("c"):
+        return (numbers / 50 + [[0.5j, -1j, 0], [2j, 0, -3j]]).astype(dtype)
     return (numbers if dtype.startswith("f") else numbers.astype(int)).astype(dtype)
 
 
@@ -58,6 +60,17 @@ KEYWORDS = {
     **dict.fromkeys(("dx", "edge_order", "left", "period", "right"), (2,)),
     **dict.fromkeys(("nan", "neginf", "posinf"), (2,)),
     **dict.fromkeys(("aweights", "fweights", "x", "y"), (OnDevice(np.int16([1, 2, 4])),)),
+    **dict.fromkeys(("cov", "deg", "full", "hermitian", "increasing", "upper"), (True,)),
+    **dict.fromkeys(("compute_uv", "full_matrices"), (False,)),
+    **dict.fromkeys(("N", "discont", "ind", "stat_length", "tol"), (1, 2)),
+    "UPLO": ["L", "U"],
+    "allow_pickle": [],
+    "norm": ["ortho", "forward"],
+    "p": [None, 1, -2, np.inf, "fro"],
+    "rcond": [0.5],
+    "s": [(3, 4), (1, -1)],
+    "w": [OnDevice(np.int16([1, 2, 4]))],
+    "writeable": [False],
     "indexing": ["ij", "xy"],
     "ndmax": [2],
     "ndmin": [0, 4],
@@ -69,7 +82,7 @@ KEYWORDS = {
     "constant_values": [7, 2.7, (1, 2)],
     "append": [7],
     "assume_unique": [False],
-    "bins": [3, [0, 2, 250]],
+    "bins": [3, [0, 2, 250], "auto", "fd", "doane", "scott", "rice", "sturges", "sqrt"],
     "copy": [None, True, False],
     "correction": [1],
     "ddof": [0, 1],
@@ -89,7 +102,7 @@ KEYWORDS = {
     "sorted": [True],
     "decimals": [0, 1, -1],
     "device": [None, "cpu"],
-    "dtype": [None, "bool", "int8", "uint8", "int32", "float16", "float64"],
+    "dtype": [None, "bool", "int8", "uint8", "int32", "float16", "float64", "complex64"],
     "end_values": [3],
     "include_initial": [True],
     "initial": [1000],
@@ -109,6 +122,12 @@ KEYWORDS = {
         "reflect",
         "symmetric",
         "mean",
+        "median",
+        "maximum",
+        "minimum",
+        "linear_ramp",
+        "complete",
+        "r",
         "same",
         "valid",
     ],
@@ -130,9 +149,10 @@ UFUNC_KEYWORDS = ["out", "where", "casting", "order", "dtype", "subok", "signatu
 _MORE_KEYWORDS = {
     "clip": UFUNC_KEYWORDS,
     "einsum": ["dtype"],
-    "pad": ["constant_values", "end_values", "reflect_type"],
+    "pad": ["constant_values", "end_values", "reflect_type", "stat_length"],
 }
 _CREATION = ("arange", "array", "empty", "eye", "identity", "full", "ones", "zeros")
+_OF_SQUARES = "cholesky", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "slogdet"
 
 
 def _required(name, x):
@@ -142,7 +162,24 @@ def _required(name, x):
     turned, vector = OnDevice(x.array.T), OnDevice(x.array.ravel()[:3])
     untied = OnDevice(x.array.ravel()[1:3])  # NumPy leaves the order of equal elements open
     pairs, along = [(x, other) for other in beside], np.int32([[2, 0], [-1, 1]])
+    square = OnDevice((x.array[:, :2] * np.eye(2) + [[1, 2], [2, 9]]).astype(x.array.dtype))
     return {
+        **dict.fromkeys(_OF_SQUARES, ((square,), (x,))),
+        **dict.fromkeys(("solve", "tensorsolve"), ((square, x), (square, untied))),
+        **dict.fromkeys(("nanpercentile", "nanquantile"), ((x, 0.3), (x, [0.5, 1]))),
+        **dict.fromkeys(("roots", "vander"), ((vector,),)),
+        "apply_along_axis": [(np.cumsum, 0, x), (np.sum, 1, x), (np.diag, -1, x)],
+        "block": [([[x, x], [x, x]],), ([vector, 1],)],
+        "compress": [(OnDevice(_MASK[:2]), x), ([0, 1, 1], x)],
+        "extract": [(x, x)],
+        "histogram2d": [(vector, [1, 5, 2])],
+        "lstsq": [(turned, [1, 900, 4]), (x, untied), (turned, np.eye(3) + 1)],
+        "multi_dot": [([x, turned, x],), ([untied, x, vector],)],
+        "polyfit": [([1, 2, 4], vector, 1), (OnDevice(np.int16([1, 2, 4])), turned, 0)],
+        "polyval": [(vector, x), ([1, 2.5], x)],
+        "putmask": [(x, x, [1, 0]), (x, OnDevice(np.ones((2, 3), bool)), 1)],
+        "sliding_window_view": [(x, (1, 2)), (x, 2), (vector, 2)],
+        "tensorinv": [(square, 1)],
         **dict.fromkeys(("append", "cross", "inner", "vdot", "vecdot"), pairs),
         **dict.fromkeys(("atleast_1d", "atleast_2d", "atleast_3d"), ((x,), (vector, 1))),
         **dict.fromkeys(("broadcast_arrays", "meshgrid"), ((x, vector), (vector, 1, [[1], [2]]))),
@@ -168,13 +205,15 @@ def _required(name, x):
             (vector, OnDevice(x.array.ravel())),
         ],
         "fill_diagonal": [(x, 2), (x, [1, 0]), (x, [[1], [0], [0], [1], [1]])],
-        "gradient": [(x,), (x, 2), (vector, 0.5)],
+        "gradient": [(x,), (x, 2), (vector, 0.5), (vector, OnDevice(np.int16([1, 2, 6])))],
         "interp": [(x, [0, 4, 200], [1, 9, -7]), (x, [100], [5])],
         "ix_": [(OnDevice(_MASK), [1, 0])],
-        "trapezoid": [(OnDevice(x.array % 100),)],  # NumPy's sums would wrap
+        "trapezoid": [
+            (OnDevice(x.array % 100 if np.isrealobj(x.array) else x.array),)
+        ],  # NumPy's sums would wrap
         "unravel_index": [(OnDevice(np.int32([5, 0, 11])), shape) for shape in ((2, 3, 2), 12)],
         "fill": [(x, 2), (x, 2.5)],
-        "matrix_power": [(OnDevice(x.array[:, :2]), n) for n in (0, 1, 3)],
+        "matrix_power": [(OnDevice(x.array[:, :2]), n) for n in (0, 1, 3, -1)],
         "nan_to_num": [(x,), (OnDevice(np.float16([np.nan, np.inf, -np.inf, 1])),)],
         "outer": [(vector, vector), (x, beside[1])],
         "put_along_axis": [(x, along, 5, 1), (x, along[0], [7, 8], None), (x, along, 5, 0)],
@@ -267,7 +306,7 @@ def ufunc_calls(ufunc, dtype):
     yield Call(ufunc, (2, x))
     yield Call(ufunc, (x, 300), {"dtype": "int8"})
     yield Call(ufunc, (x, others[1]), {"dtype": "int8"})
-    if ufunc.signature is None:
+    if ufunc.signature is None and ufunc.nout == 1:
         for method, more in [("reduce", ()), ("accumulate", ()), ("outer", (x,))]:
             yield Call(getattr(ufunc, method), (x, *more))
 
@@ -294,6 +333,7 @@ def method_calls(name, dtype):
     if name == "item":
         x = OnDevice(x.array[:1, :1])
     for args in _required(name, x):
+        args = args[::-1] if name == "compress" else args
         yield from _varied(method, args, _optional(getattr(np.ndarray, name), len(args)))
 
 
@@ -309,14 +349,18 @@ def operator_calls(name, dtype):
 
 def _name(subject):
     name = getattr(subject, "__name__", subject)
-    return f"linalg.{name}" if subject is getattr(np.linalg, name, None) else name
+    within = [each for each in ("linalg", "fft") if subject is vars(getattr(np, each)).get(name)]
+    return ".".join([*within, name])
 
 
 # NumPy never hands these to a tensor, or they read none of its values.
 _NOT_DISPATCHED = """asarray asanyarray ascontiguousarray broadcast_shapes can_cast from_dlpack
-indices isdtype linspace result_type""".split()
+indices isdtype linspace logspace geomspace result_type bartlett blackman hamming hanning
+load save savez""".split()
 _SHARED = [getattr(np, name, None) for name in dir(vk) if name not in _NOT_DISPATCHED]
 _SHARED += [getattr(np.linalg, name) for name in vk.linalg.__all__]
+_SHARED += [getattr(np.fft, name) for name in vk.fft.__all__ if "freq" not in name]
+_SHARED += [np.lib.stride_tricks.sliding_window_view]
 _REACHED = [
     each
     for each in dict.fromkeys(filter(callable, _SHARED))
@@ -343,3 +387,10 @@ def calls_of(name):
         yield from calls(subject, dtype)
     for dtype in OTHER_DTYPES:
         yield next(calls(subject, dtype))
+
+
+def real_and_complex_calls(name):
+    """Each call on floats, with its twin on complex numbers."""
+    calls, subject = FAMILIES[name]
+    yield from zip(calls(subject, "float32"), calls(subject, "complex64"), strict=True)
+    yield next(calls(subject, "float64")), next(calls(subject, "complex128"))

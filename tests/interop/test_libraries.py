@@ -10,8 +10,9 @@ import pytest
 
 
 @pytest.mark.slow
-def test_libraries_give_numpys_values_and_read_no_data_back(lavapipe):
-    command = [sys.executable, "-W", "error", Path(__file__).with_name("library_calls.py")]
+@pytest.mark.parametrize("script", ["library_calls.py", "scientific_calls.py"])
+def test_libraries_give_numpys_values(lavapipe, script):
+    command = [sys.executable, "-W", "error", Path(__file__).with_name(script)]
     env = os.environ | {"SCIPY_ARRAY_API": "1", "VKOPS_DEVICE": lavapipe.name}
     ran = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
     assert ran.returncode == 0, ran.stderr

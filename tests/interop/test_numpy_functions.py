@@ -92,6 +92,7 @@ ALONG_AN_AXIS = [
     *("prod", "var", "std", "cumsum", "cumprod", "cumulative_sum", "cumulative_prod"),
     *("sort", "argsort", "count_nonzero", "diff"),
     *("median", "nansum", "nanmean", "nanmin", "nanmax", "nanstd", "nanvar"),
+    *("nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmedian", "nanprod", "unwrap"),
 ]
 CALLS |= {name: lambda x, name=name: getattr(np, name)(x, axis=1) for name in ALONG_AN_AXIS}
 CALLS["searchsorted"] = lambda x: np.searchsorted([1, 4, 8], x, "right")
@@ -102,22 +103,24 @@ CALLS["isin"] = lambda x: np.isin(x, [4, 2], invert=True)
 CALLS["histogram"] = lambda x: list(np.histogram(x, 3, (0, 9)))
 CALLS["quantile"] = lambda x: np.quantile(x, 0.3, 1)
 CALLS["percentile"] = lambda x: np.percentile(x, [30, 90])
-WAITING = {  # they read their result's size back
+WAITING = {  # they read their result's size or dtype back
     *("nonzero", "flatnonzero", "argwhere", "bincount", "setdiff1d", "union1d"),
     *("unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"),
+    *("compress", "extract", "roots", "linalg.eig", "linalg.eigvals", "linalg.lstsq", "polyfit"),
 }
 OF_ONE = [
     *("atleast_1d", "atleast_2d", "atleast_3d", "hstack", "vstack", "dstack", "column_stack"),
     *("fliplr", "flipud", "matrix_transpose", "unstack", "tril", "triu", "diag", "diagonal"),
     *("trace", "rot90", "linalg.diagonal", "linalg.matrix_transpose", "linalg.trace"),
     *("average", "corrcoef", "cov", "gradient", "nan_to_num", "ptp", "trapezoid"),
-    *("real", "imag"),
+    *("real", "imag", "angle", "iscomplex", "isreal", "isneginf", "isposinf", "lexsort"),
+    *("histogram_bin_edges", "linalg.matrix_rank", *(n for n in FUNCTIONS.values() if "fft." in n)),
     *("linalg.norm", "linalg.matrix_norm", "linalg.vector_norm"),
 ]
 OF_TWO = [
     *("append", "broadcast_arrays", "cross", "dot", "inner", "meshgrid", "outer", "vdot"),
     *("linalg.cross", "linalg.matmul", "linalg.outer", "linalg.vecdot"),
-    *("isclose", "allclose", "array_equal", "correlate", "kron"),
+    *("isclose", "allclose", "array_equal", "correlate", "kron", "polyval"),
 ]
 CALLS |= {name: lambda x, name=name: attrgetter(name)(np)(x) for name in OF_ONE}
 CALLS |= {name: lambda x, name=name: attrgetter(name)(np)(x[0], x[1]) for name in OF_TWO}
@@ -149,7 +152,26 @@ CALLS |= {
     "roll": lambda x: np.roll(x, 1, 1),
     "take_along_axis": lambda x: np.take_along_axis(x, x.argsort(), 1),
     "tensordot": lambda x: np.tensordot(x, x),
+    "apply_along_axis": lambda x: np.apply_along_axis(np.cumsum, 0, x),
+    "block": lambda x: np.block([[x], [x]]),
+    "histogram2d": lambda x: np.histogram2d(x[0], x[1], 2)[0],
+    "histogramdd": lambda x: np.histogramdd(x, 2)[0],
+    "nanpercentile": lambda x: np.nanpercentile(x, 30),
+    "nanquantile": lambda x: np.nanquantile(x, 0.3, 1),
+    "putmask": lambda x: np.putmask(x := x.copy(), x > 2, 0) or x,
+    "sliding_window_view": lambda x: np.lib.stride_tricks.sliding_window_view(x, 2, 1),
+    "sinc": lambda x: np.sinc(x / 20),
+    "linalg.pinv": lambda x: np.linalg.pinv(x[:1]),
+    "vander": lambda x: np.vander(x[0]),
+    "linalg.multi_dot": lambda x: np.linalg.multi_dot([x, x.T, x]),
+    "linalg.solve": lambda x: np.linalg.solve(x[:, 1:], x),
+    "linalg.tensorsolve": lambda x: np.linalg.tensorsolve(x[:, 1:], x[:, 0]),
+    "linalg.tensorinv": lambda x: np.linalg.tensorinv(x[:, 1:], 1),
+    "linalg.eigh": lambda x: np.linalg.eigh(x[:, 1:])[0],
+    "linalg.svd": lambda x: np.linalg.svd(x)[1],
 }
+OF_A_SQUARE = "cholesky cond det eigvalsh inv qr slogdet svdvals".split()
+CALLS |= {f"linalg.{n}": lambda x, n=n: getattr(np.linalg, n)(x[:, 1:]) for n in OF_A_SQUARE}
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS.values() if name not in WAITING])
@@ -181,16 +203,15 @@ def test_questions_about_shape_and_dtype_read_nothing(no_readback):
 @pytest.mark.parametrize(
     ("call", "hint"),
     [
-        (np.unwrap, r"unwrap does not run on tensors; call it on tensor.numpy\(\)"),
-        (np.cbrt, "cbrt does not run"),
-        (np.linalg.svd, "svd does not run"),
+        (np.poly, r"poly does not run on tensors; call it on tensor.numpy\(\)"),
+        (np.frexp, "frexp does not run"),
         (np.logical_or.reduce, "use vk.any"),
         (lambda x: np.power.outer(x, x), "power.outer does not run"),
         (lambda x: np.resize(x, (4, 4)), "resamples images"),
         (lambda x: np.exp(x, dtype="float16"), "astype"),
         (lambda x: np.ravel(x.T, "K"), "vk.transpose"),
         (lambda x: np.reshape(x, 6, order="F"), "vk.transpose"),
-        (lambda x: np.pad(x, 1, "reflect", reflect_type="odd"), "reflect_type="),
+        (lambda x: np.sort(x, order="name"), "order="),
     ],
 )
 def test_what_we_lack_raises_and_names_the_hint(no_readback, call, hint):

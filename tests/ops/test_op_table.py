@@ -21,17 +21,17 @@ from vkops.testing._cases.elementwise import SAMPLED_OPS
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
 TABLE = re.compile(r"(?<=<!-- op table -->\n).*(?=<!-- end of op table -->)", re.DOTALL)
 KINDS = [dtype.name for dtype in DTYPES] + [f"quantized {dtype}" for dtype in QUANTIZED_DTYPES]
-# They take no values, or they make ops.
-NOT_OPS = """broadcast_shapes can_cast compile default_device devices elementwise finfo iinfo
-isdtype kernel result_type shares_memory synchronize validate""".split()
+# They compute nothing, or they make ops.
+NOT_OPS = """asnumpy broadcast_shapes can_cast compile default_device devices elementwise finfo
+iinfo isdtype kernel load result_type save savez shares_memory synchronize validate""".split()
+# These try a few dtypes of each op, and so are not in the table.
+SAMPLES = "composites", "complex", "fft", "linalg"
 
 
 @functools.cache
 def cases_by_op():
     by_op = collections.defaultdict(dict)
-    for case in (
-        each for name in families() if name != "composites" for each in family_cases(name)
-    ):
+    for case in (each for name in families() if name not in SAMPLES for each in family_cases(name)):
         if case.kind in KINDS and case.op not in SAMPLED_OPS:
             by_op[case.op].setdefault(case.kind, case)
     return dict(sorted(by_op.items()))
@@ -55,13 +55,17 @@ def test_the_page_shows_the_cases():
 
 
 def test_every_public_function_has_a_case_and_a_reference():
-    names = {*functions(), *(f"linalg.{name}" for name in functions(vk.linalg))}
+    inner = (
+        f"{each}.{name}" for each in ("fft", "linalg") for name in functions(getattr(vk, each))
+    )
+    names = {*functions(), *inner}
     assert names - {case.op for case in all_cases()} == set(NOT_OPS)
     assert all(callable(operator.attrgetter(name)(reference)) for name in names - set(NOT_OPS))
 
 
-def test_the_composites_match_their_references(driver):
-    for case in family_cases("composites"):
+@pytest.mark.parametrize("family", SAMPLES)
+def test_the_other_families_match_their_references(driver, family):
+    for case in family_cases(family):
         case.check(driver)
 
 

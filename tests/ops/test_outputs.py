@@ -119,7 +119,8 @@ def test_operands_that_overlap_the_output(device, text, side):
 
 
 def test_every_op_with_one_result_takes_out():
-    for case in {case.op: case for case in all_cases() if not case.waits}.values():
+    passing_it_on = "apply_along_axis"  # to the function that it is given, as NumPy's does
+    for case in {c.op: c for c in all_cases() if not c.waits and c.op != passing_it_on}.values():
 
         def call(case=case):
             operands = on_device(case.args, None)

@@ -20,6 +20,7 @@ from vkops.testing import assert_matches
 FORMAT_1 = Path(__file__).with_name("format_1.pickle")
 FORMAT_2 = Path(__file__).with_name("format_2.pickle")
 FORMAT_3 = Path(__file__).with_name("format_3.pickle")
+FORMAT_4 = Path(__file__).with_name("format_4.pickle")
 PER_CHANNEL = vk.Quant([0.1, 0.25], [1, -2], axis=0)
 
 
@@ -77,9 +78,21 @@ def test_format_3_opens_for_ever(driver):
         assert_matches(loaded, float64_sample(), bitwise=True)
 
 
+def complex_sample():
+    x = vk.asarray([[1 - 2j, complex(-0.0, np.inf)], [0.1j, np.nan]])
+    return [x.T, x.astype("complex64"), x[0, 0]]
+
+
+def test_format_4_opens_for_ever(driver):
+    for data in (FORMAT_4.read_bytes(), pickle.dumps(complex_sample())):
+        loaded = pickle.loads(data)
+        assert [each.dtype.name for each in loaded] == ["complex128", "complex64", "complex128"]
+        assert_matches(loaded, complex_sample(), bitwise=True)
+
+
 def test_a_new_dtype_makes_an_older_vkops_say_to_upgrade():
-    _, record = copyreg.dispatch_table[vk.Spec](vk.Spec(1, "float64"))
-    assert record == (3, "spec", (1,), "float64", None)
+    _, record = copyreg.dispatch_table[vk.Spec](vk.Spec(1, "complex64"))
+    assert record == (4, "spec", (1,), "complex64", None)
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
@@ -94,8 +107,8 @@ def test_a_pickle_names_the_loader_alone_and_holds_little_endian_bytes(lavapipe)
             return lambda *record: record
 
     records = Records(io.BytesIO(pickle.dumps(sample()))).load()
-    spec = (3, "spec", (2,), "int16", (3, "quant", float(np.float32(0.1)), -3, None))
-    assert records["quantized"] == (3, "tensor", spec, b"\xd4\xfe\x07\x00")
+    spec = (4, "spec", (2,), "int16", (4, "quant", float(np.float32(0.1)), -3, None))
+    assert records["quantized"] == (4, "tensor", spec, b"\xd4\xfe\x07\x00")
 
 
 def test_a_tensor_loads_on_the_default_device(lavapipe, swiftshader):

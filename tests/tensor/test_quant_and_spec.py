@@ -89,7 +89,7 @@ def test_specs_are_values():
     [
         (vk.ShapeError, ((-1,), "int8")),
         (vk.ArgumentError, ((1.5,), "int8")),
-        (vk.DTypeError, ((1,), "complex64")),
+        (vk.DTypeError, ((1,), "longdouble")),
         (vk.DTypeError, ((1,), None)),
         (vk.DTypeError, ((1,), "float32", vk.Quant(1))),
         (vk.QuantError, ((1,), "uint8", vk.Quant(1, -1))),

@@ -20,7 +20,9 @@ def test_atan2():
     agree("ATAN2", [floats(3, 7), floats(3, 7)], tolerance={"ulp": 4})
 
 
-@cases(("shape", "lengths"), [((3, 1, 400), [1, 512]), ((2, 3, 20), [4, 16])])
+@cases(
+    ("shape", "lengths"), [((3, 1, 400), [1, 512]), ((2, 3, 20), [4, 16]), ((1, 5, 40), [2, 2**15])]
+)
 def test_spectra(shape, lengths):
     b = Builder()
     z = b.op("RFFT2D", [b.input(floats(*shape)), b.constant(lengths)], "complex64")
@@ -28,8 +30,7 @@ def test_spectra(shape, lengths):
     b.graph.outputs = [b.op(name, [z], "float32") for name in ("REAL", "IMAG", "COMPLEX_ABS")]
     b.agree(atol=1e-4)
     b.graph.outputs = [z]
-    with pytest.raises(vk.ModelError, match="use its REAL and IMAG parts"):
-        vk.tflite.load(b.bytes())
+    b.agree(atol=1e-4)
 
 
 @cases(("padding", "stride", "dilation"), [("SAME", 2, 1), ("VALID", 1, 2), ("VALID", 3, 1)])

@@ -15,7 +15,16 @@ from vkops._arguments import Shape
 from vkops._cli.labels import Labels, OwnLabels
 from vkops._cli.options import plain, print_table
 from vkops._cli.run_inputs import ARRAY_SUFFIXES, MOST_CHANNELS, Input, Scaling, image_axes
-from vkops._dtypes import BFLOAT16, BOOL, FLOAT32, FOUR_BIT_DTYPES, INT8, Array, is_integer
+from vkops._dtypes import (
+    BFLOAT16,
+    BOOL,
+    FLOAT32,
+    FOUR_BIT_DTYPES,
+    INT8,
+    Array,
+    is_complex,
+    is_integer,
+)
 from vkops._errors import ArgumentError
 from vkops._model.graph import Graph, Node
 from vkops._model.model import Model
@@ -173,6 +182,8 @@ def _listed(ranking: Ranking, top: int, names: Mapping[int, str]) -> list[dict[s
 
 
 def real_values(result: vk.Tensor) -> Array:
+    """Complex numbers give their sizes."""
+    result = abs(result) if is_complex(result.dtype) else result
     return stored_values(result if result.quant is None else vk.dequantize(result))
 
 
@@ -247,7 +258,7 @@ def save(
         for target, pixels in zip(paths, pictures, strict=True):
             write_image(target, pixels)
         return list(map(str, paths))
-    arrays = [real_values(result) if real else stored_values(result) for result in results.values()]
+    arrays = [real_values(x) if real and x.quant else stored_values(x) for x in results.values()]
     if suffix == ".npz":
         with path.open("wb") as file:
             np.savez(file, *arrays)

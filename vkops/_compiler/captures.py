@@ -82,4 +82,6 @@ class Captures:
         """Watch what it made too, as a cache may have kept that. Let go of the variables."""
         for storage in self.made:
             self.watch.add(storage)
+        for storage in self.found:
+            self.watch.add_shapes(storage)
         self.variables, self.found = {}, set()

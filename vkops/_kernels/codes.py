@@ -21,3 +21,6 @@ class Law(IntEnum):
     NORMAL = auto()
     INTEGER = auto()  # of at most 2**32 choices
     LONG_INTEGER = auto()
+    LOG_GAMMA = auto()  # the logarithm of a value of the gamma law
+    POISSON = auto()
+    BINOMIAL = auto()

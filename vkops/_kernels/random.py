@@ -1,4 +1,4 @@
-"""One draw from a counter-based generator."""
+"""Draws from a counter-based generator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from vkops._spec import Spec
 STATE = Spec(4, UINT32)  # a key, and the number of draws so far, of 64 bits each
 
 _GPU_RUN = 4
-_WORK_PER_VECTOR = 256
+_WORK_PER_VECTOR, _WORK_PER_REJECTION = 256, 8192
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,31 @@ class Draw(Task):
                 {"WORKGROUP": workgroup_size(device), "LAW": self.law, "RUN": run},
                 push,
                 _WORK_PER_VECTOR * vectors,
+            )
+        ]
+
+
+@dataclass(frozen=True)
+class Rejection(Task):
+    """As `Draw`, with two float64 parameters. Each is one number, or one for each value."""
+
+    output: Spec
+    law: Law
+    first: Spec
+    second: Spec
+
+    more_outputs = (STATE,)
+
+    def dispatches(self, device: Capabilities) -> Sequence[Dispatch]:
+        count = self.output.size
+        steps = {"first_step": int(self.first.size > 1), "second_step": int(self.second.size > 1)}
+        return [
+            Dispatch(
+                "random/rejection",
+                (Input(0), Input(1), Input(2), OUTPUT, Output(1)),
+                workgroups_for(count, device),
+                {"WORKGROUP": workgroup_size(device), "LAW": self.law},
+                {"count": count, **steps},
+                _WORK_PER_REJECTION * count,
             )
         ]

@@ -17,10 +17,11 @@ int_ = intp = np.int64
 int8, int16, int32, int64 = np.int8, np.int16, np.int32, np.int64
 uint8, uint16, uint32, uint64 = np.uint8, np.uint16, np.uint32, np.uint64
 float16, float32, float64, bfloat16 = np.float16, np.float32, np.float64, ml_dtypes.bfloat16
-
-# No tensor has these. Libraries compare with them, and asking for one says what to do.
 complex64, complex128 = np.complex64, np.complex128
 
+inexact, complexfloating, generic = np.inexact, np.complexfloating, np.generic
+iscomplexobj, isrealobj, iterable = np.iscomplexobj, np.isrealobj, np.iterable
+promote_types, typecodes = np.promote_types, np.typecodes
 dtype, issubdtype, number, floating = np.dtype, np.issubdtype, np.number, np.floating
 integer, signedinteger, unsignedinteger = np.integer, np.signedinteger, np.unsignedinteger
 shape, size, ndim, isscalar = np.shape, np.size, np.ndim, np.isscalar

@@ -23,6 +23,7 @@ from vkops._dtypes import (
     UINT32,
     DType,
     as_dtype,
+    is_complex,
     is_float,
     is_integer,
     is_long,
@@ -177,6 +178,8 @@ def _declared(argument: str, given: Any, most: int) -> _Declared:
     if len(given) > most:
         raise LimitError(f"{len(given)} {argument} are past the limit of {most}; use two kernels")
     for key, dtype in given.items():
+        if is_complex(as_dtype(dtype)):
+            raise DTypeError(f"{key!r} cannot be {dtype}; pass .real and .imag as two tensors")
         if as_dtype(dtype) not in DTYPES:
             raise DTypeError(f"{key!r} cannot be {dtype}, which is for weights only; use int8")
     return tuple((key, as_dtype(dtype).name) for key, dtype in given.items())

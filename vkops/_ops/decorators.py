@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypedDict, TypeVar
 from vkops import _registry as ops
 from vkops._arguments import ARGUMENT_HINTS, Casting
 from vkops._dtypes import Array
-from vkops._errors import VkopsError
+from vkops._errors import ComplexError, VkopsError
 from vkops._ops.engine import alias
 from vkops._tensor import Tensor, TensorLike
 from vkops._tracing import tracing
@@ -74,7 +74,10 @@ def _public(function: Callable[Arguments, Result], kind: Kind) -> Callable[Argum
             if len(args) > most or (kwargs and not own.issuperset(kwargs)):
                 _refuse_unknown(function, kwargs.keys() - own - OUTPUT_KEYWORDS)
                 return ops._call_with_output(public, kind, args, kwargs)
-            result: Any = function(*args, **kwargs)
+            try:
+                result: Any = function(*args, **kwargs)
+            except ComplexError as error:
+                result = ops._in_complex_form(function.__name__, args, kwargs, error)
             if type(result) is Tensor:
                 storage = result._storage
                 if may_share or (storage.is_new and result._layout is None):

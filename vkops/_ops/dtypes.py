@@ -12,6 +12,9 @@ from vkops._arguments import choice, is_array
 from vkops._dtypes import (
     BFLOAT16,
     BOOL,
+    COMPLEX64,
+    COMPLEX128,
+    COMPLEX_DTYPES,
     DTYPES,
     FLOAT16,
     FLOAT64,
@@ -20,8 +23,10 @@ from vkops._dtypes import (
     as_dtype,
     integer_range,
     is_float,
+    is_inexact,
     is_integer,
     kind_of,
+    part_dtype,
     promote,
 )
 from vkops._errors import ArgumentError, DTypeError
@@ -41,6 +46,7 @@ Kind: TypeAlias = Literal[
 ]
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
+_NUMBERS = bool, int, float, complex
 _KINDS = {
     "bool": ("bool",),
     "signed integer": ("signed",),
@@ -81,9 +87,9 @@ def finfo(dtype: DTypeLike | Tensor) -> FloatInfo:
     >>> vk.finfo(vk.float16).max
     65504.0
     """
-    found = _named(dtype)
+    found = part_dtype(_named(dtype))
     if not is_float(found):
-        raise DTypeError(f"{found} is no real float; for integers, use vk.iinfo")
+        raise DTypeError(f"{found} is no float; for integers, use vk.iinfo")
     info = ml_dtypes.finfo(found)
     figures = (float(getattr(info, name)) for name in FloatInfo._fields[1:-1])
     return FloatInfo._make((info.bits, *figures, found))
@@ -115,8 +121,7 @@ def isdtype(dtype: DTypeLike, kind: Kind | DTypeLike | tuple[Kind | DTypeLike, .
         return any(isdtype(found, each) for each in kind)
     if not isinstance(kind, str):
         return found == _named(kind)
-    own = "complex" if found.kind == "c" else kind_of(found)
-    return own in _KINDS[choice("kind", kind, _KINDS)]
+    return kind_of(found) in _KINDS[choice("kind", kind, _KINDS)]
 
 
 @op
@@ -128,10 +133,12 @@ def result_type(*arrays_and_dtypes: TensorLike | DTypeLike) -> DType:
     """
     if not arrays_and_dtypes:
         raise ArgumentError("pass at least one tensor or dtype")
-    numbers = [each for each in arrays_and_dtypes if type(each) in (bool, int, float)]
-    others = [each for each in arrays_and_dtypes if type(each) not in (bool, int, float)]
+    numbers = [each for each in arrays_and_dtypes if type(each) in _NUMBERS]
+    others = [each for each in arrays_and_dtypes if type(each) not in _NUMBERS]
     common = promote(BOOL, *(as_dtype(_named(each)) for each in others))
-    if float in map(type, numbers) and not is_float(common):
+    if complex in map(type, numbers):
+        return promote(common, COMPLEX64) if is_inexact(common) else COMPLEX128
+    if float in map(type, numbers) and not is_inexact(common):
         return as_dtype(float)
     return as_dtype(int) if int in map(type, numbers) and common == BOOL else common
 
@@ -175,14 +182,19 @@ class Inspection:
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
         """What Python's numbers become, and what indices are."""
         check_device(device)
-        return {"real floating": FLOAT64, "integral": INT64, "indexing": INT64}
+        return {
+            "real floating": FLOAT64,
+            "complex floating": COMPLEX128,
+            "integral": INT64,
+            "indexing": INT64,
+        }
 
     def dtypes(
         self, *, device: Device | None = None, kind: Kind | tuple[Kind, ...] | None = None
     ) -> dict[str, DType]:
         """The dtypes of `kind` that both vkops and the standard have, by name."""
         check_device(device)
-        standard = (each for each in DTYPES if each not in (FLOAT16, BFLOAT16))
+        standard = (each for each in (*DTYPES, *COMPLEX_DTYPES) if each not in (FLOAT16, BFLOAT16))
         return {each.name: each for each in standard if kind is None or isdtype(each, kind)}
 
 

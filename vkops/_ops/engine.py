@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 from vkops._arguments import Shape
-from vkops._dtypes import BOOL, UINT8
-from vkops._errors import ArgumentError, DTypeError, QuantError
+from vkops._dtypes import BOOL, UINT8, is_complex
+from vkops._errors import ArgumentError, ComplexError, DTypeError, QuantError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.task import Alias, Task
 from vkops._keys import OWN_KEYS, value_key
@@ -22,6 +22,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _TAKE_COMPRESSED: set[Callable[..., Any]] = {Alias}
+_TAKE_COMPLEX: set[Callable[..., Any]] = {Alias}
 _LEAST_STRETCHED = 2  # elements; a single one is read as a scalar is
 
 _eager = Eager(Tensor, Storage, Device, Launch, OWN_KEYS, value_key)
@@ -178,6 +179,18 @@ def as_bytes(x: Tensor) -> Tensor:
     return Tensor._of(spec, x._storage, Layout.of(index_map, layout.storage_bytes, True, False))
 
 
+def takes_complex(check: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a check that knows complex elements, or only moves bytes. No other is shown any."""
+    _TAKE_COMPLEX.add(check)
+    return check
+
+
+def refuse_complex(check: Callable[..., Any], specs: Sequence[Spec]) -> None:
+    if check not in _TAKE_COMPLEX and any(is_complex(spec.dtype) for spec in specs):
+        raise ComplexError("it takes no complex numbers; pass .real, .imag or abs() of them")
+
+
+@takes_complex
 def _check_gathered(source: Spec, output: Spec, layout: Layout) -> Task:
     from vkops._kernels.layout.remap import remap  # it would slow `import vkops`
 
@@ -217,7 +230,9 @@ def _checked(
 ) -> Task:
     specs = [operand._spec for operand in operands]
     refuse_compressed(check, specs)
+    refuse_complex(check, specs)
     task = check(*specs, *attributes)
+    refuse_complex(check, task.outputs)
     refuse_compressed(check, task.outputs)
     for spec in task.outputs:
         check_limits(spec)

@@ -36,7 +36,7 @@ from vkops._ops.creation.basic import full
 from vkops._ops.creation.from_data import with_quant
 from vkops._ops.decorators import MaskedOutput, array_op, op, ufunc
 from vkops._ops.dtypes import finfo
-from vkops._ops.engine import apply, takes_any_shape
+from vkops._ops.engine import apply, refuse_complex, takes_any_shape
 from vkops._ops.operands import (
     as_tensor,
     device_of,
@@ -437,6 +437,7 @@ def nan_to_num(
     [0.0, 9.0, 2.0]
     """
     (x,) = plain_operands(x)
+    refuse_complex(nan_to_num, [x.spec])
     if not is_float(x.dtype):
         return +x if copy else x
     largest = float(finfo(x.dtype).max)

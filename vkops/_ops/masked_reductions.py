@@ -7,7 +7,7 @@ from typing import Any
 
 from vkops import _registry as ops
 from vkops._arguments import Axes, broadcast_shapes, real
-from vkops._dtypes import BOOL, at_least_float32, is_float, promote, value_range
+from vkops._dtypes import BOOL, at_least_float32, is_inexact, part_dtype, promote, value_range
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.logic import where
 from vkops._ops.operands import as_tensor, device_of
@@ -81,7 +81,7 @@ def _extreme(
         raise ArgumentError("where may leave no element, so give initial= too")
 
     def loser(x: Tensor) -> float:
-        if x.quant is not None or is_float(x.dtype):
+        if x.quant is not None or is_inexact(x.dtype):
             return -math.inf if is_max else math.inf
         return not is_max if x.dtype == BOOL else value_range(x.dtype)[not is_max]
 
@@ -90,7 +90,7 @@ def _extreme(
         return ops.positive(ops.full_like(x, initial, shape=ops.any(x, axis, **kwargs).shape))
     result = reduce(x, axis, **kwargs)
     first = _first(initial, result)
-    if reduce.__name__.startswith("nan") and is_float(x.dtype):
+    if reduce.__name__.startswith("nan") and is_inexact(x.dtype):
         result = where(ops.isnan(result), first, result)
     return (ops.maximum if is_max else ops.minimum)(result, first)
 
@@ -113,19 +113,20 @@ def _moment(
     lost = options.pop("correction", options.pop("ddof", 0)) if "mean" not in name else 0
     if unknown := [*options, *["initial"] * (initial is not None)]:
         raise ArgumentError(f"with where=, it takes no {unknown[0]}")
-    if name.startswith("nan") and is_float(x.dtype):
+    if name.startswith("nan") and is_inexact(x.dtype):
         chosen = chosen & ~ops.isnan(x)
     chosen, result = ops.broadcast_to(chosen, x.shape), float_result(x.dtype, dtype)
 
-    held = at_least_float32(promote(result, x.dtype) if is_float(x.dtype) else result)
+    held = at_least_float32(promote(result, x.dtype) if is_inexact(x.dtype) else result)
 
     def mean(values: Tensor, keeps: bool, lost: float = 0) -> Tensor:
-        count = (chosen.sum(axis, held, keepdims=keeps) - lost).clip(0)
+        count = (chosen.sum(axis, part_dtype(held), keepdims=keeps) - lost).clip(0)
         return where(chosen, values, False).sum(axis, held, keepdims=keeps) / count
 
     if "mean" in name:
         return mean(x, keepdims).astype(result)
-    variance = mean((x - mean(x, True)) ** 2, keepdims, real("ddof", lost))
+    variance = mean(abs(x - mean(x, True)) ** 2, keepdims, real("ddof", lost)).real
+    result = part_dtype(result) if dtype is None else result
     return (ops.sqrt(variance) if "std" in name else variance).astype(result)
 
 

@@ -15,6 +15,8 @@ from vkops._arguments import real
 from vkops._dtypes import (
     BFLOAT16,
     BOOL,
+    COMPLEX64,
+    COMPLEX128,
     FLOAT64,
     INT32,
     INT64,
@@ -24,13 +26,15 @@ from vkops._dtypes import (
     DType,
     as_dtype,
     integer_range,
+    is_complex,
     is_float,
+    is_inexact,
     is_integer,
     is_long,
     kind_of,
     promote,
 )
-from vkops._errors import DTypeError, NoValuesError, QuantError, ShapeError
+from vkops._errors import ComplexError, DTypeError, NoValuesError, QuantError, ShapeError
 from vkops._flat import Flat
 from vkops._keys import value_key
 from vkops._quant import Quant
@@ -40,7 +44,7 @@ from vkops._storage import Storage
 from vkops._tensor import Tensor, TensorLike, readable
 from vkops._tracing import is_validating, tracing
 
-_SCALARS = (bool, int, float)  # exactly these: NumPy's scalars have dtypes of their own
+_SCALARS = (bool, int, float, complex)  # exactly these: NumPy's scalars have dtypes of their own
 _SURELY_FITS = 2**28  # elements
 
 
@@ -57,6 +61,8 @@ def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -
         raise QuantError(
             "quant declares stored integers, and these are real values; use vk.quantize"
         )
+    if is_complex(array.dtype) and not is_complex(target) and target != BOOL:
+        raise imaginary_lost(target)
     if array.dtype == target:
         # A bool array viewed from other bytes can hold values besides 0 and 1.
         return array.view(np.uint8).astype(bool) if target == BOOL else array
@@ -66,6 +72,10 @@ def host_array(data: Any, dtype: DType | None = None, *, stored: bool = False) -
         _check_fit(array, target)
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         return array.astype(target)
+
+
+def imaginary_lost(dtype: DType) -> ComplexError:
+    return ComplexError(f"{dtype} would lose the imaginary parts; convert .real, or abs() of them")
 
 
 def _numeric(data: Any) -> Array:
@@ -88,7 +98,7 @@ def _numeric(data: Any) -> Array:
     if kind_of(array.dtype) is None:
         raise DTypeError(
             f"cannot make a tensor from {type(data).__name__} of dtype {array.dtype}; "
-            "pass real numbers of up to 64 bits, or bools"
+            "pass numbers of up to 64 bits, or bools"
         )
     return array
 
@@ -155,10 +165,10 @@ def as_tensors(*values: TensorLike) -> tuple[Tensor, ...]:
 
 
 def is_number(value: object) -> bool:
-    """Whether `value` is a real scalar of Python's or NumPy's, which hands them on as rank 0."""
+    """Whether `value` is a scalar of Python's or NumPy's, which hands them on as rank 0."""
     if isinstance(value, np.generic | np.ndarray):
         return value.ndim == 0 and kind_of(value.dtype) is not None
-    return isinstance(value, int | float)
+    return isinstance(value, int | float | complex)
 
 
 def fits(value: float, dtype: DType) -> bool:
@@ -209,6 +219,12 @@ def scalar(value: float, beside: DType, device: Device | None, widens: bool = Fa
 
 
 def _scalar_array(value: float, beside: DType, widens: bool) -> Array:
+    if type(value) is complex or is_complex(beside):
+        with np.errstate(over="ignore", under="ignore"):
+            number = value if type(value) is complex else real("a scalar", value)
+            return np.array(
+                number, promote(beside, COMPLEX64) if is_inexact(beside) else COMPLEX128
+            )
     if type(value) is float and 1e-4 < abs(value) < 6e4:  # any float dtype holds it
         return np.array(value, beside if is_float(beside) else FLOAT64)
     if is_float(beside) or isinstance(value, float):
@@ -229,9 +245,9 @@ def plain_operands(*values: TensorLike) -> tuple[Tensor, ...]:
 
 
 def float_dtype(*operands: Tensor) -> DType:
-    """Their common dtype if it is a float, and else float64."""
+    """Their common dtype if it is a float or complex, and else float64."""
     common = promote(*(x.dtype for x in operands))
-    return common if is_float(common) else FLOAT64
+    return common if is_inexact(common) else FLOAT64
 
 
 def has_values(x: Tensor) -> bool:

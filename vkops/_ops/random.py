@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Unpack
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Unpack
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
+from vkops import _registry as ops
 from vkops._arguments import (
     Shape,
     ShapeLike,
     axis_index,
     broadcast_shapes,
+    choice,
     flag,
     integer,
     integers,
@@ -37,9 +40,9 @@ from vkops._dtypes import (
 )
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._kernels.codes import Law
-from vkops._kernels.random import Draw
+from vkops._kernels.random import Draw, Rejection
 from vkops._kernels.task import Task
-from vkops._ops.checks import require
+from vkops._ops.checks import require, require_of
 from vkops._ops.creation.from_data import asarray
 from vkops._ops.decorators import Output, op
 from vkops._ops.engine import apply_several
@@ -61,6 +64,17 @@ _FEW_KEYS = 256  # of 32 bits, two of which tie once in 130,000 draws
 _SUM_SLACK = 0.01  # of probabilities, which a softmax in half precision may have given
 
 
+class _Rule(NamedTuple):
+    wording: str
+    holds: Callable[[Any], Any]
+
+
+_NOT_NEGATIVE = _Rule("not be negative", lambda x: ~(x < 0))
+_POSITIVE = _Rule("be positive", lambda x: ~(x <= 0))
+_CHANCE = _Rule("be from 0 to 1", lambda x: (x >= 0) & (x <= 1))
+_COUNT = _Rule("be from 0 to 10^15", lambda x: (x >= 0) & (x <= np.float64(1e15)))
+
+
 @op
 def default_rng(
     seed: int | Sequence[int] | Generator | None = None, *, device: Device | None = None
@@ -76,8 +90,14 @@ def default_rng(
     return seed if isinstance(seed, Generator) else Generator(seed, device=device)
 
 
-def first_state(entropy: Sequence[int] | None) -> Array:
+def first_state(seed: int | Sequence[int] | None) -> Array:
     """A generator's key, and then its counter."""
+    if seed is None and tracing() and not is_validating():
+        raise ArgumentError(
+            "a generator that a compiled function makes would draw the same values on each "
+            "call; make it outside, and use it inside"
+        )
+    entropy = None if seed is None else integers("seed", seed, minimum=0)
     return np.pad(np.random.SeedSequence(entropy).generate_state(2), (0, 2))
 
 
@@ -89,13 +109,7 @@ class Generator:
     """
 
     def __init__(self, seed: int | Sequence[int] | None = None, *, device: Device | None = None):
-        if seed is None and tracing() and not is_validating():
-            raise ArgumentError(
-                "a generator that a compiled function makes would draw the same values on each "
-                "call; make it outside, and use it inside"
-            )
-        entropy = None if seed is None else integers("seed", seed, minimum=0)
-        self._state = asarray(first_state(entropy), device=device)
+        self._state = asarray(first_state(seed), device=device)
 
     @op
     def random(
@@ -141,7 +155,7 @@ class Generator:
         >>> vk.random.default_rng(0).normal(5, 0, size=2).tolist()
         [5.0, 5.0]
         """
-        _check_scale(scale, "normal")
+        _check_values("normal", "scale", scale, _NOT_NEGATIVE)
         mean, deviation, shape = self._parameters(loc, scale, size)
         return self.standard_normal(shape) * deviation + mean
 
@@ -152,9 +166,84 @@ class Generator:
         >>> vk.random.default_rng(0).exponential(0, size=2).tolist()
         [0.0, 0.0]
         """
-        _check_scale(scale, "exponential")
+        _check_values("exponential", "scale", scale, _NOT_NEGATIVE)
         _, mean, shape = self._parameters(0.0, scale, size)
         return self._waits(shape, FLOAT64) * mean
+
+    @op
+    def gamma(
+        self, shape: TensorLike, scale: TensorLike = 1.0, size: ShapeLike | None = None
+    ) -> Tensor:
+        """float64 values of the gamma law, whose mean is `shape * scale`. Those broadcast."""
+        _check_values("gamma", "shape", shape, _NOT_NEGATIVE)
+        _check_values("gamma", "scale", scale, _NOT_NEGATIVE)
+        form, factor, sizes = self._parameters(shape, scale, size)
+        return ops.exp(self._rejecting(Law.LOG_GAMMA, sizes, form)) * factor
+
+    @op
+    def beta(self, a: TensorLike, b: TensorLike, size: ShapeLike | None = None) -> Tensor:
+        """float64 values of the beta law, from 0 to 1 with the mean `a / (a + b)`."""
+        _check_values("beta", "a", a, _POSITIVE)
+        _check_values("beta", "b", b, _POSITIVE)
+        *forms, shape = self._parameters(a, b, size)
+        first, second = (self._rejecting(Law.LOG_GAMMA, shape, each) for each in forms)
+        return ops.sigmoid(first - second)
+
+    @op
+    def poisson(self, lam: TensorLike = 1.0, size: ShapeLike | None = None) -> Tensor:
+        """int64 counts of events, of which `lam` are expected.
+
+        >>> vk.random.default_rng(0).poisson(0, size=2).tolist()
+        [0, 0]
+        """
+        _check_values("poisson", "lam", lam, _COUNT)
+        mean, _, shape = self._parameters(lam, 0.0, size)
+        return self._rejecting(Law.POISSON, shape, mean).astype(INT64)
+
+    @op
+    def binomial(self, n: TensorLike, p: TensorLike, size: ShapeLike | None = None) -> Tensor:
+        """int64 counts of the hits in `n` trials, each of which hits with the probability `p`.
+
+        >>> vk.random.default_rng(0).binomial(5, [0, 1]).tolist()
+        [0, 5]
+        """
+        _check_values("binomial", "n", n, _COUNT)
+        _check_values("binomial", "p", p, _CHANCE)
+        trials, chance, shape = self._parameters(n, p, size)
+        return self._rejecting(Law.BINOMIAL, shape, trials // 1, chance).astype(INT64)
+
+    @op
+    def multivariate_normal(
+        self,
+        mean: TensorLike,
+        cov: TensorLike,
+        size: ShapeLike | None = None,
+        check_valid: Literal["warn", "raise", "ignore"] = "warn",
+        tol: float = 1e-8,
+        *,
+        method: Literal["svd", "eigh", "cholesky"] = "svd",
+    ) -> Tensor:
+        """Normal float64 vectors, in a last axis, with this `mean` and matrix of covariances.
+
+        `check_valid` says what to do if `cov` is not symmetric and positive semidefinite, to within
+        `tol`; a compiled function cannot warn. "cholesky" is the quickest `method`.
+        """
+        middle, spread = self._floats(mean), self._floats(cov)
+        if middle.ndim != 1 or spread.shape != middle.shape * 2:
+            raise ShapeError(f"cov of shape {spread.shape} is not square for mean's {middle.shape}")
+        response = choice("check_valid", check_valid, ("warn", "raise", "ignore"))
+        if choice("method", method, ("svd", "eigh", "cholesky")) == "cholesky":
+            factor = ops.linalg.cholesky(spread)
+        else:
+            values, vectors = ops.linalg.eigh(spread)
+            factor = vectors * ops.sqrt(abs(values))
+            is_valid = ops.allclose(factor @ factor.T, spread, tol, tol)
+            message = "cov is not symmetric and positive semidefinite"
+            if response == "raise":
+                require_of(is_valid, [cov], "multivariate_normal", message)
+            elif response == "warn" and has_values(is_valid) and not is_valid:
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return self.standard_normal((*_shape(size), middle.size)) @ factor.T + middle
 
     @op
     def integers(
@@ -268,7 +357,7 @@ class Generator:
         fits = (first >= least) & (last <= min(most, 2**63 - 1)) & (first <= last)
         choices = (last - first).astype("uint64") + 1
         message = f"each pair of bounds must span from 1 to 2^32 integers, all of which fit {dtype}"
-        _require(fits & (choices - 1 < 2**32), (low, high), "integers", message)
+        require_of(fits & (choices - 1 < 2**32), (low, high), "integers", message)
         offsets = self.integers(2**64, size=shape, dtype="uint64") % choices
         return (first + offsets.astype("int64")).astype(dtype)
 
@@ -279,9 +368,23 @@ class Generator:
         return asarray(given, "int64", device=device_of(self._state))
 
     def _draw(self, law: Law, shape: Shape, dtype: DType, *bounds: int) -> Tensor:
+        return self._step(_check_draw, (), law, shape, dtype, *bounds)
+
+    def _rejecting(
+        self, law: Law, shape: Shape, first: TensorLike, second: TensorLike = 0.0
+    ) -> Tensor:
+        if not math.prod(shape):
+            return self.random(shape)
+        given = map(self._floats, (first, second))
+        spread = [x if x.size == 1 else ops.broadcast_to(x, shape) for x in given]
+        return self._step(_check_rejection, spread, law, shape)
+
+    def _step(
+        self, check: Callable[..., Task], parameters: Sequence[Tensor], *attributes: Any
+    ) -> Tensor:
         with assigning:
             state = target(self._state)
-            values, following = apply_several(_check_draw, (state,), law, shape, dtype, *bounds)
+            values, following = apply_several(check, (state, *parameters), *attributes)
             if not is_validating():
                 become(state, following)
         return values
@@ -323,15 +426,19 @@ class Generator:
         if count:
             is_whole = (chances.min() >= 0) & (abs(chances.sum() - 1) <= _SUM_SLACK)
             message = "p must sum to 1, with none negative; divide it by its sum"
-            _require(is_whole, [p], "choice", message)
+            require_of(is_whole, [p], "choice", message)
         if distinct:
             message = "cannot pick more items than p allows; lower size, or replace them"
-            _require(count_nonzero(chances) >= distinct, [p], "choice", message)
+            require_of(count_nonzero(chances) >= distinct, [p], "choice", message)
         return unary.abs(chances)
 
 
 def _check_draw(state: Spec, law: Law, shape: Shape, dtype: DType, *bounds: int) -> Task:
     return Draw(Spec(shape, dtype), law, *bounds)
+
+
+def _check_rejection(state: Spec, first: Spec, second: Spec, law: Law, shape: Shape) -> Task:
+    return Rejection(Spec(shape, FLOAT64), law, first, second)
 
 
 def _shape(size: ShapeLike | None) -> Shape:
@@ -345,19 +452,11 @@ def _broadcast(size: ShapeLike | None, *parameters: Any) -> Shape:
     return common
 
 
-def _require(holds: Tensor, given: Sequence[Any], op: str, message: str) -> None:
-    """Raise at once for what was `given` on the host, as NumPy does, and else by the next wait."""
-    if device_of(*given) or not has_values(holds):
-        require(holds, op, ArgumentError, message)
-    elif not holds.all():
-        raise ArgumentError(message)
-
-
-def _check_scale(scale: TensorLike, op: str) -> None:
-    if isinstance(scale, Tensor):
-        require(~(real_values(scale) < 0), op, ArgumentError, "scale must not be negative")
-    elif (host_array(scale) < 0).any():
-        raise ArgumentError(f"scale must not be negative, and is {scale!r}")
+def _check_values(op: str, name: str, values: TensorLike, rule: _Rule) -> None:
+    if isinstance(values, Tensor):
+        require(rule.holds(real_values(values)), op, ArgumentError, f"{name} must {rule.wording}")
+    elif not rule.holds(host_array(values)).all():
+        raise ArgumentError(f"{name} must {rule.wording}, and is {values!r}")
 
 
 def _float(dtype: DTypeLike) -> DType:

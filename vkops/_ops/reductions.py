@@ -23,6 +23,7 @@ from vkops._dtypes import (
     DType,
     as_dtype,
     is_float,
+    is_inexact,
     is_unsigned,
     is_wide,
 )
@@ -292,7 +293,7 @@ def accumulating(which: str, source: DType, dtype: DTypeLike | None) -> tuple[Fo
         return Folding(Fold.TRUTH, flipped=not adds), BOOL
     if is_float(result) and FLOAT64 in (source, result):
         return Folding(Fold.DOUBLE_SUM if adds else Fold.DOUBLE_MANTISSA), result
-    if is_float(result):
+    if is_inexact(result):  # a complex one then takes the op's complex form
         return Folding(Fold.FLOAT_SUM if adds else Fold.FLOAT_PRODUCT), result
     if is_float(source):
         verb = "sum" if adds else "multiply"
@@ -317,9 +318,9 @@ def check_mean(
 
 def float_result(source: DType, dtype: DTypeLike | None) -> DType:
     """The dtype of a mean, and of what is like one."""
-    usual = source if is_float(source) else FLOAT64
+    usual = source if is_inexact(source) else FLOAT64
     result = usual if dtype is None else as_dtype(dtype)
-    if not is_float(result):
+    if not is_inexact(result):
         raise DTypeError(f"a mean is a float, not {result}; convert it with astype")
     return result
 

@@ -8,7 +8,7 @@ from typing import Any
 from vkops._errors import ArgumentError, DTypeError
 from vkops._kernels.layout.scatter import OnCopy
 from vkops._kernels.task import Alias, Update
-from vkops._ops.engine import alias, apply_several, mixed_devices, plan
+from vkops._ops.engine import alias, apply_several, mixed_devices, plan, takes_complex
 from vkops._runtime.launch import Launch
 from vkops._storage import Storage
 from vkops._tensor import Tensor
@@ -77,5 +77,6 @@ def update(
         become(x, *apply_several(_check_on_copy, operands, *attributes, check))
 
 
+@takes_complex
 def _check_on_copy(*arguments: Any) -> OnCopy:
     return OnCopy(arguments[-1](*arguments[:-1]))

@@ -17,13 +17,16 @@ from vkops._dtypes import (
     Array,
     at_least_float32,
     integer_range,
+    is_complex,
     is_float,
     is_long,
+    part_dtype,
 )
 from vkops._quant import Quant, channels
 from vkops._variants import Variant
 from vkops.testing import reference
 from vkops.testing._compare import assert_matches
+from vkops.testing._standard_forms import STANDARD_FORMS
 from vkops.testing._values import Quantized, Value, on_device
 from vkops.testing.reference._products import terms
 
@@ -35,6 +38,7 @@ _ASSIGNING = (
     "fill_diagonal",
     "put_along_axis",
     "copyto",
+    "putmask",
 )
 
 
@@ -75,7 +79,10 @@ class Case:
         with self.planning(device) as device:
             keywords = {name: on_device(value, device) for name, value in self.kwargs.items()}
             actual = self.function(*on_device(self.args, device), **keywords)
-        assert_matches(actual, expected := self.expected(), **self.tolerance)
+        expected = self.expected()
+        if standard := STANDARD_FORMS.get(self.op):
+            actual, expected = standard(actual), standard(expected)
+        assert_matches(actual, expected, **self.tolerance)
         if (found := _dtypes(actual)) != (wanted := _dtypes(expected)):
             raise AssertionError(f"the dtypes are {found}, expected {wanted}")
 
@@ -87,6 +94,9 @@ def _dtypes(result: Any) -> Any:
 def random_array(rng: np.random.Generator, shape: Any, dtype: DTypeLike) -> Array:
     """Integers over the dtype's whole range, or floats of a few units."""
     dtype = np.dtype(dtype)
+    if is_complex(dtype):
+        real, imaginary = (random_array(rng, shape, part_dtype(dtype)) for _ in range(2))
+        return np.asarray(real + 1j * imaginary, dtype)
     if is_float(dtype):
         return np.asarray(rng.standard_normal(shape, at_least_float32(dtype)) * 3, dtype)
     drawn = FOUR_BIT_DTYPES.get(dtype, dtype)

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vkops._dtypes import Array, is_float, is_integer
+from vkops._dtypes import Array, is_complex, is_float, is_inexact, is_integer, part_dtype
 from vkops._quant import Quant
 from vkops._tensor import Tensor
 from vkops.testing._values import Quantized
@@ -30,7 +30,8 @@ def assert_matches(
 
     Each side is a tensor, an array, a `Quantized`, or a list or tuple of them. Floats may differ
     by `ulp` last places of the expected value, plus `rtol` times it, plus `atol`; and integers by
-    `steps`. NaN matches NaN, and 0.0 matches -0.0, unless `bitwise` is set.
+    `steps`. A complex number's last place is that of its size. NaN matches NaN, and 0.0 matches
+    -0.0, unless `bitwise` is set.
 
     Expected values may be more exact: float64 is rounded to any narrower float, and int64 or
     uint64 stands for any narrower integer too.
@@ -49,8 +50,8 @@ def assert_matches(
                 raise AssertionError(f"result {index}: {error}") from None
         return
     (got, got_quant), (want, want_quant) = _parts(actual), _parts(expected)
-    alike = any(test(got.dtype) and test(want.dtype) for test in (is_float, is_integer))
-    narrows = want.itemsize == 8 > got.itemsize and alike
+    alike = any(test(got.dtype) and test(want.dtype) for test in (is_float, is_integer, is_complex))
+    narrows = part_dtype(want.dtype).itemsize == 8 > part_dtype(got.dtype).itemsize and alike
     for name, found, wanted in (
         ("shape", got.shape, want.shape),
         ("dtype", got.dtype, got.dtype if narrows else want.dtype),
@@ -58,10 +59,10 @@ def assert_matches(
     ):
         if found != wanted:
             raise AssertionError(f"the {name} is {found}, expected {wanted}")
-    if narrows and is_float(got.dtype):
+    if narrows and is_inexact(got.dtype):
         with np.errstate(over="ignore", under="ignore"):
             want = want.astype(got.dtype)
-    bits = f"u{got.itemsize}"
+    bits = f"u{got.itemsize}" if got.itemsize <= 8 else "V16"
     wrong = np.asarray(
         got.view(bits) != want.view(bits) if got.dtype == want.dtype else got != want
     )
@@ -94,6 +95,13 @@ def _parts(value: Any) -> tuple[Array, Quant | None]:
 
 
 def _close(got: Array, want: Array, ulp: float, rtol: float, atol: Array, steps: int) -> Array:
+    if is_complex(got.dtype):
+        size = np.hypot(
+            *(np.nan_to_num(each, posinf=0, neginf=0) / 2 for each in (want.real, want.imag))
+        )
+        margin = 2 * (ulp * np.spacing(size) + rtol * size) + atol
+        parts = (got.real, want.real), (got.imag, want.imag)
+        return np.asarray(np.all([_close(*pair, 0, 0, margin, 0) for pair in parts], 0))
     if not is_float(got.dtype):
         return np.asarray(np.abs(got.astype(object) - want.astype(object)) <= steps)
     with np.errstate(all="ignore"):

@@ -191,7 +191,7 @@ class Reader:
             subgraph, index = divmod(slot, MAX_ENTRIES)
             with reading(f"tensor {index}" + f" of subgraph {subgraph}" * bool(subgraph)):
                 found = read_slot(self.file, self._tensors[subgraph], index, self.buffers, role)
-                _refuse_misplaced(found, users[slot], slot in (*graph.inputs, *graph.outputs))
+                _refuse_misplaced(found, users[slot])
             self._slots[slot] = found
 
     def _tensors_of(self, subgraph: int) -> list[Any]:
@@ -236,7 +236,7 @@ def _buffer(data: bytes, buffer: Any) -> Array:
     return _NO_DATA
 
 
-def _refuse_misplaced(slot: Slot, users: Sequence[Node], is_end: bool) -> None:
+def _refuse_misplaced(slot: Slot, users: Sequence[Node]) -> None:
     """Google's quantizer also gives convolutions int2 weights, which LiteRT then misreads."""
     for node in users:
         if slot.file_type == "INT2" and node.op not in _TAKE_INT2:
@@ -245,8 +245,6 @@ def _refuse_misplaced(slot: Slot, users: Sequence[Node], is_end: bool) -> None:
             raise ModelError(f"{node} has no kernel for blockwise weights; scale them by channel")
         if slot.file_type == "COMPLEX64" and node.op not in _TAKE_COMPLEX:
             raise ModelError(f"{node} has no kernel for COMPLEX64")
-    if slot.file_type == "COMPLEX64" and is_end:
-        raise ModelError("an input or output cannot be COMPLEX64; use its REAL and IMAG parts")
 
 
 def effects(nodes: Sequence[Node], supported: Collection[str]) -> set[int]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from vkops._arguments import Shape
 from vkops._dtypes import (
+    COMPLEX64,
     DTYPES,
     INT8,
     INT32,
@@ -29,8 +30,7 @@ PACKED_BITS = {"INT4": 4, "INT2": 2}  # the types with several elements to a byt
 
 _STORED_DTYPES: dict[str, DType] = {
     **dict.fromkeys(PACKED_BITS, np.dtype("int8")),
-    "COMPLEX64": np.dtype("uint64"),  # as bits
-    **{name.upper(): np.dtype(name) for name in map(str, DTYPES)},
+    **{name.upper(): np.dtype(name) for name in map(str, (*DTYPES, COMPLEX64))},
 }
 _BLOCKWISE = 2  # among the kinds of QuantizationDetails
 _EXTERNAL_BUFFER_FIELD = 10  # newer than the package's accessors

@@ -140,7 +140,7 @@ def test_larger_than_a_binding(lavapipe):
         ({"inputs": {"vk_index": "f4"}}, "cannot be a name"),
         ({"inputs": {1: "f4"}}, "cannot be a name"),
         ({"inputs": {"r": "f4"}}, "both an input and an output"),
-        ({"inputs": {"a": "complex64"}}, "complex64 is not supported"),
+        ({"inputs": {"a": "complex64"}}, "pass .real and .imag"),
         ({"inputs": {}}, "inputs must be a dict"),
         ({"outputs": "r"}, "outputs must be a dict"),
         ({"inputs": dict.fromkeys("abcdefghijk", "f4")}, "11 inputs are past the limit of 10"),

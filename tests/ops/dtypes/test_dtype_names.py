@@ -12,7 +12,8 @@ def test_pythons_types():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "hint"), [(np.longdouble, "use float64"), (complex, "real parts"), ("U3", "bfloat16")]
+    ("dtype", "hint"),
+    [(np.longdouble, "use float64"), (np.clongdouble, "use complex128"), ("U3", "bfloat16")],
 )
 def test_a_missing_dtype_names_the_hint(dtype, hint):
     with pytest.raises(vk.DTypeError, match=hint):

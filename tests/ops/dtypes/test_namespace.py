@@ -19,11 +19,9 @@ def test_a_tensor_leads_to_the_namespace():
     assert info.default_dtypes()["indexing"] == vk.argmax(x).dtype
 
 
-def test_names_that_no_tensor_has_can_be_compared():
+def test_dtypes_compare_with_their_names():
     assert vk.zeros(1).dtype == vk.float64 != vk.complex64
     assert vk.isdtype(vk.complex64, "numeric")
-    with pytest.raises(vk.DTypeError, match="real parts"):
-        vk.zeros(1, vk.complex64)
 
 
 @pytest.mark.parametrize(

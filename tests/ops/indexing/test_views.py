@@ -61,7 +61,8 @@ def test_only_the_ops_for_views_share_their_operands_memory():
     views = """asarray astype atleast_1d atleast_2d atleast_3d array_split ascontiguousarray diag
     broadcast_arrays broadcast_to diagonal einsum expand_dims flip fliplr flipud from_dlpack getitem
     hsplit imag ix_ linalg.diagonal linalg.matrix_transpose matrix_transpose moveaxis ravel real
-    reshape rot90 split squeeze swapaxes transpose unstack view vsplit""".split()
+    reshape rot90 sliding_window_view split squeeze swapaxes transpose unstack view
+    vsplit""".split()
     for case in {(c.op, c.kind[0]): c for c in all_cases() if not c.waits}.values():
 
         def call(case=case):
@@ -69,7 +70,8 @@ def test_only_the_ops_for_views_share_their_operands_memory():
             result = case.function(*operands, **case.kwargs)
             for each in result if isinstance(result, tuple | list) else [result]:
                 assert not any(vk.shares_memory(each, operand) for operand in operands), case.op
-                assert getattr(each, "_layout", None) is None or not each.ndim, case.op
+                is_whole = getattr(each, "_layout", None) is None or not each.ndim
+                assert is_whole or case.op == "linalg.svd", case.op  # U and Vh share one result
 
         assert case.op in views or validate_pure(call)
 
@@ -195,7 +197,35 @@ def test_scalars():
     picked[None][0] = 9
     assert picked.item() == 3
     with pytest.raises(TypeError, match=r"vk\.array"):
-        picked[...] = 0
+        vk.add(1, 1, out=picked)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, vk.compile], ids=["eager", "compiled"])
+def test_an_assignment_to_a_scalar_changes_it_alone(run):
+    def capped(x, given):
+        picked = x[1]
+        earlier = picked + 0, picked.copy(), vk.asarray(picked), picked[()]
+        picked[picked > 1] = given[...] = 7
+        return picked, *earlier
+
+    x, given, function = vk.arange(3) * 2, vk.arange(3).sum(), run(capped)
+    for _ in range(2):
+        assert [each.item() for each in function(x, given)] == [7, 2, 2, 2, 2]
+    assert (x.tolist(), given.item()) == ([0, 2, 4], 7)
+
+
+def test_assigning_to_the_shape_reshapes_one_tensor():
+    x = vk.arange(6)
+    view, doubled = x[:], vk.compile(lambda: x * 2)
+    for shape in (2, 3), 6, (3, -1), (1, 6):
+        x.shape = shape
+        x += 1
+        assert doubled().tolist() == (view.reshape(shape) * 2).tolist()
+    assert view.tolist() == [4, 5, 6, 7, 8, 9]
+    with pytest.raises(vk.ArgumentError, match="without a copy"):
+        vk.ones((2, 3)).T.shape = 6
+    with pytest.raises(vk.ArgumentError, match="use reshape"):
+        vk.compile(lambda y: setattr(y, "shape", 6))(x)
 
 
 @pytest.mark.parametrize(

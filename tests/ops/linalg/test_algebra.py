@@ -92,15 +92,10 @@ def test_short_floats_are_summed_in_float32(lavapipe):
         (lambda x: vk.tensordot(x, x, 3), "too many"),
         (lambda x: vk.vecdot(x, x[:, :1]), "equally long"),
         (lambda x: vk.dot(x.astype("int8").with_quant(vk.Quant(1)), x.T), "dequantize"),
-        (lambda x: vk.linalg.norm(x, 2), "singular values"),
-        (lambda x: vk.linalg.matrix_power(x[:, :2], -1), "inverse"),
+        (lambda x: vk.linalg.norm(x, 3), "any sign"),
+        (lambda x: vk.linalg.matrix_power(x, -1), "square"),
     ],
 )
 def test_bad_arguments(lavapipe, call, pattern):
     with pytest.raises(vk.VkopsError, match=pattern):
         call(vk.zeros((2, 3)))
-
-
-def test_a_decomposition_names_the_hint():
-    with pytest.raises(AttributeError, match=r"numpy.linalg.svd on tensor.numpy\(\)"):
-        _ = vk.linalg.svd

@@ -160,7 +160,7 @@ def test_rank_zero(lavapipe, axis):
         (vk.ArgumentError, "integer", "mean", ONES, {"axis": 1.0}),
         (vk.ArgumentError, "integer", "argmax", ONES, {"axis": (0, 1)}),
         (vk.ArgumentError, "keepdims", "any", ONES, {"keepdims": "no"}),
-        (vk.DTypeError, "real parts", "sum", ONES, {"dtype": "complex64"}),
+        (vk.DTypeError, "imaginary parts", "sum", ONES * 1j, {"dtype": "float32"}),
         (vk.DTypeError, "astype", "sum", ONES, {"dtype": "int32"}),
         (vk.DTypeError, "astype", "mean", ONES, {"dtype": "int32"}),
         (vk.DTypeError, "uint8, int8 or int16", "mean", QUANTIZED, {"dtype": "float32"}),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from costs import counted
 from harness import check, refused
 
 import vkops as vk
@@ -76,3 +77,12 @@ def test_uint64_beside_signed_integers_is_exact(lavapipe):
     signed = vk.asarray([-5, -1, 2**53, 2**63 - 1], "int64")
     assert vk.isin(unsigned, signed).tolist() == [False, False, True, False, False]
     assert vk.searchsorted(signed, unsigned).tolist() == [2, 3, 3, 4, 4]
+
+
+def test_long_slices_take_few_sorts(lavapipe):
+    x = np.random.default_rng(0).integers(0, 2, (20, 7840)).astype(np.float32)
+    x[7] = x[3]
+    with counted() as costs:
+        found = vk.unique(x, axis=0)
+    assert costs.dispatches < 400
+    assert_matches(found, np.unique(x, axis=0))

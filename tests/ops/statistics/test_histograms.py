@@ -94,7 +94,7 @@ def test_refusals(lavapipe):
     refused(vk.ShapeError, "ravel", "bincount", np.ones((2, 2), np.int32))
     refused(vk.ShapeError, "weights has shape", "bincount", np.int32([1]), x, length=2)
     refused(vk.ArgumentError, "bins must be at least 1", "histogram", x, 0)
-    refused(vk.ArgumentError, "give a number", "histogram", x, "auto")
+    refused(vk.ArgumentError, "'sturges'", "histogram", x, "stone")
     refused(vk.ArgumentError, "must never fall", "histogram", x, [1, 0])
     refused(vk.ArgumentError, "must rise", "histogram", x, 3, (1, 0))
     refused(vk.ArgumentError, "be finite", "histogram", x, 3, (0, 1e39))

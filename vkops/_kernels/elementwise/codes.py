@@ -80,6 +80,9 @@ class Op(IntEnum):
     SILU = auto()
     SINH = auto()
     TAN = auto()
+    FIRST_OF_PAIR = auto()  # these three move values between lanes; see pairs.py
+    SECOND_OF_PAIR = auto()
+    SWAP_PAIR = auto()
 
 
 class Domain(IntEnum):

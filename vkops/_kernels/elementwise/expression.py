@@ -13,6 +13,7 @@ from vkops._kernels.index_map import IndexMap
 from vkops._spec import Spec
 
 _ORDERING = (Op.COMPARE, Op.MAXIMUM, Op.MINIMUM)
+_MOVING = (Op.CONVERT, Op.WHERE, Op.FIRST_OF_PAIR, Op.SECOND_OF_PAIR, Op.SWAP_PAIR)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Step:
     @property
     def is_double(self) -> bool:
         """Whether it needs float64 arithmetic. Choosing between values needs only their bits."""
-        moves = self.domain == Domain.BITS and self.op in (Op.CONVERT, Op.WHERE)
+        moves = self.domain == Domain.BITS and self.op in _MOVING
         return not moves and FLOAT64 in (self.dtype, *(source.dtype for source in self.sources))
 
     @property

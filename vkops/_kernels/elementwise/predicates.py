@@ -15,17 +15,15 @@ from vkops._kernels.elementwise.quantized import Scaled, exact_weights
 
 Relation: TypeAlias = Callable[[float, float], object]  # such as operator.lt
 
-_EXAMPLES = {
-    Order.LESS: (0, 1),
-    Order.EQUAL: (0, 0),
-    Order.GREATER: (1, 0),
-    Order.NONE: (math.nan, 0),
-}
+_EXAMPLES = {Order.LESS: (0, 1), Order.EQUAL: (0, 0), Order.GREATER: (1, 0)}
 _BEYOND_INT16 = Fraction(2**17)
 
 
 def _truth_table(relation: Relation) -> int:
-    return sum(bool(relation(*pair)) << order for order, pair in _EXAMPLES.items())
+    holds = {order: bool(relation(*pair)) for order, pair in _EXAMPLES.items()}
+    # Asking about NaN would raise the thread's invalid flag, of which NumPy then warns.
+    holds[Order.NONE] = holds[Order.LESS] and holds[Order.GREATER]
+    return sum(is_true << order for order, is_true in holds.items())
 
 
 def compare(relation: Relation, a: Term, b: Term) -> Step:

@@ -62,6 +62,7 @@ class Scatter(Update):
         if (
             rows.border != Border.NONE
             or source.dtype != self.output.dtype
+            or not rows.axes
             or rows.inner.stride != 1
         ):
             return None

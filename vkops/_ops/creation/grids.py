@@ -10,11 +10,11 @@ from typing import Any, Literal
 from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike, axis_indices, choice, flag, integer, integers
-from vkops._dtypes import BOOL, INT32, INT64, promote
+from vkops._dtypes import BOOL, FLOAT64, INT32, INT64, promote
 from vkops._errors import ArgumentError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import arange, linspace, positions
+from vkops._ops.creation.ranges import arange, linspace, positions
 from vkops._ops.decorators import array_op, op
 from vkops._ops.indexing.take import check_index_dtype, check_range, host_indices
 from vkops._ops.logic import where
@@ -26,7 +26,7 @@ from vkops._ops.quantization.checks import followed
 from vkops._ops.sorting import flatnonzero
 from vkops._ops.views import Viewed, copy_on_write, view_of
 from vkops._runtime.device import Device
-from vkops._spec import Spec
+from vkops._spec import Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
 
@@ -122,7 +122,8 @@ def _line(span: object) -> Tensor:
         raise ArgumentError(f"write a range as start:stop:step, with its stop, not as {span!r}")
     start = 0 if span.start is None else span.start
     if isinstance(span.step, complex):
-        return linspace(start, span.stop, int(abs(span.step)))
+        spaced: Tensor = linspace(start, span.stop, int(abs(span.step)))
+        return spaced
     return arange(start, span.stop, 1 if span.step is None else span.step)
 
 
@@ -144,6 +145,33 @@ mgrid = _Brackets(lambda key: stack(_grid(key, False)) if isinstance(key, tuple)
 ogrid = _Brackets(lambda key: _grid(key, True) if isinstance(key, tuple) else _line(key))
 r_ = _Brackets(lambda key: concatenate(_parts(key)))
 c_ = _Brackets(lambda key: concatenate([x[:, None] if x.ndim < 2 else x for x in _parts(key)], -1))
+
+
+@op
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: Device | None = None,
+) -> Tensor:
+    """A matrix with ones on the diagonal `k` above the main one; square and float64 by default.
+
+    >>> vk.eye(2, 3, k=1, dtype=int).tolist()
+    [[0, 1, 0], [0, 0, 1]]
+    """
+    rows = integer("n_rows", n_rows, minimum=0)
+    columns = rows if n_cols is None else integer("n_cols", n_cols, minimum=0)
+    spec = check_limits(Spec((rows, columns), FLOAT64 if dtype is None else dtype))
+    offsets = positions(columns, device) - positions(rows, device).reshape(rows, 1)
+    return (offsets == integer("k", k)).astype(spec.dtype)
+
+
+@op
+def identity(n: int, dtype: DTypeLike | None = None, *, device: Device | None = None) -> Tensor:
+    """`eye(n)`: the identity matrix of `n` rows."""
+    return eye(n, dtype=dtype, device=device)
 
 
 @op
@@ -220,3 +248,19 @@ def diag(x: TensorLike, k: int = 0) -> Tensor:
     square = pad(x.reshape(count, 1), ((0, 0), (0, count))).ravel()[: count * count]
     above, below = max(k, 0), max(-k, 0)
     return pad(square.reshape(count, count), ((below, above), (above, below)))
+
+
+@op
+def vander(x: TensorLike, n: int | None = None, increasing: bool = False) -> Tensor:
+    """The matrix of each element of a vector to the powers from `n - 1` down to 0, or up.
+
+    >>> vk.vander([2, 3], 3).tolist()
+    [[4, 2, 1], [9, 3, 1]]
+    """
+    x = as_tensor(x)
+    if x.ndim != 1:
+        raise ShapeError(f"x must be a vector, not of shape {x.shape}; ravel it")
+    count = x.size if n is None else integer("n", n, minimum=0)
+    factors = where(positions(count, device_of(x)) == 0, True, x[:, None])
+    powers = factors.cumprod(1, promote(x.dtype, INT64))
+    return powers if flag("increasing", increasing) else powers[:, ::-1]

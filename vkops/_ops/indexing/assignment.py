@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vkops._arguments import Shape, axis_index, broadcast_shapes
-from vkops._dtypes import BOOL, FLOAT32, INT32, DType, is_float, is_integer
+from vkops._dtypes import BOOL, FLOAT32, INT32, DType, is_float, is_inexact, is_integer
 from vkops._errors import QuantError, ShapeError
 from vkops._flat import Flat
 from vkops._kernels.index_map import IndexMap
@@ -18,9 +18,9 @@ from vkops._kernels.layout.gather import Selection
 from vkops._kernels.layout.scatter import Scatter
 from vkops._kernels.task import Update
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.decorators import op
-from vkops._ops.engine import alias, as_bytes, is_dense, refuse_compressed
+from vkops._ops.engine import alias, as_bytes, is_dense, refuse_compressed, takes_complex
 from vkops._ops.indexing.subscripts import (
     EVERYTHING,
     WHOLE_AXIS,
@@ -51,7 +51,7 @@ from vkops._ops.quantization.conversions import astype, quantize
 from vkops._ops.updating import assigning, become, target, update
 from vkops._ops.views import as_array
 from vkops._spec import Spec
-from vkops._storage import Layout
+from vkops._storage import WHOLE, Layout
 from vkops._tensor import Tensor, TensorLike
 from vkops._tracing import tracing
 
@@ -74,7 +74,7 @@ def converted(x: Tensor, index: Index, value: Any) -> Tensor:
 def _uploaded(value: Any, dtype: DType, beside: Tensor) -> Tensor:
     device = device_of(beside)
     if type(value) in (bool, int, float):
-        if dtype == BOOL or type(value) is not float or is_float(dtype):
+        if dtype == BOOL or type(value) is not float or is_inexact(dtype):
             return scalar(bool(value) if dtype == BOOL else value, dtype, device)
     elif isinstance(value, np.ndarray) and is_integer(value.dtype) and is_integer(dtype):
         value = value.astype(dtype, copy=False)  # an array wraps, where a list must fit
@@ -131,7 +131,8 @@ def spread(value: Spec, shape: Shape) -> IndexMap:
 
 @op
 def setitem(x: Tensor, index: Any, value: Any) -> None:
-    assign(x, index, value, "setitem")
+    # NumPy refuses this for a scalar, but the Array API has none, so its libraries count on it.
+    assign(Tensor._of(x._spec, x._storage, WHOLE) if x._is_scalar else x, index, value, "setitem")
 
 
 def assign(x: Tensor, index: Any, value: Any, op: str) -> None:
@@ -244,6 +245,7 @@ def _is_plain_number(x: Tensor, index: Index, value: Tensor) -> bool:
     return not value.ndim and x.quant is None and len(index.items) == 1
 
 
+@takes_complex
 def check_scatter(source: Spec, value: Spec, *arguments: Any) -> Scatter:
     *arrays, target, adds = arguments
     selection = _select_in(source, target, arrays)

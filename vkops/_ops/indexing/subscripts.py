@@ -16,7 +16,7 @@ from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.gather import Indices, Pick, Selection
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_complex
 from vkops._ops.indexing.take import (
     blame_for,
     check_index_dtype,
@@ -251,6 +251,7 @@ def _check_view(x: Spec, index_map: IndexMap, items: Sequence[Any]) -> Viewed:
     return Viewed(selection.spec, selection.index_map)
 
 
+@takes_complex
 def _check_read(x: Spec, *arguments: Any) -> Task:
     *arrays, items = arguments
     selection = select(x, items, arrays)

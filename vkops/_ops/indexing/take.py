@@ -12,7 +12,7 @@ from vkops._errors import DTypeError, IndexRangeError, ShapeError
 from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.gather import Indices, Pick, Selection, Take
 from vkops._ops.decorators import Output, op
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_complex
 from vkops._ops.manipulation.shape import broadcast_to
 from vkops._ops.operands import as_tensor, as_tensors, device_of, holds_tensors, host_array
 from vkops._ops.quantization.checks import followed, reshaped
@@ -91,6 +91,7 @@ def stored_rows(x: Tensor, indices: Tensor, dtype: DType, blame: str | None) -> 
     return apply(check_rows, (x.stored, narrow), dtype, blame)
 
 
+@takes_complex
 def _check_take(x: Spec, indices: Spec, axis: object, blame: str | None) -> Take:
     if axis is None:
         x, axis = reshaped(x, (x.size,)), 0
@@ -115,6 +116,7 @@ def gather_nd(x: TensorLike, indices: TensorLike) -> Tensor:
     return apply(_check_gather_nd, as_tensors(x, indices), blame)
 
 
+@takes_complex
 def _check_gather_nd(x: Spec, indices: Spec, blame: str | None) -> Take:
     return _picks(x, indices, indices.shape[:-1], 0, _depth(x.shape, indices.shape), blame)
 
@@ -205,6 +207,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, axis: int | None = -1) -
     return apply(_check_take_along, (x, indices), axis, blame)
 
 
+@takes_complex
 def _check_take_along(x: Spec, indices: Spec, axis: int, blame: str | None) -> Pick:
     check_index_dtype(indices)
     kept = [i if i != axis and size == indices.shape[i] else None for i, size in enumerate(x.shape)]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from vkops._dtypes import INT32, UINT32, is_float
+from vkops._dtypes import INT32, UINT32, is_complex, is_float, is_inexact
 from vkops._errors import DTypeError, QuantError
 from vkops._kernels.layout.codes import Combine
 from vkops._kernels.layout.gather import Places
 from vkops._kernels.layout.scatter import Accumulation
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, is_dense
 from vkops._ops.indexing.assignment import (
@@ -66,7 +66,7 @@ def _combine_at(function: Callable[..., Tensor], x: Tensor, index: Any, value: T
 
 def _of_kind(function: Callable[..., Tensor], x: Tensor, value: Any) -> Any:
     own = value.dtype if isinstance(value, Tensor) else np.asarray(value).dtype
-    if is_float(own) and not is_float(x.dtype):
+    if is_inexact(own) and not is_inexact(x.dtype):
         raise DTypeError(f"{own} cannot be combined into {x.dtype}; convert one with astype")
     if function in (maximum, minimum) and not is_float(x.dtype):  # wrapping would change the order
         if not isinstance(value, Tensor):
@@ -78,6 +78,11 @@ def _of_kind(function: Callable[..., Tensor], x: Tensor, value: Any) -> Any:
 
 def _combine(function: Callable[..., Tensor], x: Tensor, index: Index, value: Tensor) -> None:
     items, arrays = index
+    if is_complex(x.dtype):
+        if function is not add:
+            raise DTypeError("of these, only add.at takes complex numbers")
+        _combine(add, x.real, index, value.real)
+        return _combine(add, x.imag, index, value.imag)
     if function is add and x.dtype in (INT32, UINT32):  # their sums are the same in any order
         return update_at(check_scatter, x, items, (value, *arrays), True)
     if index.is_masked:

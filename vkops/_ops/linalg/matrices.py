@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Unpack
 
 from numpy.typing import DTypeLike
 
 from vkops._arguments import axis_indices, flag, integer, real
-from vkops._dtypes import at_least_float32
-from vkops._errors import ArgumentError, ShapeError
+from vkops._dtypes import DType, at_least_float32, is_complex, part_dtype
+from vkops._errors import ArgumentError, LinAlgError, ShapeError
 from vkops._ops.creation import grids
 from vkops._ops.creation.basic import ones
 from vkops._ops.creation.grids import diag
-from vkops._ops.decorators import array_op, op
+from vkops._ops.decorators import Output, array_op, op
 from vkops._ops.linalg import products
 from vkops._ops.linalg.einsum import einsum
-from vkops._ops.manipulation.shape import as_matrices, broadcast_to
+from vkops._ops.linalg.singular import svdvals
+from vkops._ops.linalg.systems import inv
+from vkops._ops.manipulation.shape import as_matrices, broadcast_to, expand_dims, moveaxis
 from vkops._ops.math.special import sqrt
 from vkops._ops.operands import device_of, float_dtype, plain_operands
 from vkops._tensor import Tensor, TensorLike
 
-Order = float | Literal["fro"] | None
+Order = float | Literal["fro", "nuc"] | None
 
 
 @array_op
@@ -48,16 +50,16 @@ def outer(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def matrix_power(x: TensorLike, n: int) -> Tensor:
-    """The product of `n` copies of each square matrix in the last two axes.
+    """The product of `n` copies of each square matrix, or for a negative `n` of its inverse.
 
     >>> vk.linalg.matrix_power([[1, 1], [1, 0]], 10).tolist()
     [[89, 55], [55, 34]]
     """
-    (x,), n = plain_operands(as_matrices(x)), integer("n", n)
-    if x.shape[-1] != x.shape[-2]:
-        raise ShapeError(f"the matrices of shape {x.shape} must be square")
+    (x,), n = plain_operands(x), integer("n", n)
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise LinAlgError(f"shape {x.shape} must end in square matrices")
     if n < 0:
-        raise ArgumentError(f"n is {n}, which needs an inverse; get it from NumPy, on x.numpy()")
+        x, n = inv(x), -n
     if not n:
         return broadcast_to(diag(ones(x.shape[-1], x.dtype, device=device_of(x))), x.shape)
     power = x
@@ -69,6 +71,24 @@ def matrix_power(x: TensorLike, n: int) -> Tensor:
 
 def _times(a: Tensor, b: Tensor) -> Tensor:
     return einsum("...ij,...jk->...ik", a, b)
+
+
+@op
+def multi_dot(arrays: Sequence[TensorLike], **output: Unpack[Output]) -> Tensor:
+    """The product of several matrices, in a quick order. The first and the last may be vectors."""
+    factors = list(plain_operands(*arrays))
+    if len(factors) < 2:
+        raise ArgumentError("give at least two factors")
+    if len(factors) > 2 and {x.ndim for x in factors[1:-1]} != {2}:
+        raise LinAlgError("the factors must be matrices; for batches, use @")
+    while len(factors) > 2:  # the product that saves the most elements comes first
+        at = min(range(len(factors) - 1), key=lambda at: _growth(*factors[at : at + 2]))
+        factors[at : at + 2] = [products.dot(*factors[at : at + 2])]
+    return products.dot(*factors)
+
+
+def _growth(a: Tensor, b: Tensor) -> int:
+    return math.prod(a.shape[:-1] + b.shape[1:]) - a.size - b.size
 
 
 @op
@@ -110,11 +130,15 @@ def vector_norm(
     [7.0]
     """
     (x,), power = plain_operands(x), real("ord", ord)
-    return _vector_norm(_widened(x), axis, keepdims, power).astype(float_dtype(x))
+    return _vector_norm(_widened(x), axis, keepdims, power).astype(_norm_dtype(x))
 
 
 def _widened(x: Tensor) -> Tensor:
-    return x.astype(at_least_float32(float_dtype(x)))
+    return abs(x) if is_complex(x.dtype) else x.astype(at_least_float32(float_dtype(x)))
+
+
+def _norm_dtype(x: Tensor) -> DType:
+    return part_dtype(float_dtype(x))
 
 
 def _vector_norm(
@@ -136,7 +160,8 @@ def matrix_norm(x: TensorLike, *, keepdims: bool = False, ord: Order = "fro") ->
     """The norm of each matrix in the last two axes.
 
     `ord` is "fro" for the Euclidean length, 1 for the largest sum of a column's magnitudes, `inf`
-    for a row's, and -1 or `-inf` for the least. Those that need singular values are refused.
+    for a row's, and -1 or `-inf` for the least. 2 is the largest singular value, -2 the least, and
+    "nuc" their sum.
 
     >>> vk.linalg.matrix_norm([[1, -2], [3, 4]], ord=1).item()
     6.0
@@ -148,12 +173,16 @@ def matrix_norm(x: TensorLike, *, keepdims: bool = False, ord: Order = "fro") ->
 def _matrix_norm(x: Tensor, rows: int, columns: int, *, keepdims: bool, ord: Order) -> Tensor:
     if ord is None or ord == "fro":
         return vector_norm(x, axis=(rows, columns), keepdims=keepdims)
-    if ord not in (1, -1, math.inf, -math.inf):
+    if ord in (2, -2, "nuc"):
+        values = svdvals(moveaxis(x, (rows, columns), (-2, -1)))
+        found = _vector_norm(values, -1, False, 1 if ord == "nuc" else ord * math.inf)
+        extremes = expand_dims(found, (rows % x.ndim, columns % x.ndim)).astype(_norm_dtype(x))
+    elif ord in (1, -1, math.inf, -math.inf):
+        first, second = (rows, columns) if abs(ord) == 1 else (columns, rows)
+        sums = _vector_norm(_widened(x), first, True, 1)
+        extremes = _vector_norm(sums, second, True, ord * math.inf).astype(_norm_dtype(x))
+    else:
         raise ArgumentError(
-            f'a matrix\'s ord must be "fro", 1, -1, inf or -inf, not {ord!r}; for singular values, '
-            "call NumPy on x.numpy()"
+            f'a matrix\'s ord is "fro", "nuc", or 1, 2 or inf with any sign, not {ord!r}'
         )
-    first, second = (rows, columns) if abs(ord) == 1 else (columns, rows)
-    sums = _vector_norm(_widened(x), first, True, 1)
-    extremes = _vector_norm(sums, second, True, ord * math.inf).astype(float_dtype(x))
     return extremes if flag("keepdims", keepdims) else extremes.squeeze((rows, columns))

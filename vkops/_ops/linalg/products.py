@@ -78,7 +78,7 @@ def inner(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def vdot(a: TensorLike, b: TensorLike) -> Tensor:
-    """The dot product of the flattened elements.
+    """The dot product of the flattened elements, with `a` conjugated.
 
     >>> vk.vdot([[1, 2]], [[1], [10]]).item()
     21
@@ -116,13 +116,13 @@ def kron(a: TensorLike, b: TensorLike) -> Tensor:
 
 @op
 def vecdot(a: TensorLike, b: TensorLike, *, axis: int = -1, **output: Unpack[Output]) -> Tensor:
-    """The dot product of each pair of vectors along `axis`. The other axes broadcast.
+    """The dot product of each two vectors along `axis`, with `a` conjugated. Other axes broadcast.
 
     >>> vk.vecdot([[1, 2], [3, 4]], [1, 10]).tolist()
     [21, 43]
     """
     a, b = _vectors(a, b, axis)
-    return dot_products(a, b, promote(a.dtype, b.dtype))
+    return dot_products(a.conj(), b, promote(a.dtype, b.dtype))
 
 
 @op

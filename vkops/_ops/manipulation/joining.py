@@ -17,14 +17,14 @@ from vkops._errors import ArgumentError, DTypeError, LimitError, QuantError, Sha
 from vkops._kernels.index_map import IndexMap
 from vkops._kernels.layout.remap import Concatenate
 from vkops._ops.decorators import Output, array_op, op
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_complex
 from vkops._ops.manipulation.shape import expand_dims, expanded
-from vkops._ops.operands import as_tensor, as_tensors
+from vkops._ops.operands import as_tensor, as_tensors, device_of
 from vkops._ops.quantization.checks import channel_axis, reshaped, sliced
 from vkops._ops.quantization.conversions import astype, lookup, requantize
 from vkops._ops.views import Viewed, view_of
 from vkops._quant import Quant, as_quant, channels, per_tensor
-from vkops._spec import Spec, check_limits
+from vkops._spec import MAX_RANK, Spec, check_limits
 from vkops._tensor import Tensor, TensorLike
 
 _LARGEST_RATIO = 2.0**24  # of two scales; from far below it, every step saturates
@@ -102,6 +102,7 @@ def _join(
     return apply(check, parts, axis)
 
 
+@takes_complex
 def _check_concatenate(*arguments: Any) -> Concatenate:
     *parts, axis = arguments
     if axis is None:
@@ -122,6 +123,7 @@ def _check_concatenate(*arguments: Any) -> Concatenate:
     return Concatenate(Spec(shape, first.dtype, _joined_quant(parts, axis)), widths)
 
 
+@takes_complex
 def _check_stack(*arguments: Any) -> Concatenate:
     *parts, axis = arguments
     for part in parts:
@@ -299,6 +301,36 @@ def column_stack(arrays: Sequence[TensorLike]) -> Tensor:
     [[1, 8], [2, 9]]
     """
     return concatenate([x.reshape(x.size, 1) if x.ndim < 2 else x for x in as_parts(arrays)], 1)
+
+
+@op
+def block(arrays: TensorLike | Sequence[Any]) -> Tensor:
+    """Nested lists of blocks as one tensor. The innermost lists are joined along the last axis.
+
+    >>> vk.block([[vk.eye(2), vk.zeros((2, 1))], [7, 8, 9]]).shape
+    (3, 3)
+    """
+    depths, blocks = zip(*_blocks(arrays, 0), strict=True)
+    if len(set(depths)) > 1:
+        raise ShapeError("the blocks must all be in as many lists; wrap the others in []")
+    device, rank = device_of(*blocks), max(depths[0], *map(np.ndim, blocks))
+
+    def joined(item: Any, depth: int) -> Tensor:
+        if depth:
+            return concatenate([joined(each, depth - 1) for each in item], -depth)
+        return expand_dims(x := as_tensor(item, device), range(rank - x.ndim))
+
+    return joined(arrays, depths[0])
+
+
+def _blocks(item: Any, depth: int) -> list[tuple[int, Any]]:
+    if type(item) is tuple:
+        raise DTypeError("blocks are arranged by lists, not tuples")
+    if type(item) is not list:
+        return [(depth, item)]
+    if not item or depth == MAX_RANK:
+        raise ShapeError(f"no list may be empty, or lie in {MAX_RANK} others")
+    return [found for each in item for found in _blocks(each, depth + 1)]
 
 
 # Other names, from NumPy and the Array API.

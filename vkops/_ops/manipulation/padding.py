@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from vkops._arguments import choice, integers, is_sequence, real
-from vkops._dtypes import Array, integer_range, is_long
+from vkops._dtypes import Array, integer_range, is_complex, is_long
 from vkops._errors import ArgumentError, QuantError, ShapeError
 from vkops._kernels.index_map import IndexMap
 from vkops._kernels.layout.codes import Border
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
 from vkops._ops.decorators import op
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_complex
+from vkops._ops.manipulation.borders import STATISTICS, with_borders
 from vkops._ops.operands import as_tensor, host_array
 from vkops._ops.quantization.checks import resized
 from vkops._quant import channels
@@ -23,9 +24,27 @@ from vkops._spec import Spec
 from vkops._tensor import Tensor, TensorLike
 
 Widths: TypeAlias = int | Sequence[int] | Sequence[Sequence[int]] | Array
-PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
+PadMode: TypeAlias = Literal[
+    "constant",
+    "edge",
+    "reflect",
+    "symmetric",
+    "wrap",
+    "empty",
+    "linear_ramp",
+    "maximum",
+    "minimum",
+    "mean",
+    "median",
+]
 
 _MODES = {border.name.lower(): border for border in Border if border != Border.NONE}
+_OPTIONS = {
+    "constant": "constant_values",
+    "linear_ramp": "end_values",
+    **dict.fromkeys(("reflect", "symmetric"), "reflect_type"),
+    **dict.fromkeys(STATISTICS, "stat_length"),
+}
 
 
 @op
@@ -33,7 +52,11 @@ def pad(
     x: TensorLike,
     pad_width: Widths,
     mode: PadMode = "constant",
-    constant_values: float | None = None,
+    constant_values: Any = None,
+    *,
+    stat_length: Widths | None = None,
+    end_values: Any = None,
+    reflect_type: Literal["even", "odd"] = "even",
 ) -> Tensor:
     """`x` with a border around it.
 
@@ -42,16 +65,33 @@ def pad(
         pad_width: `(before, after)` for each axis. One number or one pair serves every axis.
         mode: what fills the border, as in NumPy. "edge" repeats the outermost element, "reflect"
             mirrors about it, "symmetric" mirrors and includes it, and "wrap" continues from the
-            other end.
-        constant_values: the one value of a "constant" border; zero by default. It is a real
-            value, also for a quantized tensor.
+            other end. "maximum", "minimum", "mean" and "median" are those of each line.
+        constant_values: those of a "constant" border, given as `pad_width` is; zero by default.
+            They are real values, also for a quantized tensor.
+        stat_length: how many elements at each end a statistic is of; by default all.
+        end_values: where a "linear_ramp" from the edge ends; zero by default.
+        reflect_type: "odd" also mirrors the values, about that of the edge.
 
     >>> vk.pad([1, 2, 3], (2, 1), "reflect").tolist()
     [3, 2, 1, 2, 3, 2]
     """
-    return apply(_check_pad, (as_tensor(x),), pad_width, mode, constant_values)
+    x, mode = as_tensor(x), "constant" if mode == "empty" else mode
+    given = {
+        "constant_values": constant_values,
+        "stat_length": stat_length,
+        "end_values": end_values,
+        "reflect_type": choice("reflect_type", reflect_type, ("even", "odd")) == "odd" or None,
+    }
+    own = given.pop(_OPTIONS.get(choice("mode", mode, get_args(PadMode)), ""), None)
+    for name in (name for name, value in given.items() if value is not None):
+        raise ArgumentError(f"{name} does not go with mode {mode!r}; leave it out")
+    is_one_value = mode == "constant" and not np.ndim(own) and not is_complex(x.dtype)
+    if mode in _MODES and (own is None or is_one_value):
+        return apply(_check_pad, (x,), pad_width, mode, own)
+    return with_borders(x, width_pairs("pad_width", pad_width, x.ndim), mode, own)
 
 
+@takes_complex
 def _check_pad(x: Spec, pad_width: object, mode: object, constant_values: object) -> Task:
     border = _MODES[choice("mode", mode, _MODES)]
     index_map = IndexMap.dense(x.shape).padded(width_pairs("pad_width", pad_width, x.ndim), border)
@@ -59,8 +99,6 @@ def _check_pad(x: Spec, pad_width: object, mode: object, constant_values: object
     if border == Border.CONSTANT:
         value = 0 if constant_values is None else constant_values
         return remap(x, output, index_map, fill=fill_bytes(x, value))
-    if constant_values is not None:
-        raise ArgumentError(f"constant_values goes with mode 'constant', not {mode!r}")
     for index, axis in enumerate(index_map.axes):
         if axis.padded and not axis.extent:
             raise ShapeError(

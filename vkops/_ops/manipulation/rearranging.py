@@ -14,10 +14,11 @@ from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.remap import remap
 from vkops._kernels.task import Task
 from vkops._ops.checks import require
-from vkops._ops.creation.basic import arange, ones, positions, zeros_like
+from vkops._ops.creation.basic import ones, zeros_like
 from vkops._ops.creation.from_data import array
+from vkops._ops.creation.ranges import arange, positions
 from vkops._ops.decorators import array_op, op
-from vkops._ops.engine import apply
+from vkops._ops.engine import apply, takes_complex
 from vkops._ops.indexing.take import check_index_dtype, host_indices, taken
 from vkops._ops.logic import where
 from vkops._ops.manipulation.joining import concatenate, split
@@ -63,6 +64,7 @@ def tile(x: TensorLike, reps: ShapeLike) -> Tensor:
     return apply(_check_tile, (as_tensor(x),), reps)
 
 
+@takes_complex
 def _check_tile(x: Spec, reps: object) -> Task:
     counts = integers("reps", reps, minimum=0)
     axes = axes_of_rank(x, len(counts))

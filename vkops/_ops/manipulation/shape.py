@@ -16,7 +16,7 @@ from vkops._kernels.index_map import Axis, IndexMap
 from vkops._kernels.layout.remap import Remap
 from vkops._kernels.task import Task
 from vkops._ops.decorators import array_op, op
-from vkops._ops.engine import apply, takes_compressed
+from vkops._ops.engine import apply, takes_complex, takes_compressed
 from vkops._ops.operands import as_tensor, as_tensors
 from vkops._ops.quantization.checks import followed, reshaped, resized
 from vkops._ops.views import (
@@ -201,12 +201,23 @@ def matrix_transpose(x: TensorLike) -> Tensor:
     return swapaxes(as_matrices(x), -1, -2)
 
 
+def as_rows(x: Tensor, axis: _arguments.Axes, keepdims: bool) -> tuple[Tensor, Shape]:
+    """A matrix with a row for each result of a reduction, and the shape of those results."""
+    axes, keeps = axis_indices(axis, x.ndim), flag("keepdims", keepdims)
+    shape = tuple(
+        1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes
+    )
+    rows = moveaxis(x, sorted(axes), range(x.ndim - len(axes), x.ndim))
+    return rows.reshape(math.prod(shape), math.prod(x.shape[n] for n in axes)), shape
+
+
 @array_op
 def copy(x: TensorLike) -> Tensor:
     """The same tensor in memory of its own."""
     return as_array(apply(_check_copy, (as_tensor(x),)))
 
 
+@takes_complex
 def _check_copy(x: Spec) -> Task:
     return Remap(x, x, (IndexMap.dense(x.shape),))
 

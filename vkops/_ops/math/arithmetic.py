@@ -16,7 +16,18 @@ from vkops._arguments import (
     broadcast_shapes,
     choice,
 )
-from vkops._dtypes import BOOL, FLOAT64, INT8, INT64, DType, as_dtype, is_float, is_signed, promote
+from vkops._dtypes import (
+    BOOL,
+    FLOAT64,
+    INT8,
+    INT64,
+    DType,
+    as_dtype,
+    is_float,
+    is_inexact,
+    is_signed,
+    promote,
+)
 from vkops._errors import ArgumentError, DTypeError, QuantError
 from vkops._kernels.elementwise import quantized
 from vkops._kernels.elementwise.codes import Op
@@ -251,7 +262,7 @@ def power(
     name = _SMALL_POWERS.get(b, "power") if type(b) in (int, float) else "power"
     b = b if type(b) in (bool, int, float) else as_tensor(b, device_of(a))
     result = binary(name, a, b, activation, overflow, dtype, out_quant)
-    if type(b) is Tensor and is_signed(b.dtype) and not is_float(result.dtype) and result.size:
+    if type(b) is Tensor and is_signed(b.dtype) and not is_inexact(result.dtype) and result.size:
         message = "an integer to a negative power is no integer; use a float exponent"
         require(b.min() >= 0, "power", ArgumentError, message)
     return result
@@ -284,7 +295,7 @@ def _from_host(
     if dtype is None and saturates and int in (type(a), type(b)) and name != "divide":
         other = pair[type(a) is int].dtype
         dtype = None if other == BOOL else other  # a widened scalar does not widen the result
-    if name == "power" and type(b) is int and b < 0 and not is_float(pair[1].dtype):
+    if name == "power" and type(b) is int and b < 0 and not is_inexact(pair[1].dtype):
         raise ArgumentError(f"an integer to the power {b} is no integer; use a float exponent")
     return *pair, dtype
 

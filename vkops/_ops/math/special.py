@@ -8,7 +8,7 @@ from typing import Protocol, Unpack
 import numpy as np
 
 from vkops._arguments import broadcast_shapes
-from vkops._dtypes import as_float, at_least_float32, is_float, promote
+from vkops._dtypes import as_float, at_least_float32, is_inexact, promote
 from vkops._errors import DTypeError, QuantError
 from vkops._kernels.elementwise import tables
 from vkops._kernels.elementwise.codes import Domain, Op
@@ -59,7 +59,7 @@ def _smooth(
         x: TensorLike, *, out_quant: Quant | None = None, **output: Unpack[MaskedOutput]
     ) -> Tensor:
         x = as_tensor(x)
-        if not (takes_integers or x.quant or is_float(x.dtype)):
+        if not (takes_integers or x.quant or is_inexact(x.dtype)):
             raise DTypeError(f"NumPy's {name} truncates integers; write 1 / x, or 1 // x")
         return apply(row.check, (x,), out_quant)
 

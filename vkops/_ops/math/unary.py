@@ -8,7 +8,7 @@ from typing import Unpack
 
 import numpy as np
 
-from vkops._dtypes import BOOL, INT8, DType, as_float, kind_of
+from vkops._dtypes import BOOL, INT8, DType, as_float, is_complex, kind_of
 from vkops._errors import DTypeError
 from vkops._kernels.elementwise import tables
 from vkops._kernels.elementwise.codes import Op
@@ -17,6 +17,7 @@ from vkops._kernels.elementwise.plain import function_step, plain_step
 from vkops._kernels.elementwise.tables import FUNCTIONS, Formula, tabulate
 from vkops._kernels.elementwise.task import Elementwise
 from vkops._kernels.task import Alias, Task
+from vkops._ops.complex.parts import Parts, part
 from vkops._ops.creation.basic import zeros_like
 from vkops._ops.decorators import MaskedOutput, array_op, ufunc
 from vkops._ops.engine import apply, takes_any_shape
@@ -128,21 +129,32 @@ def positive(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
 
 @array_op
 def real(x: TensorLike) -> Tensor:
-    """The real parts, which are `x` itself."""
-    return as_tensor(x)
+    """A view of the real parts.
+
+    >>> vk.real([1 + 2j]).tolist()
+    [1.0]
+    """
+    x = as_tensor(x)
+    return part(x, 0) if is_complex(x.dtype) else x
 
 
 @ufunc
 def conj(x: TensorLike, **output: Unpack[MaskedOutput]) -> Tensor:
-    """The complex conjugates, which are the values."""
-    return as_tensor(x)
+    """The complex conjugates.
+
+    >>> vk.conj([1 + 2j]).tolist()
+    [(1-2j)]
+    """
+    x = as_tensor(x)
+    return Parts.of(x).conj().joined() if is_complex(x.dtype) else x
 
 
 @array_op
 def imag(x: TensorLike) -> Tensor:
-    """The imaginary parts, which are zeros, and read-only."""
-    return read_only(zeros_like(x))
+    """A view of the imaginary parts. Those of a real tensor are zeros, and read-only."""
+    x = as_tensor(x)
+    return part(x, 1) if is_complex(x.dtype) else read_only(zeros_like(x))
 
 
 # Other names, from NumPy and the Array API.
-absolute = abs
+absolute, conjugate = abs, conj

@@ -24,7 +24,7 @@ from vkops._arguments import (
 from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.product import Product
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.declared import singles
 from vkops._ops.decorators import op
 from vkops._ops.engine import derived

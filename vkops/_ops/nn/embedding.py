@@ -9,7 +9,7 @@ from vkops._arguments import axis_index, integer
 from vkops._dtypes import FLOAT32, FOUR_BIT_DTYPES, as_dtype
 from vkops._errors import QuantError, ShapeError
 from vkops._kernels.common import ceil_div
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.decorators import op
 from vkops._ops.indexing.take import (
     blame_for,

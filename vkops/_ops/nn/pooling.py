@@ -22,7 +22,8 @@ from vkops._kernels.reduce.images import LONGEST_WINDOW, Pooling, Slide
 from vkops._kernels.reduce.reduction import Reduction
 from vkops._kernels.reduce.teams import Folding, averaging, extreme
 from vkops._kernels.task import Task
-from vkops._ops.creation.basic import ones, positions, zeros_like
+from vkops._ops.creation.basic import ones, zeros_like
+from vkops._ops.creation.ranges import positions
 from vkops._ops.declared import single
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply

@@ -10,7 +10,7 @@ from vkops._arguments import Shape, choice, integers, is_sequence
 from vkops._dtypes import BOOL, is_float
 from vkops._errors import ArgumentError, DTypeError, LimitError, ShapeError
 from vkops._kernels.reduce.images import Planes
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.indexing.take import taken
 from vkops._ops.manipulation.padding import pad
 from vkops._ops.operands import device_of

@@ -10,7 +10,7 @@ from vkops._dtypes import FLOAT64, INT32, at_least_float32, is_float
 from vkops._model.integers import check_divisor, integer_power, truncated_quotient
 from vkops._model.operators import Value, Visit
 from vkops._model.shape_arithmetic import HOST_OPS
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.reductions import extreme_at
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of

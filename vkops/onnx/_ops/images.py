@@ -14,7 +14,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT64, Array, is_float
 from vkops._errors import LimitError, ShapeError
 from vkops._model.operators import Visit, integers
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.onnx._nodes import UP_WHEN_SHRINKING
 from vkops.onnx._ops.as_products import by_tap_and_position

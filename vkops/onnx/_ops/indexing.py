@@ -12,7 +12,7 @@ import vkops as vk
 from vkops._dtypes import Array, at_least_float32, is_float, is_unsigned
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit, integer
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.sorting import true_places
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import along, axis_of, chosen, lined_up, row

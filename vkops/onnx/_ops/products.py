@@ -4,7 +4,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT32, INT32, is_float
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.reductions import extreme_at
 from vkops._tensor import Tensor
 from vkops.onnx._ops.table import is_short, row, widened

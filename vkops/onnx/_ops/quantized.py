@@ -13,7 +13,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT32, INT8, UINT8, DType, integer_range
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._quant import Quant
 from vkops._tensor import Tensor
 from vkops.onnx._file import dtype_of

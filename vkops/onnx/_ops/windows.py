@@ -9,7 +9,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT64, Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import Visit, integers
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.nn.convolution import over_many_axes, transposed_over_many_axes
 from vkops._ops.nn.pooling import maxima_and_places
 from vkops._ops.nn.windows import WindowAxis, same_padding, sliding

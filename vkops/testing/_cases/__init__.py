@@ -12,14 +12,18 @@ from vkops.testing._cases import (
     networks,
     products,
     random,
+    science,
 )
 
 _FAMILIES = {
     "composites": composites.cases,
+    "complex": science.complex_cases,
     "dispatches": dispatches.cases,
     "elementwise": elementwise.cases,
+    "fft": science.fft_cases,
     "indexing": layout.indexing_cases,
     "layout": layout.layout_cases,
+    "linalg": science.linalg_cases,
     "networks": networks.cases,
     "products": products.products_cases,
     "random": random.cases,

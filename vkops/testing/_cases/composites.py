@@ -12,7 +12,7 @@ from vkops.testing._case import KINDS, Case, random_array, random_case, random_q
 _CLOSE = {"ulp": 4, "atol": 1e-4}  # sums cancel, and their terms are up to a hundred
 _IN_FLOAT64 = {"ulp": 4, "atol": 2e-13}
 _FEW_STEPS = {"atol": 1e-5}  # of a recurrent layer, whose values are within 1
-_WAIT = "setdiff1d", "union1d"
+_WAIT = "compress", "extract", "setdiff1d", "union1d"
 
 
 def cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -41,17 +41,24 @@ def _numpys(x: Array, a: Array, b: Array, v: Array) -> list[tuple[Any, ...]]:
     alone = """atleast_1d atleast_2d atleast_3d conj corrcoef cov deg2rad diag diagonal empty_like
     fliplr flipud gradient imag matrix_transpose positive ptp rad2deg ravel real rot90 trace
     trapezoid tril triu unstack linalg.diagonal linalg.matrix_norm linalg.matrix_transpose
-    linalg.norm linalg.trace linalg.vector_norm"""
-    pairs = "append inner kron outer union1d vdot vecdot linalg.tensordot linalg.vecdot"
+    linalg.norm linalg.trace linalg.vector_norm angle cbrt exp2 fabs histogram_bin_edges
+    isreal lexsort sinc unwrap"""
+    pairs = """append divmod extract fmax fmin inner kron outer union1d vdot vecdot linalg.tensordot
+    linalg.vecdot"""
+    skipping = """nan_to_num nanargmax nanargmin nancumsum nanstd nanvar"""
     return [
         *((op, (a + 1,)) for op in alone.split()),
         *((op, (a, b)) for op in pairs.split()),
-        *((op, ([a, b],)) for op in ("column_stack", "dstack", "hstack", "vstack")),
+        *((op, ([a, b],)) for op in ("block", "column_stack", "dstack", "hstack", "vstack")),
         *((op, (v, rising)) for op in ("convolve", "meshgrid", "linalg.outer")),
         ("correlate", (v, rising, "full")),
         *((op, (a, b.T)) for op in ("dot", "linalg.matmul")),
         *((op, (a[:, :3], b[:, :3])) for op in ("cross", "linalg.cross")),
-        *((op, (holed,)) for op in ("nan_to_num", "nanstd", "nanvar")),
+        *((op, (holed,)) for op in skipping.split()),
+        *((op, (holed[:2, :2] + 30,)) for op in ("nancumprod", "nanprod")),
+        ("nanmedian", (holed + 30,)),
+        *((op, (np.array([np.inf, 1, -np.inf]),)) for op in ("isneginf", "isposinf")),
+        *((op, (holed, 0.4, 1)) for op in ("nanpercentile", "nanquantile")),
         *((op, (a, a)) for op in ("allclose", "array_equal")),
         *((op, (a, [1, 3])) for op in ("array_split", "hsplit", "vsplit")),
         *((op, (rising[[2, 0, 1]], 1)) for op in ("partition", "argpartition")),
@@ -62,6 +69,18 @@ def _numpys(x: Array, a: Array, b: Array, v: Array) -> list[tuple[Any, ...]]:
         ("copyto", (a, v, "same_kind", a > 0)),
         ("take", (a, picks * 3 - 4, 1), {"mode": "clip"}),
         ("take", (a, picks * 3 - 4, 1), {"mode": "wrap"}),
+        ("apply_along_axis", (np.cumsum, 0, a)),
+        ("compress", (rising > 0, a, 1)),
+        ("spacing", (a * 1e18,)),
+        ("float_power", (abs(a) + 1, b)),
+        ("histogram2d", (v, rising, 3, [(-5, 5)] * 2)),
+        ("histogramdd", (a.T[:, :2], 2, [(-4, 4)] * 2)),
+        ("linalg.multi_dot", ([a, b.T, a[:, 0]],)),
+        ("pad", (a, 2, "maximum")),
+        ("polyval", (v, a / 4)),
+        ("putmask", (a, b > 0, v)),
+        ("sliding_window_view", (a, (2, 3))),
+        ("vander", (v, 3)),
         ("average", (a, 1, abs(v) + 1)),
         ("broadcast_arrays", (x, v)),
         ("delete", (a, [0, 2], 1)),

@@ -5,11 +5,12 @@ that assigns to a tensor returns a changed copy here. For most of NumPy's functi
 NumPy's own.
 """
 
+import builtins  # as the references are kept here, `any` among them
 import functools
 import inspect
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,6 @@ _WRITTEN = {
     for topic in (*_TOPICS, _reductions, _sorting, _statistics)
     for name, value in vars(topic).items()
 }
-_LINALG = [name for name in dir(vkops.linalg) if name in np.linalg.__all__]
 _STATEMENTS = "default_rng", "getitem", "setitem"
 
 
@@ -45,6 +45,8 @@ def __getattr__(name: str) -> Callable[..., Any]:
     if own not in _WRITTEN and not hasattr(np, own):
         raise AttributeError(f"there is no op {name!r} with a reference")
     found: Callable[..., Any] = _WRITTEN.get(own) or _from_numpy(getattr(np, own))
+    if own in _WRITTEN and hasattr(np, own):
+        found = _with_complex_form(found, own)
     globals()[name] = found
     return found
 
@@ -62,12 +64,29 @@ def _from_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
     return reference
 
 
+@functools.cache  # so that an op's other names have the same reference
+def _with_complex_form(written: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """For complex operands, NumPy's own function is the reference."""
+
+    @functools.wraps(written)
+    def reference(*args: Any, **kwargs: Any) -> Any:
+        is_complex = builtins.any(isinstance(x, np.ndarray) and x.dtype.kind == "c" for x in args)
+        return (_from_numpy(getattr(np, name)) if is_complex else written)(*args, **kwargs)
+
+    return reference
+
+
 def _as_arrays(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_as_arrays, value))
     return np.array(value) if isinstance(value, np.ndarray | np.generic | bool) else value
 
 
-linalg = SimpleNamespace(**{name: _from_numpy(getattr(np.linalg, name)) for name in _LINALG})
+def _like_numpys(module: ModuleType) -> SimpleNamespace:
+    found = {name: getattr(module, name) for name in module.__all__ if name.islower()}
+    return SimpleNamespace(**{name: _from_numpy(each) for name, each in found.items()})
+
+
+fft, linalg = _like_numpys(np.fft), _like_numpys(np.linalg)
 for _name in ("add", "multiply", "maximum", "minimum"):
     _WRITTEN[_name].at = _manipulation.on_copy(getattr(np, _name).at)

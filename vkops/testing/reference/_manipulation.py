@@ -270,5 +270,6 @@ def add_at(x: Array, index: Any, value: Any) -> Array:
     return on_copy(np.add.at)(x, index, np.asarray(value).astype(x.dtype))
 
 
-copyto = on_copy(np.copyto)
+copyto, putmask = on_copy(np.copyto), on_copy(np.putmask)
 fill_diagonal, put_along_axis = on_copy(np.fill_diagonal), on_copy(np.put_along_axis)
+sliding_window_view = np.lib.stride_tricks.sliding_window_view

@@ -9,7 +9,7 @@ from vkops._dtypes import FLOAT32, INT32, Array, is_float
 from vkops._errors import ModelError, ShapeError
 from vkops._kernels.boxes import Rules
 from vkops._model.operators import integer
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.nn.boxes import suppressed
 from vkops._ops.sorting import first_in_order
 from vkops._tensor import Tensor

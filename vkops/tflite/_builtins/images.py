@@ -8,7 +8,7 @@ import vkops as vk
 from vkops._dtypes import FLOAT32, Array, is_signed
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integers
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 

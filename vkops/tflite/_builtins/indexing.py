@@ -11,7 +11,7 @@ from vkops._arguments import axis_index
 from vkops._dtypes import INT8, INT32, UINT8, Array, DType, integer_range, is_float, promote
 from vkops._errors import IndexRangeError, ShapeError
 from vkops._model.operators import integer, integers
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._ops.sorting import order_of
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call

@@ -11,7 +11,7 @@ from vkops._arguments import axis_index
 from vkops._dtypes import BOOL, Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integer, integers, pairs
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._quant import per_tensor
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call

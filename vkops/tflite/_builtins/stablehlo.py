@@ -12,7 +12,7 @@ from vkops._arguments import axis_index, axis_indices
 from vkops._dtypes import Array
 from vkops._errors import ModelError, ShapeError
 from vkops._model.operators import integers
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.tflite._builtins.call import Call
 from vkops.tflite._builtins.indexing import combined_at

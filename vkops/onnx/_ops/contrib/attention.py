@@ -8,7 +8,7 @@ from typing import Any
 import vkops as vk
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.onnx._contrib import MICROSOFT
 from vkops.onnx._ops.contrib.products import scaled_sums

@@ -9,7 +9,7 @@ import vkops as vk
 from vkops._dtypes import Array
 from vkops._errors import ShapeError
 from vkops._model.operators import Visit, integer
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.onnx._contrib import MICROSOFT
 from vkops.onnx._ops.contrib.attention import in_heads, joined

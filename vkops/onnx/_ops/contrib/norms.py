@@ -5,7 +5,7 @@ from typing import Any
 import vkops as vk
 from vkops._dtypes import INT32
 from vkops._model.operators import Visit
-from vkops._ops.creation.basic import positions
+from vkops._ops.creation.ranges import positions
 from vkops._tensor import Tensor
 from vkops.onnx._contrib import MICROSOFT
 from vkops.onnx._ops.reductions import layer_norm, rms_norm
