@@ -47,7 +47,7 @@ lint: build .venv/tools.stamp
 format: .venv/tools.stamp
 	.venv/bin/ruff check --fix-only .
 	.venv/bin/ruff format .
-	.venv/bin/clang-format -i native/*.?pp
+	.venv/bin/clang-format -i native/*.?pp benchmarks/peers/vkfft/*.cpp
 
 docs: build .venv/tools.stamp
 	$(VENV_PYTHON) -m sphinx --quiet --fresh-env --fail-on-warning --conf-dir docs . build/docs

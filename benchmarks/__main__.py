@@ -17,7 +17,7 @@ from typing import Any, get_args
 from tqdm import tqdm
 
 import vkops as vk
-from benchmarks import chart, deployment, growth, language_model, models, startup, workers
+from benchmarks import chart, deployment, growth, language_model, models, npbench, startup, workers
 from benchmarks.comparison import Row, compare_overhead
 from benchmarks.peers import Peer
 from vkops._bench.case import Verdict
@@ -156,6 +156,10 @@ def main() -> int:
             print("\nTiming new sizes and second starts...\n", flush=True)
             with runner.device:
                 report["deployment"] = deployment.report(arguments.model)
+        if not arguments.filters and (data := os.environ.get("VKOPS_TEST_DATA")):
+            print("\nTiming NPBench's kernels...\n", flush=True)
+            with runner.device:
+                report["npbench"] = npbench.report(Path(data), runner.budget)
     finally:  # keep the minutes of work above, whatever happens
         (arguments.output / "results.json").write_text(json.dumps(report, indent=2))
         chart.draw(rows, title, arguments.output / "chart.png")

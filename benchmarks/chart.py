@@ -17,6 +17,7 @@ _STYLES = {  # colours that stay apart for colour-blind readers, and a shape eac
     "PyTorch": ("#d55e00", "^"),
     "ncnn": ("#009e73", "s"),
     "ggml": ("#000000", "x"),
+    "VkFFT": ("#882255", "1"),
     GPU_KERNELS: ("#aaaaaa", "."),
     "LiteRT": ("#cc79a7", "D"),
     "LiteRT GPU": ("#56b4e9", "P"),

@@ -16,7 +16,7 @@ from benchmarks.series import Series, series_of
 from vkops._bench import overheads
 from vkops._bench.case import BenchCase, Timing, Verdict, measure
 from vkops._bench.runner import Measurement, Prepared, Runner
-from vkops._dtypes import Array, is_float
+from vkops._dtypes import Array, is_inexact
 from vkops.testing import Quantized
 
 HOST_PEER = "PyTorch CPU, 8 elements"
@@ -73,7 +73,7 @@ def assert_same_work(actual: Array, expected: Any) -> None:
     if actual.shape != wanted.shape:
         raise AssertionError(f"wrong result: shape {actual.shape}, expected {wanted.shape}")
     slack = float(is_quantized)
-    if is_float(wanted.dtype):
+    if is_inexact(wanted.dtype):
         slack = _FLOAT_SLACK * float(np.abs(wanted).max(initial=0, where=np.isfinite(wanted)))
     close = np.isclose(actual, wanted, rtol=0, atol=slack, equal_nan=True)
     if not close.all():

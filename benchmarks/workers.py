@@ -16,12 +16,13 @@ from benchmarks.peers.ggml import GgmlPeer
 from benchmarks.peers.ncnn_peer import NcnnPeer
 from benchmarks.peers.numpy_peer import NumpyPeer
 from benchmarks.peers.torch_peer import TorchPeer
+from benchmarks.peers.vkfft import VkfftPeer
 from ci.as_gpu import as_gpu
 from vkops._bench.case import BenchCase
 from vkops._bench.runner import Prepared, Runner, select
 from vkops._cli.bench import chosen_runner
 
-PEERS = ("NumPy", "PyTorch", "ncnn", "ggml", GPU_KERNELS)
+PEERS = ("NumPy", "PyTorch", "ncnn", "ggml", "VkFFT", GPU_KERNELS)
 
 
 def selected(filters: Sequence[str]) -> tuple[list[tuple[str, BenchCase]], list[str]]:
@@ -46,6 +47,7 @@ def find_peers(
         "PyTorch": lambda: TorchPeer(torch_device),
         "ncnn": lambda: NcnnPeer(runner.device.name),
         "ggml": lambda: GgmlPeer(runner.device),
+        "VkFFT": lambda: VkfftPeer(runner.device),
     }
     peers, versions = {}, {}
     for name in filter(wanted.__contains__, makers):

@@ -6,7 +6,7 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports --no-logo --no-cache
-clang-format --dry-run --Werror native/*.?pp
+clang-format --dry-run --Werror native/*.?pp benchmarks/peers/vkfft/*.cpp
 if command -v actionlint >/dev/null; then
     actionlint .github/workflows/*.yml
 fi

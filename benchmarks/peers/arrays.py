@@ -20,6 +20,10 @@ _SAME_NAME = {
     *("atan", "expm1"),
     *("less", "greater", "concatenate"),
 }
+_IN_MODULES = {
+    **dict.fromkeys(("fft", "fft2", "rfft"), "fft"),
+    **dict.fromkeys(("solve", "inv", "cholesky"), "linalg"),
+}
 _CONVERSIONS = {"quantize", "dequantize", "requantize", "astype"}
 _PRODUCTS = {"matmul", "linear", "conv2d", "depthwise_conv2d", "conv2d_transpose"}
 # By op and number of arguments. A user leaves these as views when a later op reads them.
@@ -82,6 +86,8 @@ class ArrayPeer(ABC):
         elif step.op in _SAME_NAME:
             require(kwargs.keys() <= {"axis"}, f"{step.op} with {', '.join(kwargs)}")
             function = getattr(self.library, step.op)
+        elif step.op in _IN_MODULES:
+            function = getattr(getattr(self.library, _IN_MODULES[step.op]), step.op)
         else:
             function = counterpart(self, step.op, args, kwargs)
 

@@ -96,3 +96,13 @@ def test_ggml_and_the_kernels_for_gpus_have_columns(tmp_path):
     _, *rows = json.loads((tmp_path / "results.json").read_text())["cases"]
     assert {*rows[0]["speedups"]} == {"ggml", "GPU kernels"}
     assert "its kernels for GPUs beside" in ran.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("lavapipe", "needs_debian")
+def test_vkfft_gives_our_transforms(tmp_path):
+    options = "--size", "64K", "--seconds", "0.001", "--peers", "VkFFT", "--output", tmp_path
+    ran = python("-m", "benchmarks", "fft 1000", "fft2 square", *options)
+    assert ran.returncode == 0, ran.stderr
+    _, *rows = json.loads((tmp_path / "results.json").read_text())["cases"]
+    assert [list(row["speedups"]) for row in rows] == [["VkFFT"]] * 2
