@@ -39,7 +39,7 @@ _TITLES = {
     "linalg": "Products and matrices",
     "nn": "Layers of networks",
     "outputs": "Updates in place",
-    "sorting": "Sorting, searching and sets",
+    "sorting": "Sorting and searching",
 }
 _MADE_BY_VKOPS = {"Compiled", "Device", "ElementwiseKernel", "Kernel", "Tensor"}  # never by users
 
