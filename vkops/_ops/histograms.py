@@ -122,14 +122,15 @@ def histogram(
     ([1, 2], [0.0, 1.0, 2.0])
     """
     x = _elements(x, bins, weights)
-    edges = histogram_bin_edges(x, bins, range, weights)
-    if weights is None:
+    shares = None if weights is None else _like(x, weights)
+    edges = histogram_bin_edges(x, bins, range, shares)
+    if shares is None:
         counts = _counted(x, edges)
     else:
-        counts = _weighed(_bins_of(x, edges), _like(x, weights), edges.size - 1)
+        counts = _weighed(_bins_of(x, edges), shares, edges.size - 1)
     if density is not None and flag("density", density):
-        shares = counts.astype(FLOAT64)
-        return shares / diff(edges.astype(FLOAT64)) / shares.sum(), edges
+        counts = counts.astype(FLOAT64)
+        return counts / diff(edges.astype(FLOAT64)) / counts.sum(), edges
     return counts, edges
 
 

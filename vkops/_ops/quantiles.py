@@ -7,14 +7,7 @@ from typing import Any, Literal, TypeAlias, Unpack, get_args
 import numpy as np
 
 from vkops._arguments import Axes, Shape, choice
-from vkops._dtypes import (
-    FLOAT64,
-    INT32,
-    at_least_float32,
-    is_complex,
-    is_inexact,
-    promote,
-)
+from vkops._dtypes import FLOAT64, INT32, at_least_float32, is_complex, is_inexact, promote
 from vkops._errors import ArgumentError, DTypeError, ShapeError
 from vkops._ops.checks import require
 from vkops._ops.creation.from_data import array, asarray
@@ -23,16 +16,9 @@ from vkops._ops.indexing.take import take_along_axis, taken
 from vkops._ops.logic import isfinite, isnan, where
 from vkops._ops.manipulation.joining import concatenate
 from vkops._ops.manipulation.shape import as_rows
-from vkops._ops.operands import (
-    as_tensor,
-    device_of,
-    holds_tensors,
-    host_array,
-)
+from vkops._ops.operands import as_tensor, device_of, holds_tensors, host_array
 from vkops._ops.quantization.checks import require_plain
-from vkops._ops.reductions import (
-    float_result,
-)
+from vkops._ops.reductions import float_result
 from vkops._ops.sorting import sort
 from vkops._tensor import Tensor, TensorLike
 

@@ -237,12 +237,8 @@ class Generator:
         else:
             values, vectors = ops.linalg.eigh(spread)
             factor = vectors * ops.sqrt(abs(values))
-            is_valid = ops.allclose(factor @ factor.T, spread, tol, tol)
-            message = "cov is not symmetric and positive semidefinite"
-            if response == "raise":
-                require_of(is_valid, [cov], "multivariate_normal", message)
-            elif response == "warn" and has_values(is_valid) and not is_valid:
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+            if response != "ignore":
+                _check_covariances(ops.allclose(factor @ factor.T, spread, tol, tol), cov, response)
         return self.standard_normal((*_shape(size), middle.size)) @ factor.T + middle
 
     @op
@@ -457,6 +453,14 @@ def _check_values(op: str, name: str, values: TensorLike, rule: _Rule) -> None:
         require(rule.holds(real_values(values)), op, ArgumentError, f"{name} must {rule.wording}")
     elif not rule.holds(host_array(values)).all():
         raise ArgumentError(f"{name} must {rule.wording}, and is {values!r}")
+
+
+def _check_covariances(is_valid: Tensor, given: TensorLike, response: str) -> None:
+    message = "cov is not symmetric and positive semidefinite"
+    if response == "raise":
+        require_of(is_valid, [given], "multivariate_normal", message)
+    elif has_values(is_valid) and not is_valid:
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 
 def _float(dtype: DTypeLike) -> DType:

@@ -6,12 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 from vkops._arguments import axis_index, flag, integer
-from vkops._dtypes import (
-    BOOL,
-    INT32,
-    INT64,
-    is_inexact,
-)
+from vkops._dtypes import BOOL, INT32, INT64, is_inexact
 from vkops._ops.creation.basic import full_like, zeros_like
 from vkops._ops.decorators import op
 from vkops._ops.indexing.take import taken
@@ -69,7 +64,7 @@ def unique(
         return_index: whether to give where each first occurs.
         return_inverse: whether to give, for each element of `x`, its place among them.
         return_counts: whether to give how often each occurs.
-        axis: take the slices along it for the elements, at one sort for each number in a slice.
+        axis: take the slices along it for the elements.
         equal_nan: whether all NaNs count as one. In slices they never do.
         size: how many to give. Without it the op waits for their number.
         fill_value: what fills the result up to `size`; by default the least element. Its count

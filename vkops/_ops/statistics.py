@@ -32,12 +32,7 @@ from vkops._ops.logic import isnan, where
 from vkops._ops.manipulation.joining import atleast_2d, concatenate
 from vkops._ops.math.arithmetic import divide
 from vkops._ops.math.special import sqrt
-from vkops._ops.operands import (
-    as_tensor,
-    float_dtype,
-    imaginary_lost,
-    plain_operands,
-)
+from vkops._ops.operands import as_tensor, float_dtype, imaginary_lost, plain_operands
 from vkops._ops.quantization.checks import require_plain
 from vkops._ops.quantization.conversions import astype
 from vkops._ops.reductions import (
@@ -400,6 +395,5 @@ def _variance_of_numbers(
     deviations = where(present, x - nanmean(x, axis, keepdims=True), 0)
     freedom = present.sum(axis, part_dtype(x.dtype), keepdims=keepdims) - real("ddof", ddof)
     squares = (deviations * deviations.conj()).real.sum(axis, keepdims=keepdims)
-    return where(freedom > 0, squares / freedom, math.nan), part_dtype(
-        result
-    ) if dtype is None else result
+    variance = where(freedom > 0, squares / freedom, math.nan)
+    return variance, part_dtype(result) if dtype is None else result

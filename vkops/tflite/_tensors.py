@@ -9,16 +9,7 @@ from typing import Any
 import numpy as np
 
 from vkops._arguments import Shape
-from vkops._dtypes import (
-    COMPLEX64,
-    DTYPES,
-    INT8,
-    INT32,
-    QUANTIZED_DTYPES,
-    Array,
-    DType,
-    as_dtype,
-)
+from vkops._dtypes import COMPLEX64, DTYPES, INT8, INT32, QUANTIZED_DTYPES, Array, DType, as_dtype
 from vkops._errors import ModelError
 from vkops._model.graph import Slot, check_size
 from vkops._quant import Quant, per_tensor

@@ -72,10 +72,11 @@ def interp(
     x: TensorLike, xp: TensorLike, fp: TensorLike, left: Any = None, right: Any = None
 ) -> Parts:
     refuse_complex(interp, [each.spec for each in as_tensors(x, xp)])
-    complex_dtype(None, as_tensor(fp, device_of(x, xp)))
+    values = as_tensor(fp, device_of(x, xp))
+    complex_dtype(None, values)
 
     def along(part: Any) -> Tensor:
         ends = (None if each is None else part(each) for each in (left, right))
-        return ops.interp(x, xp, part(as_tensor(fp, device_of(x, xp))), *ends)
+        return ops.interp(x, xp, part(values), *ends)
 
     return Parts(along(np.real), along(np.imag))

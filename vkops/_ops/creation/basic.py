@@ -5,15 +5,7 @@ from __future__ import annotations
 from numpy.typing import DTypeLike
 
 from vkops._arguments import ShapeLike, broadcast_shapes
-from vkops._dtypes import (
-    BOOL,
-    COMPLEX_DTYPES,
-    FLOAT32,
-    FLOAT64,
-    DType,
-    as_dtype,
-    is_float,
-)
+from vkops._dtypes import BOOL, COMPLEX_DTYPES, FLOAT32, FLOAT64, DType, as_dtype, is_float
 from vkops._errors import ArgumentError, DTypeError, QuantError, ShapeError
 from vkops._kernels.elementwise.codes import Domain, Op
 from vkops._kernels.elementwise.expression import Step, operands
@@ -25,12 +17,7 @@ from vkops._ops.creation.from_data import asarray
 from vkops._ops.decorators import array_op
 from vkops._ops.engine import apply
 from vkops._ops.manipulation.shape import broadcast_to
-from vkops._ops.operands import (
-    device_of,
-    host_array,
-    is_number,
-    scalar,
-)
+from vkops._ops.operands import device_of, host_array, is_number, scalar
 from vkops._ops.views import as_array, copy_on_write
 from vkops._quant import Quant, quantized_dtype
 from vkops._runtime.device import Device

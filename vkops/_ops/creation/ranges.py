@@ -36,13 +36,7 @@ from vkops._ops.creation.basic import checked_device, output_spec
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, refuse_complex
 from vkops._ops.manipulation.shape import moveaxis
-from vkops._ops.operands import (
-    device_of,
-    fits,
-    float_dtype,
-    operand_group,
-    scalar,
-)
+from vkops._ops.operands import device_of, fits, float_dtype, operand_group, scalar
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import MAX_ELEMENTS, Spec

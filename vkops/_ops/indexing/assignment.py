@@ -33,20 +33,10 @@ from vkops._ops.indexing.subscripts import (
     select,
     with_axes,
 )
-from vkops._ops.indexing.take import (
-    check_not_empty,
-    indices_along,
-)
+from vkops._ops.indexing.take import check_not_empty, indices_along
 from vkops._ops.logic import where
 from vkops._ops.manipulation.shape import broadcast_to
-from vkops._ops.operands import (
-    as_tensor,
-    device_of,
-    holds_tensors,
-    host_array,
-    scalar,
-    upload,
-)
+from vkops._ops.operands import as_tensor, device_of, holds_tensors, host_array, scalar, upload
 from vkops._ops.quantization.conversions import astype, quantize
 from vkops._ops.updating import assigning, become, target, update
 from vkops._ops.views import as_array

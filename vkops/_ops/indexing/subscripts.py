@@ -24,12 +24,7 @@ from vkops._ops.indexing.take import (
     check_range,
     host_indices,
 )
-from vkops._ops.operands import (
-    as_tensor,
-    device_of,
-    holds_tensors,
-    host_array,
-)
+from vkops._ops.operands import as_tensor, device_of, holds_tensors, host_array
 from vkops._ops.quantization.checks import followed, sliced
 from vkops._ops.sorting import true_places
 from vkops._ops.views import Viewed, as_array, view_of

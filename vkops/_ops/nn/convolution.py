@@ -13,14 +13,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from vkops._arguments import (
-    Activation,
-    Layout,
-    RoundingMode,
-    choice,
-    integer,
-    integers,
-)
+from vkops._arguments import Activation, Layout, RoundingMode, choice, integer, integers
 from vkops._errors import ArgumentError, ShapeError
 from vkops._kernels.products.geometry import Windows
 from vkops._kernels.products.product import Product

@@ -8,14 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from vkops._arguments import (
-    Activation,
-    Layout,
-    activation_bounds,
-    choice,
-    flag,
-    integers,
-)
+from vkops._arguments import Activation, Layout, activation_bounds, choice, flag, integers
 from vkops._dtypes import FLOAT32, INT64, at_least_float32, is_float, is_long, value_range
 from vkops._errors import LimitError, ShapeError
 from vkops._kernels.reduce.images import LONGEST_WINDOW, Pooling, Slide

@@ -20,10 +20,9 @@ def _numbers(x: Tensor) -> Tensor:
     """Without the last axis."""
     if x.shape[-1] not in (1, 2):
         raise ShapeError(f"the last axis holds 1 real or 2 complex parts, not {x.shape[-1]}")
-    x = widened(x)
-    return (x if x.shape[-1] == 1 else x.ravel().view(promote(x.dtype, COMPLEX64))).reshape(
-        x.shape[:-1]
-    )
+    parts = widened(x)
+    numbers = parts if x.shape[-1] == 1 else parts.ravel().view(promote(parts.dtype, COMPLEX64))
+    return numbers.reshape(x.shape[:-1])
 
 
 def _parts(z: Tensor, dtype: DType) -> Tensor:
