@@ -21,7 +21,7 @@ DIFFERENCES = [
     ("unique_values", ".* elements differ"),  # NumPy leaves the order open; test_sets.py has ours
     ("empty", ".* elements differ"),  # NumPy leaves the values open
     ("log1p", r".* is \(0.048790164\+0j\)"),  # NumPy's complex one adds 1 first
-    ("fft.i", r".* is \((100|65.833336)-0j\)"),  # NumPy rounds 1 / n to float16
+    ("fft.i", r".* is \((100|65.833336)\+0j\)"),  # NumPy rounds 1 / n to float16
     # docs/numpy.md
     ("histogram", "refused: .* takes no complex"),
     ("sum|prod|trace", "refused: .* bool would lose"),
