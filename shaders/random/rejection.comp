@@ -29,10 +29,15 @@ double log_gamma_variate(double shape) {
     for (uint attempt = 0u; attempt < MOST_ATTEMPTS; attempt++) {
         double normal = normal_pair(random_words(2u * attempt), unused), root = 1.0 + spread * normal;
         uvec4 words = random_words(2u * attempt + 1u);
-        double logs[4] = {root, 1.0 - fraction_of(words.xy), 1.0 - fraction_of(words.zw), middle};
-        [[dont_unroll]] for (uint i = 0u; i < 4u; i++) logs[i] = logarithm(logs[i]);
-        found = logs[3] + 3.0 * logs[0] + (shape < 1.0 ? quotient(logs[2] - 1e-300lf, shape) : 0.0);
-        if (logs[1] < 0.5 * normal * normal + middle * (1.0 - root * root * root + 3.0 * logs[0])) break;
+        // They take turns in one copy of the logarithm's code. An array would leave the registers.
+        double a = root, b = 1.0 - fraction_of(words.xy), c = 1.0 - fraction_of(words.zw), d = middle;
+        [[dont_unroll]] for (uint i = 0u; i < 4u; i++) {
+            double next = logarithm(a);
+            a = b, b = c, c = d, d = next;
+        }
+        double log_root = a, log_test = b, log_boost = c, log_middle = d;
+        found = log_middle + 3.0 * log_root + (shape < 1.0 ? quotient(log_boost - 1e-300lf, shape) : 0.0);
+        if (log_test < 0.5 * normal * normal + middle * (1.0 - root * root * root + 3.0 * log_root)) break;
     }
     return found;
 }
@@ -49,9 +54,10 @@ double log_poisson_chance(double k, double mean) {
 
 // A binomial chance is a ratio of Poisson's: those of the hits and the misses, over that of the trials.
 double log_chance(double k, double mean, double trials) {
-    double counts[3] = {k, trials - k, trials}, means[3] = {mean, trials - mean, trials}, total = 0.0;
+    double total = 0.0;
     [[dont_unroll]] for (uint i = 0u; i < (LAW == LAW_BINOMIAL ? 3u : 1u); i++) {
-        total += negated_where(i == 2u, log_poisson_chance(counts[i], means[i]));
+        double count = i == 0u ? k : i == 1u ? trials - k : trials;
+        total += negated_where(i == 2u, log_poisson_chance(count, i == 0u ? mean : i == 1u ? trials - mean : trials));
     }
     return total;
 }

@@ -14,3 +14,8 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("default_rng", "seed", (seed, "standard_normal"), floats, {"ulp": 16})
     yield Case("default_rng", "seed", (seed, "integers", -(2**30) - 9, 2**30), size)
     yield Case("default_rng", "seed", (seed, "integers", -5, 2**40), {**size, "dtype": "int64"})
+    # Each has one way for small parameters and one for large.
+    for law in ("poisson", 3), ("poisson", 40), ("binomial", 12, 0.3), ("binomial", 90, 0.6):
+        yield Case("default_rng", "seed", (seed, *law), {"size": 301})
+    for shape in 0.5, 7:
+        yield Case("default_rng", "seed", (seed, "gamma", shape), {"size": 301}, {"rtol": 1e-12})

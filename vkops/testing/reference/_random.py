@@ -1,5 +1,6 @@
 """The reference of `vk.random`: the first draw from a seed."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from vkops._dtypes import Array
+from vkops.testing.reference import _rejection
 
 __all__ = ["default_rng"]
 
@@ -17,7 +19,7 @@ _Words = Callable[[int, int], Array]
 
 
 def default_rng(seed: int, method: str, *args: Any, size: int, **options: Any) -> Array:
-    """`vk.random.default_rng(seed).method(...)`: "random", "standard_normal" or "integers"."""
+    """`vk.random.default_rng(seed).method(...)`, for the methods that have a kernel."""
     key = np.random.SeedSequence([seed]).generate_state(2).tolist()
 
     def words(vectors: int, attempt: int) -> Array:
@@ -27,6 +29,9 @@ def default_rng(seed: int, method: str, *args: Any, size: int, **options: Any) -
         "random": _uniforms,
         "standard_normal": _normals,
         "integers": _integers,
+        "gamma": functools.partial(_one_by_one, _rejection.gamma),
+        "poisson": functools.partial(_one_by_one, _rejection.poisson),
+        "binomial": functools.partial(_one_by_one, _rejection.binomial),
     }
     return laws[method](words, size, *args, **options)
 
@@ -67,6 +72,28 @@ def _normals(words: _Words, size: int, dtype: DTypeLike = "float64") -> Array:
     radius, angle = np.sqrt(-2 * np.log(share, dtype=np.float64)), second * (2 * np.pi / _WORD)
     pairs = np.stack([radius * np.cos(angle), radius * np.sin(angle)], -1)
     return pairs.ravel()[:size].astype(np.float32)
+
+
+def _one_by_one(law: Callable[..., float], words: _Words, size: int, *parameters: float) -> Array:
+    """Each value has a vector of its own, at each attempt."""
+
+    @functools.cache
+    def drawn(attempt: int) -> tuple[list[list[float]], list[float]]:
+        def own(vectors: int, _: int) -> Array:
+            return words(vectors, attempt)
+
+        return _uniforms(own, 2 * size).reshape(-1, 2).tolist(), _normals(own, 2 * size)[
+            ::2
+        ].tolist()
+
+    def value(at: int) -> float:
+        return law(
+            lambda attempt: drawn(attempt)[0][at],
+            lambda attempt: drawn(attempt)[1][at],
+            *parameters,
+        )
+
+    return np.array([*map(value, range(size))])
 
 
 def _integers(words: _Words, size: int, low: int, high: int, dtype: DTypeLike = "int64") -> Array:
