@@ -25,6 +25,12 @@ def test_ranges(call):
     assert_matches(call(vk), call(np), ulp=8)
 
 
+@pytest.mark.parametrize("ends", [(0, 1), (1, -0.0), (0j, 1), ([1, 0], 2)])
+def test_a_geometric_range_has_no_end_of_zero(ends):
+    with pytest.raises(vk.ArgumentError, match="use linspace"):
+        vk.geomspace(*ends)
+
+
 def test_numpy_reads_our_files_and_we_read_its(tmp_path):
     array = np.arange(6).reshape(2, 3) * 1j
     vk.save(tmp_path / "one", vk.asarray(array).T)

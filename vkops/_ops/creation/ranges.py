@@ -210,7 +210,11 @@ def geomspace(
     ends = operand_group(start, stop, device=checked_device(device))
     held = promote(FLOAT64, *(each.dtype for each in ends), as_dtype(dtype or float))
     first, last = (each.astype(held) for each in ends)
-    require_of((first != 0) & (last != 0), (start, stop), "geomspace", "an end is 0; use linspace")
+    message = "an end is 0; use linspace"
+    if not (np.isscalar(start) and np.isscalar(stop)):
+        require_of((first != 0) & (last != 0), (start, stop), "geomspace", message)
+    elif 0 in (start, stop):  # plain numbers need no wait for the device
+        raise ArgumentError(message)
     turn = ops.sign(first)
     values = logspace(ops.log10(first / turn), ops.log10(last / turn), num, endpoint) * turn
     values[:1] = first
