@@ -36,7 +36,7 @@ from vkops._ops.creation.basic import checked_device, output_spec
 from vkops._ops.decorators import op
 from vkops._ops.engine import apply, refuse_complex
 from vkops._ops.manipulation.shape import moveaxis
-from vkops._ops.operands import device_of, fits, float_dtype, operand_group, scalar
+from vkops._ops.operands import device_of, fits, float_dtype, is_number, operand_group, scalar
 from vkops._quant import Quant
 from vkops._runtime.device import Device
 from vkops._spec import MAX_ELEMENTS, Spec
@@ -211,7 +211,7 @@ def geomspace(
     held = promote(FLOAT64, *(each.dtype for each in ends), as_dtype(dtype or float))
     first, last = (each.astype(held) for each in ends)
     message = "an end is 0; use linspace"
-    if not (np.isscalar(start) and np.isscalar(stop)):
+    if not (is_number(start) and is_number(stop)):
         require_of((first != 0) & (last != 0), (start, stop), "geomspace", message)
     elif 0 in (start, stop):  # plain numbers need no wait for the device
         raise ArgumentError(message)

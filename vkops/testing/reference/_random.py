@@ -82,9 +82,8 @@ def _one_by_one(law: Callable[..., float], words: _Words, size: int, *parameters
         def own(vectors: int, _: int) -> Array:
             return words(vectors, attempt)
 
-        return _uniforms(own, 2 * size).reshape(-1, 2).tolist(), _normals(own, 2 * size)[
-            ::2
-        ].tolist()
+        fractions, normals = _uniforms(own, 2 * size), _normals(own, 2 * size)
+        return fractions.reshape(-1, 2).tolist(), normals[::2].tolist()
 
     def value(at: int) -> float:
         return law(
