@@ -15,7 +15,6 @@ import vkops as vk
 from benchmarks.smollm2 import CONFIG, shapes
 from examples import generate, photo
 from vkops._bench import cases_by_family
-from vkops._bench.case import Workload, random_values
 from vkops._capabilities import Capabilities
 from vkops._ops.engine import dense
 from vkops._runtime.backend import Program
@@ -47,7 +46,7 @@ def calls(nbytes: int) -> Iterator[Call]:
         for each in cases:
             load = each.build(nbytes)
             streams = load.operations is None and each.streams
-            values = functools.partial(_values, load) if streams else None
+            values = load.drawn if streams else None
             yield (call := Call(f"bench {each.name}", load.function, load.operands, values))
             if "float64" in each.name:
                 yield call._replace(name=f"emulated {each.name}", without=["float64"])
@@ -82,10 +81,6 @@ def llama_operands(tokens: int, dtype: str, layers: int) -> list[Any]:
 
 def _call_llama(dtype: str, layers: int, *operands: Any) -> Any:
     return llama(dtype, layers)(*operands)
-
-
-def _values(load: Workload) -> Sequence[Any]:
-    return load.values() if load.values else random_values(load.operands)
 
 
 def _checked(case: Case, *, streams: bool) -> Call:

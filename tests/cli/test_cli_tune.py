@@ -126,6 +126,15 @@ def test_open_sizes_are_tuned_at_the_shape_given(capsys, monkeypatch, tmp_path):
     assert "(40, 64)" in str(only)
 
 
+def test_indices_are_in_range_in_cases_and_in_models(capsys, monkeypatch, tmp_path):
+    fake_times(monkeypatch, lambda trial, variant: 1)
+    monkeypatch.setattr(Trial, "variants", lambda trial: [SMALL])
+    text = '<opset_import: ["" : 21]> g (float[9] x, int64[4] i) => (float[4] y) {y = Gather(x, i)}'
+    onnx.save(onnx.parser.parse_model(text), path := str(tmp_path / "tokens.onnx"))
+    ran = vkops(capsys, "tune", path, "--case", "add_at", "--size", "64K")
+    assert (ran.returncode, ran.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("argv", "phrase"),
     [

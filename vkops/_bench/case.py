@@ -50,6 +50,9 @@ class Workload:
     values: Callable[[], list[Value]] | None = None  # the operands, where not any will do
     moved: int | None = None  # bytes, where that is not each operand and the result once
 
+    def drawn(self) -> list[Value]:
+        return self.values() if self.values else random_values(self.operands)
+
 
 @dataclass(frozen=True)
 class BenchCase:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vkops._bench import cases_by_family, overheads
-from vkops._bench.case import BenchCase, Timing, Workload, measure, random_values
+from vkops._bench.case import BenchCase, Timing, Workload, measure
 from vkops._dtypes import is_float
 from vkops._errors import ArgumentError, DeviceLostError, VkopsError
 from vkops._runtime.device import Device
@@ -46,7 +46,7 @@ class Prepared:
     @classmethod
     def of(cls, case: BenchCase, nbytes: int) -> "Prepared":
         workload = case.build(nbytes)
-        operands = workload.values() if workload.values else random_values(workload.operands)
+        operands = workload.drawn()
         expected = workload.reference(*operands)
         return cls(workload, operands, expected, workload.tolerance(*operands))
 

@@ -262,16 +262,21 @@ def misfit(inputs: Sequence[Input], error: ShapeError) -> ShapeError:
 
 
 def random_values(slot: Slot, size: tuple[int, int] | None) -> Array:
-    """Wide plain integers may be indices or lengths, so they are zeros. `size` is for images."""
+    """`size` is for images."""
     from vkops.testing._case import random_array
 
     spec, axes = slot.spec, image_axes(slot.spec.shape) or ""
     if size and spec.ndim == 4 and axes:
         sizes = dict(zip(axes, spec.shape, strict=True)) | {"h": size[0], "w": size[1]}
         spec = Spec([*sizes.values()], spec.dtype, spec.quant)
-    if is_float(spec.dtype) or spec.quant or spec.dtype.itemsize == 1:
-        return random_array(np.random.default_rng(0), spec.shape, spec.dtype)
-    return zeros(spec)
+    if must_be_zeros(spec):
+        return zeros(spec)
+    return random_array(np.random.default_rng(0), spec.shape, spec.dtype)
+
+
+def must_be_zeros(spec: Spec) -> bool:
+    """Wide plain integers may be indices or lengths, for which random ones will not do."""
+    return not (is_float(spec.dtype) or spec.quant or spec.dtype.itemsize == 1)
 
 
 def zeros(spec: Spec) -> Array:

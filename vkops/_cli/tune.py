@@ -2,6 +2,7 @@
 surely faster than vkops's own choice. Later runs on that device and driver use them."""
 
 import argparse
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -17,11 +18,12 @@ from vkops._cli.bench import duration
 from vkops._cli.devices import describe
 from vkops._cli.options import plain, print_json, print_table, progress
 from vkops._cli.run import load_model
+from vkops._cli.run_inputs import must_be_zeros, zeros
 from vkops._errors import ArgumentError, ModelError
 from vkops._model.model import Model
 from vkops._runtime.tuned import load_table, save_table
 from vkops._tuning import Outcome, Tuner, Workload
-from vkops.testing._values import on_device
+from vkops.testing._values import Value, on_device
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,9 +87,9 @@ def _workloads(
 ) -> Iterator[tuple[str, Callable[[], list[Workload]]]]:
     """Each one's data is made when its turn comes, but files are checked at once."""
 
-    def maker(function: Any, specs: Any) -> Callable[[], list[Workload]]:
+    def maker(function: Any, draw: Callable[[], list[Value]]) -> Callable[[], list[Workload]]:
         def make() -> list[Workload]:
-            operands = on_device(random_values(list(specs)), device)
+            operands = on_device(draw(), device)
             if isinstance(function, Model):
                 return [Workload(*part) for part in function._compiled_parts(*operands)]
             return [Workload(function, operands)]
@@ -101,7 +103,8 @@ def _workloads(
             model = load_model(path)
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
-        yield str(path), maker(model, _input_specs(path, model, arguments.shape))
+        specs = _input_specs(path, model, arguments.shape)
+        yield str(path), maker(model, functools.partial(_model_inputs, specs))
     if arguments.models and not arguments.case:
         if arguments.size:
             raise ArgumentError(
@@ -110,7 +113,12 @@ def _workloads(
         return
     for _, case in select(arguments.case)[0]:
         load = case.build(arguments.size or default_size(device))
-        yield case.name, maker(vk.compile(load.function), load.operands)
+        yield case.name, maker(vk.compile(load.function), load.drawn)
+
+
+def _model_inputs(specs: list[vk.Spec]) -> list[Value]:
+    pairs = zip(specs, random_values(specs), strict=True)
+    return [zeros(spec) if must_be_zeros(spec) else values for spec, values in pairs]
 
 
 def _input_specs(path: Path, model: Model, shapes: list[Shape]) -> list[vk.Spec]:
