@@ -26,7 +26,7 @@ State fold_columns(uint quad, Columns shape) {
     for (uint line = 0u; line < shape.lines; line += BURST) {
         [[unroll]] for (uint i = 0u; i < BURST; i++, places += shape.width.value) {
             State next = contribution(starts + min(places, shape.slab - 1u), places);
-            state = merge(state, only_where(lessThan(places, uvec4(shape.slab)), next));
+            state = appended(state, only_where(lessThan(places, uvec4(shape.slab)), next));
         }
     }
     return state;

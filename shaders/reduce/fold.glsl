@@ -14,6 +14,7 @@
 layout(constant_id = 4) const uint FOLD = FOLD_FLOAT_SUM;
 // Whether the source holds the states of an earlier pass instead of elements.
 layout(constant_id = 5) const bool RESUMES = false;
+layout(constant_id = 31) const bool COMPENSATED = false;  // for a float sum with no infinite term
 
 #ifdef CHAINED  // the elements are the results of steps
 #define FIRST_BINDING 2
@@ -143,6 +144,14 @@ State merge(State a, State b) {
     uvec4 place = mix(a.extra, b.extra, greaterThan(b.value, a.value));
     place = mix(place, min(a.extra, b.extra), equal(a.value, b.value));
     return State(max(a.value, b.value), FOLD == FOLD_EXTREME_AT ? place : a.extra);
+}
+
+// A merge in a long sequence. Kahan's method keeps what rounding has added so far in `extra`.
+State appended(State total, State next) {
+    if (!COMPENSATED) return merge(total, next);
+    precise vec4 before = uintBitsToFloat(total.value), term = uintBitsToFloat(next.value) - uintBitsToFloat(total.extra);
+    precise vec4 after = before + term, excess = (after - before) - term;
+    return of_floats(after, excess);
 }
 
 // The four lanes merged, in every lane.

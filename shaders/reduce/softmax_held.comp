@@ -39,12 +39,14 @@ const bool KEEPS_WEIGHTS = STAGE == STAGE_ALL && HELD > 0u && !LOGARITHMS;
 
 uvec4 own_total(uvec4 peak) {
     Sum sum = no_sum();
+    State compensated = no_state();
     EACH_BURST(first) EACH_HELD(i) {
         uvec4 weight = weights(held[i], peak, weighing);
         if (KEEPS_WEIGHTS) held[i] = weight;
-        add_turn(sum, first + i, terms(weight).value);
+        if (COMPENSATED) compensated = appended(compensated, only_where(in_line(first + i), terms(weight)));
+        else add_turn(sum, first + i, terms(weight).value);
     }
-    return team_total(sum);
+    return COMPENSATED ? over_line(compensated.value, TOTAL) : team_total(sum);
 }
 
 // Integers are added in two halves, as their total may pass 32 bits.

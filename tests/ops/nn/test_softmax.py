@@ -27,6 +27,13 @@ def test_float32_at_each_kernel_edge(device, rng, shape):
     check(device, "softmax", random_array(rng, shape, "float32") * 4, 1, tolerance=ACCURATE)
 
 
+@pytest.mark.parametrize("shape", [(3, 21, 44), (3, 1001, 1), (2, 300, 8), (1, 4000, 8)])
+def test_small_weights_after_the_peak_still_count(device, shape):
+    x = np.full(shape, np.log(0.99 * 2**-24), "float32")  # each is lost if it is added to 1
+    x[:, 0] = 0
+    check(device, "softmax", x, 1, tolerance=ACCURATE)
+
+
 def test_the_constant_loops_that_gpus_get(swiftshader, rng):
     gpu = as_gpu(swiftshader)
     for shape in [(9, 1024, 1), (3, 1025, 1), (3, 21, 44), (2, 100, 7)]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vkops._capabilities import Capabilities
-from vkops._dtypes import INT16, Array
+from vkops._dtypes import FLOAT32, INT16, Array
 from vkops._kernels.common import divisor, team_size, type_code, with_vectors, workgroup_size
 from vkops._kernels.dispatch import (
     OUTPUT,
@@ -36,6 +36,7 @@ from vkops._variants import Variant
 _BYTE_TERM, _INT16_TERM = 2**19, 2**15  # the most that one element adds to a quantized total
 _PARTS = {2**16: 1024, 2**22: 4096}  # for lines up to so long. A part's total fits 32 bits
 _FOUND_BYTES = 8
+_PLAIN_TERMS = 4
 
 _ONE = 2**31 - 1
 _FRACTION_BITS = 26  # of the argument of the 8-bit exponential
@@ -78,6 +79,11 @@ class Softmax(Task):
         return Fold.INTEGER_SUM if self.length * term < 2**31 else Fold.WIDE_SUM
 
     @property
+    def _is_compensated(self) -> bool:
+        """After a peak's weight, each plain addition could cost a share a whole last place."""
+        return self.output.dtype == FLOAT32 and not self.logarithms and self.length > _PLAIN_TERMS
+
+    @property
     def _weighing(self) -> Value:
         shrink = 1.0 if abs(self.beta) >= 1 else 0.5 if abs(self.beta) > 2**-32 else 2.0**-64
         return -(self.beta < 0), shrink, self.beta / shrink, curve_multiplier(self._rate)
@@ -96,6 +102,7 @@ class Softmax(Task):
             "FOLD": self._fold,
             "SCALED": self.x.quant is None and self.beta != 1,
             "LOGARITHMS": self.logarithms,
+            "COMPENSATED": self._is_compensated,
         }
 
     def _by_teams(self, device: Capabilities) -> list[Dispatch]:
@@ -130,7 +137,7 @@ class Softmax(Task):
     def _in_passes(self, device: Capabilities) -> list[Dispatch]:
         """Find each line's peak, then its total, then each element's share."""
         peaking = Folding(Fold.EXTREME, Finish.STATE, flipped=self.beta < 0)
-        summing = Folding(self._fold, Finish.STATE)
+        summing = Folding(self._fold, Finish.STATE, compensated=self._is_compensated)
         # Peaks and totals share a buffer, as the last pass has no binding to spare.
         peak_bytes, total_bytes = peaking.state_bytes(self._lines), summing.state_bytes(self._lines)
         offset = round_up(peak_bytes, device.limits.offset_alignment)

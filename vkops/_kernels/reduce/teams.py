@@ -66,6 +66,7 @@ class Folding:
     zero: int = 0  # the stored value that counts as false
     bounds: tuple[float, float] = UNBOUNDED  # a fused activation, in real values
     rescaling: Rescaling = _NO_RESCALING
+    compensated: bool = False  # Kahan's sum, down columns
 
     @property
     def rounds(self) -> bool:
@@ -88,6 +89,8 @@ class Folding:
     def constants(self, dtype: DType, output: Spec, *, first: bool, last: bool) -> dict[str, int]:
         """The specialization of one pass. What it ignores is left out, so pipelines are shared."""
         constants: dict[str, int] = {"FOLD": self.fold, "RESUMES": not first}
+        if self.compensated:
+            constants["COMPENSATED"] = True
         if first or (last and self.fold in (Fold.EXTREME, Fold.WIDE_EXTREME)):
             constants["TYPE"] = type_code(dtype)
         if last and self.finish is not Finish.STATE:
