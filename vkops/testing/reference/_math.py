@@ -1,8 +1,10 @@
 """References of arithmetic and of functions. Floats are computed widely and rounded once."""
 
 import builtins
+import decimal
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,8 @@ _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "power": np.power,
 }
 
+_PI = Decimal("3.1415926535897932384626433832795")
+
 
 def unary(name: str, function: Callable[[Any], Any], exact: bool = False) -> Callable[..., Value]:
     """With `exact`, the function runs in the operand's own dtype."""
@@ -68,14 +72,6 @@ def unary(name: str, function: Callable[[Any], Any], exact: bool = False) -> Cal
 def _widened(x: Array) -> Array:
     """With more bits, where the host has them."""
     return x.astype(np.longdouble if x.dtype == FLOAT64 else np.float64)
-
-
-def _erfc(x: Array) -> Any:
-    """Python's takes a float, so a step along the slope restores the rest of a longer x."""
-    near = x.astype(np.float64)
-    return _quantized.erfc(near) - (np.abs(near) < 26) * np.nan_to_num(
-        2 / math.sqrt(math.pi) * np.exp(-x * x) * (x - near)
-    )
 
 
 def _sigmoid(x: Array) -> Any:
@@ -108,19 +104,34 @@ cos = unary("cos", np.cos)
 tanh = unary("tanh", np.tanh)
 sigmoid = unary("sigmoid", _sigmoid)
 hard_swish = unary("hard_swish", _gated(lambda x: np.clip(x + 3, 0, 6) / 6))
-_gelu = unary("gelu", _gated(lambda x: _erfc(-x / np.sqrt(x.dtype.type(2))) / 2))
-
-
-def _approximate_gate(x: Array) -> Any:
-    number = x.dtype.type
-    return _sigmoid(np.sqrt(8 / np.acos(number(-1))) * (x + number(44715) / 10**6 * x**3))
-
-
-_approximate_gelu = unary("approximate_gelu", _gated(_approximate_gate))
+_gelu = unary("gelu", _gated(lambda x: _quantized.erfc(-x / math.sqrt(2)) / 2))
+_approximate_gelu = unary(
+    "approximate_gelu", _gated(lambda x: _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)))
+)
 
 
 def gelu(x: Any, approximate: bool = False, *, out_quant: Quant | None = None) -> Value:
-    return (_approximate_gelu if approximate else _gelu)(x, out_quant=out_quant)
+    result = (_approximate_gelu if approximate else _gelu)(x, out_quant=out_quant)
+    if isinstance(result, Quantized) or result.dtype != FLOAT64:
+        return result
+    with decimal.localcontext(decimal.Context(prec=40)):
+        doubles = [
+            _double_gelu(each, approximate) for each in np.asarray(x, float).ravel().tolist()
+        ]
+    return np.reshape(doubles, result.shape)
+
+
+def _double_gelu(value: float, approximate: bool) -> float:
+    """Its tail magnifies any error in the gate's argument, and not every host has longer floats."""
+    if not -40 < value < 40:
+        return max(value, -0.0)
+    x = Decimal(value)
+    if approximate:
+        return float(x / (1 + (-(8 / _PI).sqrt() * (x + Decimal("0.044715") * x**3)).exp()))
+    argument = -x / Decimal(2).sqrt()
+    near = Decimal(float(argument))  # a step along the slope restores the rest
+    step = 2 / _PI.sqrt() * (-near * near).exp() * (argument - near)
+    return float(x * (Decimal(math.erfc(near)) - step) / 2)
 
 
 def round(x: Any, decimals: int = 0, *, out_quant: Quant | None = None) -> Value:
