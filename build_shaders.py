@@ -184,19 +184,23 @@ def build(glslang: Path, name: str, variant: Variant) -> str:
     source, output = SHADERS / f"{variant.source}.comp", SPIRV / f"{name}.spv.xz"
     stamp = WORK / f"{name.replace('/', '-')}.sha256"
     compiled = stamp.with_suffix(".spv")
+    # On Windows glslang takes only ASCII paths, and those within the checkout are.
+    include, work, target, text = (
+        each.relative_to(ROOT).as_posix() for each in (SHADERS / "include", WORK, compiled, source)
+    )
     command = [
         str(glslang),
-        *("-V", "--quiet", "--target-env", variant.target, f"-I{SHADERS / 'include'}", f"-I{WORK}"),
+        *("-V", "--quiet", "--target-env", variant.target, f"-I{include}", f"-I{work}"),
         "-P#extension GL_GOOGLE_include_directive : require",
         *(f"-D{macro}={value}" for macro, value in variant.defines.items()),
         *["--keep-uncalled"] * variant.is_library,
-        *("-o", str(compiled), str(source)),
+        *("-o", target, text),
     ]
     digest = hashlib.sha256(repr([command, *texts(source, set())]).encode()).hexdigest()
     if output.exists() and stamp.exists() and stamp.read_text() == digest:
         return ""
     output.parent.mkdir(parents=True, exist_ok=True)
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode:
         return f"{name}:\n{result.stdout}{result.stderr}"
     spirv = compiled.read_bytes()

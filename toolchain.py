@@ -9,6 +9,7 @@ VKOPS_TOOLCHAIN and VKOPS_KOMPUTE_SOURCE point at the builder's own copies inste
 import argparse
 import hashlib
 import os
+import runpy
 import subprocess
 import sys
 import tarfile
@@ -20,14 +21,15 @@ import platformdirs
 PACKAGES = ("glslang ==16.6.0", "libvulkan-headers ==1.4.341.0", "fmt ==12.2.0")
 KOMPUTE_VERSION = "0.9.0"
 KOMPUTE_SHA256 = "98e583dc6e9731ff6d7a3e3317817e4d93f7b2945929619e29a56325db279949"
-CACHE = platformdirs.user_cache_path("vkops") / "build"
+CACHE = platformdirs.user_cache_path("vkops", appauthor=False) / "build"
 CONDA_FETCH = Path(__file__).parent / "vkops" / "_conda_fetch.py"
+_SYSTEM = runpy.run_path(str(CONDA_FETCH.with_name("_system.py")))["SYSTEM"]
 
 
 def prefix() -> Path:
     if own := os.environ.get("VKOPS_TOOLCHAIN"):
         return Path(own)
-    return conda_prefix("toolchain", PACKAGES)
+    return conda_prefix("toolchain", PACKAGES) / str(_SYSTEM.prefix)
 
 
 def conda_prefix(name: str, packages: tuple[str, ...]) -> Path:
@@ -35,8 +37,8 @@ def conda_prefix(name: str, packages: tuple[str, ...]) -> Path:
     folder = CACHE / f"{name}-{hashlib.sha256(repr(packages).encode()).hexdigest()[:12]}"
     complete = folder / "complete"
     if not complete.exists():
-        command = [sys.executable, "-P", str(CONDA_FETCH), str(folder), *packages]
-        fetch = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+        command = [sys.executable, "-P", "-X", "utf8", str(CONDA_FETCH), str(folder)]
+        fetch = subprocess.run([*command, *packages], stdout=subprocess.PIPE, encoding="utf-8")
         if fetch.returncode:
             raise OSError(f"could not fetch {', '.join(packages)}: {fetch.stdout.strip()}")
         complete.touch()
@@ -66,4 +68,4 @@ if __name__ == "__main__":
     parts = {"prefix": prefix, "kompute": kompute}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    print(parts[parser.parse_args().part](), flush=True)
+    print(parts[parser.parse_args().part]().as_posix(), flush=True)

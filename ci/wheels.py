@@ -1,7 +1,7 @@
-"""Builds the sdist, and from it an audited wheel for each Python given, into dist/.
+"""Builds the sdist, and from it audited wheels into dist/: one for 3.11, and one for all later.
 
-Each wheel then runs the README's example in a clean environment outside the checkout, with the
-newest NumPy. The first wheel also does with the oldest NumPy that pyproject.toml allows.
+Each Python given then runs the README's example in a clean environment outside the checkout, with
+the newest NumPy. The first also does with the oldest NumPy that pyproject.toml allows.
 """
 
 import argparse
@@ -96,20 +96,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pythons", nargs="+", metavar="PYTHON", help="interpreters, oldest first")
     interpreters = parser.parse_args().pythons
-    sdist = build_sdist()
+    sdist, wheel = build_sdist(), None
     for index, interpreter in enumerate(interpreters):
         with tempfile.TemporaryDirectory() as folder:
             scratch, python = Path(folder), Path(folder, "venv", "bin", "python")
             run(interpreter, "-m", "venv", scratch / "venv")
-            wheel = build_wheel(python, sdist, scratch)
+            if wheel is None or "-abi3-" not in wheel.name:
+                wheel = build_wheel(python, sdist, scratch)
             check_contents(wheel)
-            # The oldest NumPy has no build for Python 3.13 or later.
-            try_wheel(python, wheel, scratch, also_oldest=index == 0 and is_before_3_13(wheel))
+            try_wheel(python, wheel, scratch, also_oldest=index == 0 and has_oldest_numpy(python))
             print(f"{wheel.name} ({wheel.stat().st_size:,} bytes) works", flush=True)
 
 
-def is_before_3_13(wheel: Path) -> bool:
-    return wheel.name.split("-")[2] in ("cp311", "cp312")
+def has_oldest_numpy(python: Path) -> bool:
+    """It has no build for Python 3.13 or later."""
+    return any(python.with_name(name).exists() for name in ("python3.11", "python3.12"))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import toolchain
 from ci.commands import run
-from ci.kernels import drivers
+from ci.kernels import drivers as gpu_drivers
 from vkops import DeviceError
 from vkops._downloads import DRIVER
-from vkops._runtime import device
+from vkops._runtime import drivers
 
 QUANTIZER = "ai-edge-quantizer==0.10.0"  # what it imports is in requirements.txt
 
@@ -33,15 +33,15 @@ def add_driver(manifest: Path) -> None:
 
 
 def lavapipe() -> None:
-    if not (device.installed_manifests() and device.installed_loader().exists()):
+    if not (drivers.installed_manifests() and drivers.installed_loader().exists()):
         DRIVER.install()
-    add_driver(device.installed_manifests()[0])
+    add_driver(drivers.installed_manifests()[0])
     # The loader gets a folder of its own, as its neighbours would replace the system's libraries.
-    link = toolchain.CACHE / "loader" / device.installed_loader().name
+    link = toolchain.CACHE / "loader" / drivers.installed_loader().name
     if not link.exists():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.unlink(missing_ok=True)
-        link.symlink_to(device.installed_loader())
+        link.symlink_to(drivers.installed_loader())
     prepend("LD_LIBRARY_PATH", link.parent)
 
 
@@ -93,7 +93,7 @@ def quantizer() -> None:
 
 
 def gpu_compilers() -> None:
-    drivers.fetch()
+    gpu_drivers.fetch()
     os.environ["VKOPS_TEST_GPU_COMPILERS"] = "1"
 
 

@@ -1,11 +1,10 @@
 #include "calls.hpp"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <atomic>
-#include <cstdio>
-#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "system.hpp"
 
 VULKAN_HPP_DEFAULT_DISPATCH_LOADER_DYNAMIC_STORAGE
 
@@ -146,29 +145,39 @@ void adapt_to_kompute(Table& table) {
     };
 }
 
+PFN_vkGetInstanceProcAddr entry_of(const std::string& path) {
+    std::string why;
+    void* library = open_library(path, why);
+    if (!library) throw Error("DeviceError", why);
+    for (const char* name : {"vkGetInstanceProcAddr", "vk_icdGetInstanceProcAddr"}) {
+        if (void* entry = library_function(library, name)) return PFN_vkGetInstanceProcAddr(entry);
+    }
+    throw Error("DeviceError", path + " is not a Vulkan loader");
+}
+
 }  // namespace
 
-vk::Instance open_instance(const std::string& loader_path) {
-    void* loader = dlopen(loader_path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (!loader) throw Error("DeviceError", dlerror());
-    void* entry = dlsym(loader, "vkGetInstanceProcAddr");
-    if (!entry) throw Error("DeviceError", loader_path + " is not a Vulkan loader");
+vk::Instance open_instance(const std::string& path) {
     Table& table = VULKAN_HPP_DEFAULT_DISPATCHER;
+    const PFN_vkGetInstanceProcAddr entry = entry_of(path);
     table = {};
-    table.init(reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry));
+    table.init(entry);
     vk::ApplicationInfo application("vkops", 0, "Kompute", 0, VK_API_VERSION_1_3);
-    vk::Instance instance = vk::createInstance(vk::InstanceCreateInfo({}, &application));
+    vk::InstanceCreateInfo info({}, &application);
+    // The loader hides drivers such as MoltenVK unless they are asked for.
+    const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    for (const auto& offered : vk::enumerateInstanceExtensionProperties()) {
+        if (std::string_view(offered.extensionName.data()) != portability) continue;
+        info.setFlags(vk::InstanceCreateFlagBits::eEnumeratePortabilityKHR);
+        info.setPEnabledExtensionNames(portability);
+    }
+    vk::Instance instance = vk::createInstance(info);
     // Filled from the instance, not from a device, the table serves every device.
     table.init(instance);
     driver = table;
     watch_results();
     adapt_to_kompute(table);
-    pthread_atfork(nullptr, nullptr, [] {
-        forked = true;
-        // In a child, NVIDIA's exit handler crashes, and leaves the parent to hang at its own exit.
-        // This one is newer, and so comes first.
-        on_exit([](int status, void*) { std::fflush(nullptr), std::_Exit(status); }, nullptr);
-    });
+    on_fork_in_child([] { forked = true; });
     return instance;
 }
 

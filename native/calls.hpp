@@ -14,8 +14,8 @@ struct Error : std::runtime_error {
     const char* type;
 };
 
-// Opens a loader, creates an instance and fills the table from it.
-vk::Instance open_instance(const std::string& loader_path);
+// Opens a loader or a driver, creates an instance and fills the table from it.
+vk::Instance open_instance(const std::string& path);
 
 // Kompute ignores most results, and a call's wrapper cannot throw through its noexcept callers.
 // So while `calls` runs, wrappers note the first failure, and this then throws it.

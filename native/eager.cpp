@@ -42,7 +42,7 @@ nb::object Eager::key(nb::handle check, nb::tuple operands, nb::tuple attributes
     nb::object key = owned(PyTuple_New(operands.size() + views + attributes.size() + 2));
     Py_ssize_t filled = 0;
     auto append = [&](nb::object part) {
-        PyTuple_SET_ITEM(key.ptr(), filled++, part.release().ptr());
+        PyTuple_SetItem(key.ptr(), filled++, part.release().ptr());
     };
     append(nb::borrow(check));
     for (nb::handle operand : operands) {
@@ -57,8 +57,8 @@ nb::object Eager::key(nb::handle check, nb::tuple operands, nb::tuple attributes
 
 nb::object Eager::keyed(nb::handle attribute) const {
     if (attribute.is_none() || own_keys_.contains(attribute.type())) return nb::borrow(attribute);
-    return owned(
-        parked_at_exit([&] { return PyObject_CallOneArg(value_key_.ptr(), attribute.ptr()); }));
+    return owned(parked_at_exit(
+        [&] { return PyObject_CallFunctionObjArgs(value_key_.ptr(), attribute.ptr(), nullptr); }));
 }
 
 nb::object Eager::repeat(nb::handle check, nb::tuple operands, nb::tuple attributes) const {

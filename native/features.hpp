@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <utility>
 
 #include "calls.hpp"
 
@@ -12,6 +13,8 @@ struct Features {
         for (const auto& extension : physical.enumerateDeviceExtensionProperties()) {
             offered.insert(extension.extensionName);
         }
+        // A device that offers it requires it. What it may leave out is for drawing, and events.
+        enable("VK_KHR_portability_subset");
         link(storage16);
         if (enable(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, VK_API_VERSION_1_2)) link(small);
         if (enable(VK_KHR_8BIT_STORAGE_EXTENSION_NAME, VK_API_VERSION_1_2)) link(storage8);

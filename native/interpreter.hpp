@@ -2,7 +2,9 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include <chrono>
+#include <thread>
 
 namespace vkops {
 
@@ -15,7 +17,7 @@ auto parked_at_exit(const auto& call) {
     try {
         return call();
     } catch (...) {
-        for (;;) pause();
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
     }
 }
 
@@ -28,18 +30,22 @@ inline nb::object owned(PyObject* result) {
 // One of a class's __slots__, looked up once.
 class Slot {
   public:
-    Slot(nb::handle type, const char* name) : member_(type.attr(name)) {}
+    Slot(nb::handle type, const char* name)
+        : member_(type.attr(name)),
+          get_(descrgetfunc(PyType_GetSlot(Py_TYPE(member_.ptr()), Py_tp_descr_get))),
+          set_(descrsetfunc(PyType_GetSlot(Py_TYPE(member_.ptr()), Py_tp_descr_set))) {}
 
     nb::object of(nb::handle object) const {
-        return owned(Py_TYPE(member_.ptr())->tp_descr_get(member_.ptr(), object.ptr(), nullptr));
+        return owned(get_(member_.ptr(), object.ptr(), nullptr));
     }
     void set(nb::handle object, nb::handle value) const {
-        if (Py_TYPE(member_.ptr())->tp_descr_set(member_.ptr(), object.ptr(), value.ptr()) != 0)
-            throw nb::python_error();
+        if (set_(member_.ptr(), object.ptr(), value.ptr()) != 0) throw nb::python_error();
     }
 
   private:
     nb::object member_;
+    descrgetfunc get_;
+    descrsetfunc set_;
 };
 
 }  // namespace vkops

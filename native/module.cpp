@@ -11,14 +11,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #include <atomic>
 
 #include "eager.hpp"
+#include "system.hpp"
 
 using namespace vkops;
 
@@ -64,7 +61,7 @@ void unlocked(const std::function<void()>& block) {
 // runs after the last Python code, so nothing can start more work.
 void quiesce() {
     if (is_forked()) return;
-    while (unlocked_threads > 0) usleep(1000);
+    while (unlocked_threads > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     Context::wait_for_all();
 }
 
@@ -125,14 +122,7 @@ void bind_devices(nb::module_& module) {
 }
 
 void bind_memory(nb::module_& module) {
-    module.def(
-        "trim_heap",
-        [] {
-#ifdef __GLIBC__  // other allocators give freed memory back by themselves
-            malloc_trim(0);
-#endif
-        },
-        nb::call_guard<nb::gil_scoped_release>());
+    module.def("trim_heap", trim_heap, nb::call_guard<nb::gil_scoped_release>());
 
     nb::class_<Region>(module, "Region")
         .def_ro("nbytes", &Region::bytes)

@@ -1,6 +1,6 @@
 #include "resources.hpp"
 
-#include <sys/mman.h>
+#include "system.hpp"
 
 namespace vkops {
 namespace {
@@ -9,9 +9,7 @@ std::set<const Context*> contexts;
 
 // Lavapipe reports success when it cannot map an allocation, and crashes on using it.
 bool host_has_room(size_t bytes) {
-    bytes += 16 << 20;  // for the driver's own needs
-    void* trial = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return trial != MAP_FAILED && munmap(trial, bytes) == 0;
+    return can_map(bytes + (16 << 20));  // the rest is for the driver's own needs
 }
 
 // Never one that Kompute maps: it would fill it, and map too little for a flush to be valid.

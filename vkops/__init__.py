@@ -2,9 +2,16 @@
 
 import typing as _typing
 
+try:
+    from vkops._native import VERSION as _VERSION
+except ModuleNotFoundError:
+    raise ImportError(
+        f"{__path__[0]} is the source of vkops, with no compiled module; start Python in another "
+        "folder, or run `pip install --editable .` in the clone"
+    ) from None
+
 from vkops import _pickling as _pickling
 from vkops import _registry
-from vkops._native import VERSION as _VERSION
 
 __version__ = _VERSION
 __array_api_version__ = "2025.12"

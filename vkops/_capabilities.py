@@ -50,6 +50,7 @@ class Trait(StrEnum):
     FULL_SUBGROUPS = auto()
     ADDRESSES = auto()
     STATISTICS = auto()
+    ABORTS_ON_HALVES = auto()  # its compiler may, on a conversion from float16
     WORST_CASE = auto()  # set by tests: see _spirv/arithmetic.py
 
 
@@ -67,6 +68,7 @@ class Driver(IntEnum):
     AMD_OPEN_SOURCE = 2
     NVIDIA_PROPRIETARY = 4
     SWIFTSHADER = 10
+    MOLTENVK = 14
     HONEYKRISP = 26  # Mesa's for Apple's chips, which gives Mesa as their vendor
 
 

@@ -1,7 +1,6 @@
 """`vkops tune`: times the variants of tasks, and finds those that surely beat the rules."""
 
 import functools
-import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from vkops._runtime.device import Device
 from vkops._runtime.launch import Launch
 from vkops._spec import Spec
 from vkops._storage import Storage
+from vkops._system import usable_cores
 from vkops._tensor import Tensor
 from vkops._variants import Variant
 
@@ -198,6 +198,6 @@ def _that_build(trial: Trial, variants: Sequence[Variant]) -> list[Variant]:
             return False
         return True
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         built = list(pool.map(builds, variants))
     return [variant for variant, ok in zip(variants, built, strict=True) if ok]

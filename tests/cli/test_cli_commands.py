@@ -81,7 +81,7 @@ def test_a_closed_pipe_is_no_error_message():
 
 def test_driver_install_names_the_missing_extra(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "rattler", None)
-    assert_fails_in_one_line(vkops(capsys, "driver", "install"), "pip install 'vkops[cpu]'")
+    assert_fails_in_one_line(vkops(capsys, "driver", "install"), 'pip install "vkops[cpu]"')
 
 
 def test_the_installed_driver_serves_a_system_without_one(lavapipe, tmp_path):

@@ -11,7 +11,7 @@ from isolation import call, isolated
 from workloads import SQUARE, assert_equal, zigzag
 
 import vkops as vk
-from vkops._runtime import device as discovery
+from vkops._runtime import drivers
 from vkops.testing import Quantized, assert_matches
 
 
@@ -61,7 +61,7 @@ def test_features_can_be_disabled(lavapipe):
 
 
 def assert_no_device(loader=None):
-    discovery._SYSTEM_LOADER = loader or discovery._SYSTEM_LOADER
+    drivers.SYSTEM = drivers.SYSTEM._replace(loader=loader or drivers.SYSTEM.loader)
     for use in (vk.devices, vk.default_device, lambda: vk.add(1, 2)):
         with pytest.raises(vk.NoDeviceError, match=r"libvulkan1.*vkops driver install"):
             use()

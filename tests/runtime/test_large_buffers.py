@@ -14,7 +14,7 @@ from validation_layer import validated
 
 import toolchain
 import vkops as vk
-from vkops._runtime import device, programs
+from vkops._runtime import drivers, programs
 from vkops.testing import assert_matches, reference
 from vkops.testing._cases import families
 
@@ -65,7 +65,7 @@ def test_a_driver_for_vulkan_1_1_gives_addresses_too(lavapipe, tmp_path):
     source, library = Path(__file__).with_name("vulkan11_driver.c"), tmp_path / "driver.so"
     headers = f"-I{toolchain.prefix() / 'include'}"
     subprocess.run(["cc", "-shared", "-fPIC", headers, source, "-o", library, "-ldl"], check=True)
-    manifest = device.installed_manifests()[0]
+    manifest = drivers.installed_manifests()[0]
     described = json.loads(manifest.read_text())
     real = manifest.parent / described["ICD"]["library_path"]
     described["ICD"] |= {"library_path": str(library), "api_version": "1.1.0"}

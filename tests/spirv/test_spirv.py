@@ -11,10 +11,7 @@ from vkops._spirv.arithmetic import Mode
 from vkops._spirv.patches import Edits, edited
 
 ROOT = Path(__file__).parents[2]
-SHADERS = sorted(
-    path.relative_to(binary._FOLDER).as_posix().removesuffix(".spv.xz")
-    for path in binary._FOLDER.rglob("*.spv.xz")
-)
+SHADERS = binary.shader_names()
 
 
 @pytest.fixture(scope="module")

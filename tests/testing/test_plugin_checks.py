@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from cli_harness import ROOT, python
@@ -63,7 +62,8 @@ def layer(tmp_path):
     cache.mkdir(parents=True)
     (cache / "validation").symlink_to(prefix)
     (cache / "kernels").symlink_to(cache_folder() / "kernels")
-    return {"XDG_CACHE_HOME": cache.parent, "LD_PRELOAD": Path(prefix, "lib", "libstdc++.so.6")}
+    libraries = f"{prefix}/lib:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    return {"XDG_CACHE_HOME": cache.parent, "LD_LIBRARY_PATH": libraries}
 
 
 def failures(ran):

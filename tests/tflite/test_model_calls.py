@@ -222,7 +222,7 @@ def test_loading_needs_the_extra_but_no_device_and_no_litert(small):
     ran = subprocess.run(
         [sys.executable, "-c", script], input=small[0], capture_output=True, cwd=root
     )
-    assert b"pip install 'vkops[tflite]'" in ran.stdout
+    assert b'pip install "vkops[tflite]"' in ran.stdout
     assert b"Model(inputs={'t0'" in ran.stdout
 
 

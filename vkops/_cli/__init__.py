@@ -16,10 +16,11 @@ from typing import NoReturn
 
 from vkops._cli.options import plain
 from vkops._errors import VkopsError
+from vkops._system import is_closed_pipe
 
 COMMANDS = {
     "devices": "list the Vulkan devices, best first",
-    "driver": "install a software driver, for a machine with no GPU",
+    "driver": "install a software driver, and on a Mac one for its GPU",
     "glslang": "install the compiler for your own GLSL kernels",
     "validation": "install Vulkan's validation layer, for testing your own kernels",
     "check": "compare every op on a device with its NumPy reference",
@@ -28,6 +29,7 @@ COMMANDS = {
     "run": "run a .tflite or .onnx model on images or .npy files",
 }
 _INSTALLS = "driver", "glslang", "validation"  # these share a module
+_AS_BY_SIGPIPE = 141
 
 # The extra that brings each optional module.
 _EXTRAS = {
@@ -52,16 +54,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return status
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise
-        return _fail(f"this needs {error.name}; run `pip install 'vkops[{_EXTRAS[error.name]}]'`")
+        return _fail(f'this needs {error.name}; run `pip install "vkops[{_EXTRAS[error.name]}]"`')
     except (VkopsError, OSError, MemoryError) as error:
+        if is_closed_pipe(error):  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _AS_BY_SIGPIPE
         return _fail(str(error) or "the host is out of memory")
 
 

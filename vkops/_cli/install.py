@@ -1,8 +1,8 @@
 """Install a program from conda-forge into the user's cache. It needs no root.
 
-vkops uses lavapipe, a driver that runs on the CPU, whenever the system has no device of its own;
-glslang, which compiles your own kernels, whenever there is none on PATH; and the validation layer
-for `pytest --vk-validation`."""
+vkops uses lavapipe, a driver that runs on the CPU, whenever the system has no device of its own,
+and on a Mac also MoltenVK for its GPU; glslang, which compiles your own kernels, whenever there is
+none on PATH; and the validation layer for `pytest --vk-validation`."""
 
 import argparse
 import sys

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vkops._dtypes import Array
+from vkops._system import release_pages
 
 LEAST_BYTES = 2**20  # less stays in memory
 _ALIGNMENT = 64
@@ -48,4 +49,4 @@ def map_of(data: Any) -> mmap.mmap | None:
 def release(data: Any) -> None:
     """Give back the memory that reading its map has taken."""
     if whole := map_of(data):
-        whole.madvise(mmap.MADV_DONTNEED)
+        release_pages(whole)

@@ -1,12 +1,11 @@
 """The Device class, and how devices are found and the default one is chosen."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Hashable, Iterator, Sequence
+import re
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NoReturn, cast, final
 
 from vkops import _native
@@ -21,12 +20,13 @@ from vkops._capabilities import (
     Limits,
     Trait,
 )
-from vkops._downloads import DRIVER
-from vkops._errors import ArgumentError, DeviceError, NoDeviceError
+from vkops._errors import ArgumentError, NoDeviceError
 from vkops._kernels.task import Task
+from vkops._runtime import drivers
 from vkops._runtime.backend import Backend, MemoryStats
 from vkops._runtime.forks import opening
 from vkops._runtime.launch import Launch
+from vkops._system import is_arm
 
 KINDS = {"DiscreteGpu": "discrete", "IntegratedGpu": "integrated", "Cpu": "cpu"}
 _MOST_PLANS = 4096
@@ -37,8 +37,7 @@ entered: ContextVar[tuple["Device", ...]] = ContextVar("entered", default=())
 _backends: dict[_native.Adapter, Backend] = {}
 
 _BEST_FIRST = ("discrete", "integrated", "virtual", "cpu")
-_SYSTEM_LOADER = "libvulkan.so.1"
-_DRIVER_VARIABLES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
+_LLVM_SOUND_ON_ARM = 19  # 15, as in Debian 12, aborts; those between are untried
 
 
 @final
@@ -176,18 +175,18 @@ def capabilities_of(adapter: _native.Adapter) -> Capabilities:
         frozenset(adapter.features).intersection(FEATURES),
         Limits(max_workgroups=(x, y, z), **limits),
         tuple(fragments),
-        frozenset(trait for trait in Trait if trait in adapter.features),
+        _traits_of(adapter),
         Chip(**chip),
         frozenset(adapter.features).intersection(EXTRAS),
     )
 
 
-def installed_loader() -> Path:
-    return DRIVER.folder / "lib" / "libvulkan.so.1"
-
-
-def installed_manifests() -> list[Path]:
-    return sorted(DRIVER.folder.glob("share/vulkan/icd.d/lvp_icd*.json"))
+def _traits_of(adapter: _native.Adapter) -> frozenset[Trait]:
+    traits = frozenset(trait for trait in Trait if trait in adapter.features)
+    llvm = re.match(r"llvmpipe \(LLVM (\d+)", adapter.name)
+    if llvm and int(llvm[1]) < _LLVM_SOUND_ON_ARM and is_arm():
+        return traits - {Trait.EXACT_HALVES} | {Trait.ABORTS_ON_HALVES}
+    return traits
 
 
 _found: list[Device] = []
@@ -236,7 +235,7 @@ def find_device(choice: str) -> Device:
 
 def _search() -> list[Device]:
     disabled = os.environ.get("VKOPS_DISABLE", "").replace(",", " ").lower().split()
-    found = [_device(adapter, disabled) for adapter in _adapters()]
+    found = [_device(adapter, disabled) for adapter in drivers.adapters()]
     # SwiftShader is the slower of the two software drivers.
     return sorted(found, key=lambda each: (_BEST_FIRST.index(each.kind), "Swift" in each.name))
 
@@ -246,43 +245,3 @@ def _device(adapter: _native.Adapter, disabled: Sequence[str]) -> Device:
 
     capabilities = capabilities_of(adapter).without(disabled)
     return Device(adapter, replace(capabilities, tuned=load_table(capabilities)))
-
-
-def _adapters() -> Sequence[_native.Adapter]:
-    try:
-        return _usable_adapters(_SYSTEM_LOADER)
-    except DeviceError as error:
-        cause = error
-    if manifests := installed_manifests():
-        try:
-            with _added_drivers(os.pathsep.join(map(str, manifests))):
-                return _usable_adapters(str(installed_loader()))
-        except DeviceError as error:
-            cause = error
-    limiting = [
-        f"check {name}={os.environ[name]}, " for name in _DRIVER_VARIABLES if name in os.environ
-    ]
-    raise NoDeviceError(
-        f"found no Vulkan device; {''.join(limiting)}install your GPU's Vulkan driver and loader "
-        f"(libvulkan1), or {DRIVER.hint} for a software driver ({cause})"
-    )
-
-
-def _usable_adapters(loader: str) -> Sequence[_native.Adapter]:
-    usable = [adapter for adapter in _native.adapters(loader) if adapter.queue_family is not None]
-    if not usable:
-        raise NoDeviceError("no device offers Vulkan 1.1 compute")
-    return usable
-
-
-@contextlib.contextmanager
-def _added_drivers(manifests: str) -> Iterator[None]:
-    """The loader reads this variable as it creates the instance. VK_DRIVER_FILES overrides it."""
-    before = os.environ.get("VK_ADD_DRIVER_FILES")
-    os.environ["VK_ADD_DRIVER_FILES"] = os.pathsep.join(filter(None, (before, manifests)))
-    try:
-        yield
-    finally:
-        del os.environ["VK_ADD_DRIVER_FILES"]
-        if before is not None:
-            os.environ["VK_ADD_DRIVER_FILES"] = before

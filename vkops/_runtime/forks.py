@@ -3,16 +3,14 @@
 Only the locks that a child can reach need this. An open device refuses it before taking any.
 """
 
-import os
 import threading
 
 from vkops._spec import interning
+from vkops._system import around_forks
 
 
 def _hold_across_forks(lock: "threading.RLock") -> None:
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
+    around_forks(lock.acquire, lock.release)
 
 
 opening = threading.RLock()  # held while devices are found, and while one is opened

@@ -1,7 +1,6 @@
 """Builds each of a device's pipelines once, several at a time, and reads their statistics."""
 
 import math
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from vkops._spirv.binary import Shader
 from vkops._spirv.patches import Edits
 from vkops._spirv.size import inlined_words
 from vkops._spirv.specialization import ConstantFolder, workgroup_size
+from vkops._system import usable_cores
 
 # Each driver has its own words. The first that it uses counts.
 _INSTRUCTIONS = ("Instructions", "Instruction count", "Instruction Count")
@@ -108,7 +108,7 @@ class Pipelines:
         found = {recipe: self._built.renew(recipe) for recipe in recipes}
         missing = [recipe for recipe, pipeline in found.items() if pipeline is None]
         if len(missing) > 1 and threading.main_thread().is_alive():  # no thread starts at exit
-            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            with ThreadPoolExecutor(usable_cores()) as pool:
                 built = list(_reported(pool.map(self._kept, missing), len(missing)))
         else:
             built = list(map(self._kept, missing))

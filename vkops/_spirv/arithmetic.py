@@ -4,11 +4,10 @@ import struct
 from collections.abc import Sequence
 from enum import IntEnum
 
-from vkops._spirv.binary import Builtin, Opcode
+from vkops._spirv.binary import Builtin, Decoration, Opcode
 from vkops._spirv.editor import ModuleEditor
 
 _CAPABILITY_OF_MODE = 5  # each mode's capability is this far above it
-_FLOAT16_CAPABILITY = 9
 _OWN_CHOICES = range(4459, 4464)  # the modes below, and those that conflict with them
 
 _JUNK = 0x5EAD_BEEF
@@ -41,31 +40,29 @@ def is_asked_for(module: ModuleEditor, mode: Mode, width: int) -> bool:
     return (mode, width) in modes
 
 
-def use_exact_halves(module: ModuleEditor) -> None:
-    """Turn packHalf2x16 and its inverse, which promise nothing, into conversions that do."""
-    module.require(_FLOAT16_CAPABILITY)
-    for mode in Mode:
-        ask_for(module, mode, 16)
-    halves = module.type(Opcode.TYPE_VECTOR, module.type(Opcode.TYPE_FLOAT, 16), 2)
+def use_plain_products(module: ModuleEditor) -> None:
+    """For Metal, where a `precise` product becomes a slow `fma(a, b, 0)`, which loses -0.
 
-    def change(opcode: int, operands: Sequence[int]) -> bool:
-        is_builtin = operands[2] == module.builtins
-        if not is_builtin or operands[3] not in (Builtin.PACK_HALF, Builtin.UNPACK_HALF):
-            return False
-        kind, name, _, builtin, source = operands
-        if builtin == Builtin.PACK_HALF:
-            rounded = module.make_exact(module.value(Opcode.F_CONVERT, halves, source))
-            module.value(Opcode.BITCAST, kind, rounded, name=name)
-        else:
-            module.value(
-                Opcode.F_CONVERT, kind, module.value(Opcode.BITCAST, halves, source), name=name
-            )
-        return True
+    The sums that take them stay precise, and so do not fuse with them.
+    """
+    products = set()
 
-    module.rewrite(change, only=Opcode.EXT_INST)
+    def note(opcode: int, operands: Sequence[int]) -> bool:
+        if opcode in (Opcode.F_MUL, Opcode.VECTOR_TIMES_SCALAR):
+            products.add(operands[1])
+        return False
+
+    module.rewrite(note)
+    module.declarations = [
+        (opcode, o)
+        for opcode, o in module.declarations
+        if not (
+            opcode == Opcode.DECORATE and o[0] in products and o[1] == Decoration.NO_CONTRACTION
+        )
+    ]
 
 
-def _bits(value: float) -> int:
+def float_bits(value: float) -> int:
     return int.from_bytes(struct.pack("<f", value), "little")
 
 
@@ -94,7 +91,7 @@ class _Spoiler:
         if opcode in _FLUSHING:
             return self.flushed(module.make_exact(module.value(opcode, kind, *sources)))
         if opcode == Opcode.F_DIV:
-            inverse = module.value(opcode, kind, module.constant(kind, _bits(1)), sources[1])
+            inverse = module.value(opcode, kind, module.constant(kind, float_bits(1)), sources[1])
             inverse = self.flushed(module.make_exact(inverse))
             return self.spoiled(Opcode.F_MUL, kind, (sources[0], inverse))
         if opcode == Opcode.EXT_INST:
@@ -109,10 +106,10 @@ class _Spoiler:
             low, high = (-(2**31) - 256, 2**31) if opcode == Opcode.CONVERT_F_TO_S else (-1, 2**32)
             result = module.value(opcode, kind, *sources)
             result = self.junk_unless(
-                self.compared(Opcode.F_LESS_THAN, sources[0], _bits(high)), result
+                self.compared(Opcode.F_LESS_THAN, sources[0], float_bits(high)), result
             )
             return self.junk_unless(
-                self.compared(Opcode.F_GREATER_THAN, sources[0], _bits(low)), result
+                self.compared(Opcode.F_GREATER_THAN, sources[0], float_bits(low)), result
             )
         if opcode in (Opcode.CONVERT_S_TO_F, Opcode.CONVERT_U_TO_F) and not self.rounds:
             return module.value(
@@ -125,7 +122,7 @@ class _Spoiler:
             product = self.spoiled(Opcode.F_MUL, kind, sources[:2])
             return self.spoiled(Opcode.F_ADD, kind, (product, sources[2]))
         if builtin == Builtin.UNPACK_HALF:
-            return self.flushed(self.module.builtin(builtin, kind, *sources), _bits(2**-14))
+            return self.flushed(self.module.builtin(builtin, kind, *sources), float_bits(2**-14))
         if builtin == Builtin.PACK_HALF:
             return self.module.builtin(builtin, kind, self.masked(sources[0], ~0x1FFF))
         if builtin == Builtin.POW:  # undefined for a negative base, and NaN on GPUs
@@ -133,7 +130,7 @@ class _Spoiler:
             scaled = self.spoiled(Opcode.F_MUL, kind, (logarithm, sources[1]))
             return self.spoiled_builtin(kind, Builtin.EXP2, [scaled])
         if builtin in (Builtin.SIN, Builtin.COS):
-            coarse = self.module.constant(kind, _bits(_COARSE))
+            coarse = self.module.constant(kind, float_bits(_COARSE))
             raised = self.module.builtin(builtin, kind, *sources), coarse
             return self.spoiled(
                 Opcode.F_SUB, kind, (self.spoiled(Opcode.F_ADD, kind, raised), coarse)

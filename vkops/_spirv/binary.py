@@ -218,6 +218,11 @@ def read_words(name: str) -> "array[int]":
     return array("I", lzma.decompress(path_of(name).read_bytes()))
 
 
+def shader_names() -> list[str]:
+    paths = (path.relative_to(_FOLDER).as_posix() for path in _FOLDER.rglob("*.spv.xz"))
+    return sorted(path.removesuffix(".spv.xz") for path in paths)
+
+
 def path_of(name: str) -> Path:
     return _FOLDER / f"{name}.spv.xz"
 

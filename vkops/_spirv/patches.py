@@ -15,12 +15,13 @@ from vkops._spirv.arithmetic import (
     Mode,
     ask_for,
     has_own_modes,
-    use_exact_halves,
+    use_plain_products,
     use_worst_arithmetic,
 )
 from vkops._spirv.binary import Builtin, Decoration, Opcode, Shader, Storage, decorated, encoded
 from vkops._spirv.doubles import emulated, has_doubles, make_doubles_exact
 from vkops._spirv.editor import ALIGNED, ModuleEditor
+from vkops._spirv.halves import unpack_halves_by_bits, use_exact_halves
 from vkops._spirv.pruning import Pruner
 from vkops._spirv.specialization import ConstantFolder
 
@@ -35,8 +36,10 @@ _DOUBLE_MODES = {
 class Edits(NamedTuple):
     modes: tuple[Mode, ...] = ()  # for float32
     exact_halves: bool = False
+    halves_by_bits: bool = False
     freezes: bool = False  # see `Folder.frozen`
     worst_case: bool = False
+    plain_products: bool = False
     emulates_doubles: bool = False
     divides_doubles: bool = False  # and takes their roots, correctly rounded
     double_modes: tuple[Mode, ...] = ()
@@ -75,6 +78,7 @@ def _edits_for(
 ) -> Edits:
     worst_case, emulates = Trait.WORST_CASE in traits, "float64" not in features
     common = Edits(
+        halves_by_bits=Trait.ABORTS_ON_HALVES in traits,
         worst_case=worst_case,
         emulates_doubles=emulates,
         divides_doubles=emulates or (kind == "cpu" and not worst_case),
@@ -84,6 +88,10 @@ def _edits_for(
     if driver == Driver.SWIFTSHADER:
         # It keeps IEEE values unasked, and stops optimizing a module that asks.
         return common._replace(freezes=True)
+    if driver == Driver.MOLTENVK:
+        # Metal cannot size an array by a constant that is given later. Keeping NaN turns its fast
+        # math off, which would regroup plain products.
+        common = common._replace(freezes=True, plain_products=Trait.KEEPS_NAN in traits)
     offered = {Trait.KEEPS_NAN: Mode.KEEP_NAN, Trait.ROUNDS_TO_EVEN: Mode.ROUND_TO_EVEN}
     modes = tuple(mode for trait, mode in offered.items() if trait in traits)
     doubles = tuple(mode for mode, needs in _DOUBLE_MODES.items() if needs <= extras)
@@ -120,6 +128,10 @@ def edited(shader: Shader, edits: Edits) -> Template:
         ask_for(module, mode, 32)
     if edits.exact_halves and "EXACT_HALVES" in shader.constant_ids:
         use_exact_halves(module)
+    if edits.halves_by_bits:
+        unpack_halves_by_bits(module)
+    if edits.plain_products:
+        use_plain_products(module)
     if edits.addressed:
         use_addresses(module, edits.addressed)
     if edits.worst_case:

@@ -4,7 +4,7 @@ import importlib.util as _util
 
 if _util.find_spec("onnx") is None:
     raise ModuleNotFoundError(
-        "reading a model needs the onnx package; run `pip install 'vkops[onnx]'`", name="onnx"
+        'reading a model needs the onnx package; run `pip install "vkops[onnx]"`', name="onnx"
     )
 
 from vkops.onnx._model import Backend, Model, load

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from vkops._downloads import VALIDATION
 from vkops._errors import DeviceError
 from vkops._native import Region
 from vkops._runtime.device import Device
+from vkops._system import SYSTEM, is_elevated
 from vkops.testing._indices import MOST_SHADERS, IndexCheck
 
 _MANIFEST = "VkLayer_khronos_validation.json"
-_LIBRARY = "libVkLayer_khronos_validation.so"
 _SETTINGS = {
     "validate_sync": "true",
     "syncval_shader_accesses_heuristic": "true",  # or it sees no hazard that involves a shader
@@ -46,9 +47,8 @@ class Layer:
 
     def require_loaded(self) -> None:
         if not self._log.exists():
-            raise DeviceError(
-                "the Vulkan loader left the layer out; unset VK_LOADER_LAYERS_DISABLE"
-            )
+            cure = "run as no administrator" if is_elevated() else "unset VK_LOADER_LAYERS_DISABLE"
+            raise DeviceError(f"the Vulkan loader left the layer out; {cure}")
 
     def check_indices(self, device: Device) -> None:
         """Have all the kernels that `device` builds from now on check theirs."""
@@ -72,17 +72,18 @@ class Layer:
 
 def _manifest() -> str:
     """The installed one names its library as if that were the system's."""
-    installed = VALIDATION.folder / "share/vulkan/explicit_layer.d" / _MANIFEST
-    library = VALIDATION.folder / "lib" / _LIBRARY
+    installed = VALIDATION.prefix / SYSTEM.layer_manifests / _MANIFEST
+    library = VALIDATION.prefix / SYSTEM.libraries / SYSTEM.layer
     if not (installed.exists() and library.exists()):
         raise DeviceError(f"the validation layer is not installed; {VALIDATION.hint}")
     try:
         ctypes.CDLL(str(library))
     except OSError as error:
-        raise DeviceError(
-            f"the validation layer does not load ({error}); if the system's C++ library is older "
-            f"than GCC 14's, set LD_PRELOAD={library.with_name('libstdc++.so.6')}"
-        ) from None
+        cure = VALIDATION.hint
+        if library.with_name("libstdc++.so.6").exists():  # which only Linux's package brings
+            setting = f"LD_LIBRARY_PATH={shlex.quote(str(library.parent))}"
+            cure = f"if the system's C++ library is older than GCC 14's, set {setting}"
+        raise DeviceError(f"the validation layer does not load ({error}); {cure}") from None
     manifest = json.loads(installed.read_bytes())
     manifest["layer"]["library_path"] = str(library)
     return json.dumps(manifest)

@@ -109,7 +109,7 @@ def _blaming(option: str) -> Iterator[None]:
 def _load_layer(config: pytest.Config) -> None:
     if discovery._found:
         raise DeviceError("a device is in use already; move that from conftest.py to a fixture")
-    folder = tempfile.TemporaryDirectory()
+    folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # the layer keeps its log open
     config.add_cleanup(folder.cleanup)
     layer = config.stash[_LAYER] = Layer(Path(folder.name))
     with pytest.MonkeyPatch.context() as environment:

@@ -57,7 +57,7 @@ def schema() -> Any:
         import tflite
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            "reading a model needs the tflite package; run `pip install 'vkops[tflite]'`",
+            'reading a model needs the tflite package; run `pip install "vkops[tflite]"`',
             name="tflite",
         ) from error
     return tflite

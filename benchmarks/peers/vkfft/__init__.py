@@ -16,7 +16,7 @@ from ci import debian
 from ci.commands import run
 from vkops._bench.case import Timing, measure
 from vkops._dtypes import Array, is_complex
-from vkops._runtime.device import installed_loader
+from vkops._runtime.drivers import installed_loader
 
 _SOURCE = Path(__file__).with_name("transform.cpp")
 _RANKS = {"fft": 1, "fft2": 2}

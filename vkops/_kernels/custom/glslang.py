@@ -57,7 +57,7 @@ def preprocessed(files: Sequence[File]) -> str:
 
 def find_tool(*names: str) -> str | None:
     """The one on PATH, or else the one that `vkops glslang install` brought."""
-    places = os.environ.get("PATH"), GLSLANG.folder / "bin"
+    places = os.environ.get("PATH"), GLSLANG.prefix / "bin"
     found = (shutil.which(name, path=place) for place in places for name in names)
     return next(map(os.path.abspath, filter(None, found)), None)
 
@@ -86,13 +86,10 @@ def _cached(files: Sequence[File], options: Sequence[str]) -> bytes:
 def _run(files: Sequence[File], options: Sequence[str]) -> bytes:
     glslang = find_tool("glslang", "glslangValidator")  # its name before version 12.3
     if glslang is None:
-        raise KernelError(
-            f"compiling GLSL needs glslang; {GLSLANG.hint}, or install your system's "
-            f"{GLSLANG.system_package} package"
-        )
+        raise KernelError(f"compiling GLSL needs glslang; {GLSLANG.hint}, or {GLSLANG.advice}")
     with tempfile.TemporaryDirectory() as folder:
         for number, file in enumerate(files):
-            Path(folder, f"{number}.glsl").write_text(file.text, "utf-8", errors="replace")
+            Path(folder, f"{number}.glsl").write_bytes(file.text.encode(errors="replace"))
         command = [glslang, *options, "-S", "comp", "0.glsl"]
         try:
             ran = subprocess.run(command, cwd=folder, capture_output=True)
