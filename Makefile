@@ -5,6 +5,7 @@
 # make bench [BENCH_ARGS='--size 16M']   time vkops beside its peers
 # make kernels [KERNEL_ARGS='gelu']      judge the kernels by real GPUs' compilers, with no GPU
 # make array-api                         run the Array API standard's own tests
+# make platforms [SYSTEMS=windows]       cross-build for other systems, and try those under wine and qemu
 # make docs                              build the manual and the reference into build/docs
 # make wheels [PYTHONS='python3.12 ...'] build wheels from the sdist, and try each in a clean place
 
@@ -19,7 +20,7 @@ WITH_TOOLS := $(VENV_PYTHON) -m ci.with_tools
 override IMAGE := $(value IMAGE)
 export IMAGE
 
-.PHONY: demo test test-as-gpu test-onnx array-api lint format docs bench kernels wheels build clean
+.PHONY: demo test test-as-gpu test-onnx array-api lint format docs bench kernels wheels platforms build clean
 .NOTPARALLEL:
 
 demo: build .venv/demo.stamp
@@ -63,6 +64,9 @@ kernels: build
 
 wheels: build .venv/tools.stamp
 	$(VENV_PYTHON) -m ci.wheels $(PYTHONS)
+
+platforms: build .venv/tools.stamp
+	$(WITH_TOOLS) python -m ci.platforms $(SYSTEMS)
 
 build: .venv/vkops.stamp
 	@$(VENV_PYTHON) build_shaders.py
