@@ -92,6 +92,8 @@ def compare_case(
     row = Row(runner.case(family, case, prepared, turn))
     if row.vkops.error is not None:
         return row
+    if prepared.workload.moved == 0:  # a view, of which the others would make a copy
+        peers = {name: peer for name, peer in peers.items() if name in ("NumPy", "PyTorch")}
     if peers and not prepared.workload.transfers:
         series = series_of(prepared.workload.function, prepared.operands)
         timed = functools.partial(_time_series, series, prepared.expected, runner.budget, turn)

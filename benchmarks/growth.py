@@ -18,7 +18,7 @@ _ROW = 1024
 _LIVE_COUNTS = (1_000, 10_000, 100_000)
 _OPS: dict[str, Callable[[Any, Any], Any]] = {
     "add": lambda ops, x: ops.add(x, x),
-    "transpose": lambda ops, x: ops.transpose(x),
+    "transpose": lambda ops, x: ops.copy(ops.transpose(x)),
     "sum": lambda ops, x: ops.sum(x, axis=1),
 }
 

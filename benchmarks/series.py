@@ -44,7 +44,7 @@ class Series:
 
 
 class _Listener(Validator):
-    """Notes the calls of public ops that give one tensor, or that assign to one."""
+    """Notes the calls of public ops that give one tensor or assign to one, and top_k's values."""
 
     def __init__(self) -> None:
         self.calls: list[tuple[str, Any, Any, Any]] = []
@@ -53,8 +53,9 @@ class _Listener(Validator):
         self, name: str, op: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         result = super().call_op(name, op, args, kwargs)
+        given = args[0] if name in _ASSIGNING else result[0] if name == "top_k" else result
         if name not in _NO_WORK:
-            self.calls.append((name, args, kwargs, args[0] if name in _ASSIGNING else result))
+            self.calls.append((name, args, kwargs, given))
         return result
 
 

@@ -55,7 +55,7 @@ def _first_calls() -> dict[str, float]:
     for case in (
         Case("add", "float32", (x, x)),
         Case("add", "quantized int8", (q, q), {"out_quant": q.quant}),
-        Case("transpose", "float32", (x,)),
+        Case("pad", "float32", (x, 1)),
         Case("sum", "float32", (x,), {"axis": 1}, {"atol": 1e-3}),
         Case("matmul", "float32", (x, x), {}, {"atol": 1e-2}),
     ):

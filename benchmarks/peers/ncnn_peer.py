@@ -80,6 +80,7 @@ def _device_names() -> list[str]:
 def _layers(series: Series) -> list[Layer]:
     dtypes = {series.steps[-1].result.dtype, *(each.dtype for each in series.inputs)}
     require(all(is_float(dtype) for dtype in dtypes), "integer tensors")
+    require(all(dtype != np.float64 for dtype in dtypes), "float64")  # it would use float32
     makers = Layers(series.inputs)
     layers = [
         counterpart(makers, step.op, step.args, step.kwargs)(*step.args, **step.kwargs)

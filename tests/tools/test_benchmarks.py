@@ -91,10 +91,11 @@ def test_the_chart_can_be_drawn_with_every_peer(tmp_path):
 @pytest.mark.usefixtures("lavapipe", "needs_debian")
 def test_ggml_and_the_kernels_for_gpus_have_columns(tmp_path):
     options = "--size", "64K", "--seconds", "0.001", "--peers", "ggml,GPU kernels"
-    ran = python("-m", "benchmarks", "subtract float32", *options, "--output", tmp_path)
+    filters = "subtract float32", "argmax float32", "argsort float32", "top_k"
+    ran = python("-m", "benchmarks", *filters, *options, "--output", tmp_path)
     assert ran.returncode == 0, ran.stderr
     _, *rows = json.loads((tmp_path / "results.json").read_text())["cases"]
-    assert {*rows[0]["speedups"]} == {"ggml", "GPU kernels"}
+    assert [{*row["speedups"]} for row in rows] == [{"ggml", "GPU kernels"}] * len(filters)
     assert "its kernels for GPUs beside" in ran.stdout
 
 

@@ -55,7 +55,11 @@ class Ops:
 
     add, subtract, multiply, divide = map(_binary, ("add", "sub", "mul", "div"))
     exp, sigmoid, silu, gelu = map(_unary, ("exp", "sigmoid", "silu", "gelu_erf"))
-    softmax, argmax, cumsum = map(_along_rows, ("soft_max", "argmax", "cumsum"))
+    softmax, cumsum = map(_along_rows, ("soft_max", "cumsum"))
+
+    def argmax(self, x: Value, axis: int | None = None) -> int:
+        self.dtype = np.int32
+        return _along_rows("argmax")(self, x, axis)
 
     def sum(self, x: Value, axis: int | None = None) -> int:
         return (
@@ -83,7 +87,7 @@ class Ops:
             runs = np.cumsum(found != np.roll(found, 1, -1), -1)
             return np.take_along_axis(indices, np.lexsort((indices, runs)), -1)
 
-        self.arranged = stable
+        self.dtype, self.arranged = np.int32, stable
         return _along_rows("argsort", _ASCENDING)(self, x)
 
     def top_k(self, x: Value, k: int) -> int:
