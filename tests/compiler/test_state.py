@@ -296,6 +296,12 @@ def test_a_value_that_keeps_changing_is_named_once():
     assert (causes, {each.filename for each in caught}) == (["net.count", "step"], {__file__})
 
 
+def test_a_view_that_keeps_changing_gets_its_own_cure():
+    x, backwards = vk.ones((9, 4)), vk.compile(lambda row: row[::-1])
+    with pytest.warns(vk.PerformanceWarning, match="the view row keeps changing.*return no view"):
+        list(map(backwards, x))
+
+
 def test_the_check_of_200_tensors_is_quick():
     class Net:
         def __init__(self):

@@ -73,7 +73,7 @@ class Misses:
         self.count = 0
         self._function = function
         self._of_values = 0  # likewise, those with the shapes of the call before
-        self._latest: dict[str, tuple[Hashable, Hashable]] = {}
+        self._latest: dict[str, tuple[Hashable, ...]] = {}
         self._has_warned = False
 
     def note(self, cause: str | None, arguments: Arguments) -> None:
@@ -87,7 +87,12 @@ class Misses:
         self._of_values = 1 if shapes or not self.count else self._of_values + 1
         self.count += 1
         if self._of_values >= _MANY_VALUES and (cause or values):
-            self._warn(cause or values[0], "pass it as an array, or keep it in a tensor")
+            if cause or now[values[0]][1] != before[values[0]][1]:
+                self._warn(cause or values[0], "pass it as an array, or keep it in a tensor")
+            else:
+                self._warn(
+                    f"the view {values[0]}", "assign to it outside, and return no view of it"
+                )
         elif self.count >= _MANY_SHAPES and shapes:
             self._warn(shapes[0], "keep to a few shapes and objects")
 
@@ -98,12 +103,10 @@ class Misses:
         warn_of_speed(message)
 
 
-def _keys(value: Any) -> tuple[Hashable, Hashable]:
-    """Of its tensors' shapes and its objects' identities, and of all else in it."""
+def _keys(value: Any) -> tuple[Hashable, Hashable, Hashable]:
+    """Of its tensors' shapes and its objects' identities, of its scalars, and of its views."""
     parts = Arguments([value], {}, is_method=False)
     shapes = tuple(getattr(each, "shape", None) for each in parts.data)
     objects = [id(each) for each in parts.objects if not compares_by_value(each)]
-    return (shapes, *objects), (
-        parts.form,
-        *(each._layout for each in parts.data if type(each) is Tensor),
-    )
+    layouts = tuple(each._layout for each in parts.data if type(each) is Tensor)
+    return (shapes, *objects), parts.form, layouts
