@@ -114,6 +114,11 @@ def test_ops_that_are_never_read_hold_memory_level(lavapipe):
     device, total = vk.default_device(), 1_000_000 if LONG else 120_000
     inputs = [vk.asarray(np.ones((1, size), np.int32)) for size in range(1, 201)]
     compiled, counter = vk.compile(workloads.zigzag), vk.asarray(0)
+    # New scalars would otherwise touch the staging memory, page by page, for much of the run.
+    large = vk.empty(16 * MIB, "uint8")
+    device._backend.staging._upload_in_chunks(
+        np.ones(large.size, "uint8"), large._storage.memory.region
+    )
     for step in range(total // 8):
         x = inputs[step % len(inputs)]
         grown = vk.broadcast_to(x, (2 + step // 200 % 30, x.size))

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -20,6 +21,8 @@ def in_eight_threads(work):
 
 
 def share_a_compiled_function():
+    # A long run has more kinds of views than a function keeps traces.
+    warnings.filterwarnings("ignore", ".* traces compiled_steps anew")
     compiled = vk.compile(random_program.compiled_steps)
     in_eight_threads(lambda seed: random_program.run(seed, 10_000 if LONG else 250, compiled))
 

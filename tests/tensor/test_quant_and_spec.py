@@ -105,9 +105,9 @@ def test_bad_specs(error, arguments):
 def test_errors_pickle_under_their_public_names():
     with pytest.raises(vk.ShapeError) as raised:
         vk.add([1, 2], [1, 2, 3])
-    pickled = pickle.dumps(raised.value)
-    assert b"_errors" not in pickled
-    assert str(pickle.loads(pickled)) == str(raised.value)
+    # Once Dask is imported, an error's own pickle also has its traceback, with files' names.
+    assert b"_errors" not in pickle.dumps(raised.type)
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
 def test_errors_are_also_the_builtin_kinds():
