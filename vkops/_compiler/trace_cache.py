@@ -103,7 +103,7 @@ class Misses:
         warn_of_speed(message)
 
 
-def _keys(value: Any) -> tuple[Hashable, Hashable, Hashable]:
+def _keys(value: Any) -> tuple[Hashable, ...]:
     """Of its tensors' shapes and its objects' identities, of its scalars, and of its views."""
     parts = Arguments([value], {}, is_method=False)
     shapes = tuple(getattr(each, "shape", None) for each in parts.data)
