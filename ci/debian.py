@@ -60,7 +60,6 @@ def loader(folder: Path) -> list[str]:
 
 def python(folder: Path, preloaded: str = "") -> list[str]:
     """The command for a Python that can load the folder's libraries."""
-    preload = (
-        ["--preload", preloaded] if preloaded else []
-    )  # by name, as a space would split a path
+    # By name, as a space would split a path.
+    preload = ["--preload", preloaded] if preloaded else []
     return [*loader(folder), *preload, sys.executable]

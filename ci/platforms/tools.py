@@ -1,7 +1,6 @@
 """The compilers and Pythons for other systems, and a wheel built with them."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import toolchain
 from ci.commands import run
-from ci.wheels import DIST, PIP, ROOT, check_contents
+from ci.wheels import PIP, ROOT, check_contents, keep
 
 _building = threading.Lock()  # each build writes the shaders' headers into the checkout
 
@@ -49,7 +48,6 @@ def wheel(tag: str, defines: Mapping[str, object]) -> Path:
         run(Path(scratch), str(building_python()), *PIP, "wheel", "--no-deps", *options, str(ROOT))
         (own,) = Path(scratch).glob("*.whl")  # which pip has named for this system
         retag = "-m", "wheel", "tags", "--platform-tag", tag, own.name
-        made = Path(scratch, run(Path(scratch), sys.executable, *retag).strip())
-        check_contents(made)
-        DIST.mkdir(exist_ok=True)
-        return Path(shutil.copy(made, DIST))
+        made = keep(Path(scratch), run(Path(scratch), sys.executable, *retag).strip())
+    check_contents(made)
+    return made

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from vkops._cache import BoundedCache
 from vkops._compiler.arguments import Arguments, by_name
@@ -66,6 +66,14 @@ def _drop(cache: weakref.ref[TraceCache], token: object, dead: object) -> None:
         living.drop(token)
 
 
+class _Keys(NamedTuple):
+    """What of one argument can call for another trace."""
+
+    shapes: Hashable  # of its tensors, and its objects' identities
+    form: Hashable  # its nesting and its scalars
+    layouts: Hashable  # of its views
+
+
 class Misses:
     """Counts the calls in a row that were traced."""
 
@@ -73,7 +81,7 @@ class Misses:
         self.count = 0
         self._function = function
         self._of_values = 0  # likewise, those with the shapes of the call before
-        self._latest: dict[str, tuple[Hashable, ...]] = {}
+        self._latest: dict[str, _Keys] = {}
         self._has_warned = False
 
     def note(self, cause: str | None, arguments: Arguments) -> None:
@@ -82,12 +90,12 @@ class Misses:
             return
         now = {name: _keys(value) for name, value in by_name(self._function, arguments).items()}
         before, self._latest = self._latest, now
-        shapes = [name for name in now if now[name][0] != before.get(name, now[name])[0]]
+        shapes = [name for name in now if now[name].shapes != before.get(name, now[name]).shapes]
         values = [name for name in now if now[name] != before.get(name, now[name])]
         self._of_values = 1 if shapes or not self.count else self._of_values + 1
         self.count += 1
         if self._of_values >= _MANY_VALUES and (cause or values):
-            if cause or now[values[0]][1] != before[values[0]][1]:
+            if cause or now[values[0]].form != before[values[0]].form:
                 self._warn(cause or values[0], "pass it as an array, or keep it in a tensor")
             else:
                 self._warn(
@@ -103,10 +111,9 @@ class Misses:
         warn_of_speed(message)
 
 
-def _keys(value: Any) -> tuple[Hashable, ...]:
-    """Of its tensors' shapes and its objects' identities, of its scalars, and of its views."""
+def _keys(value: Any) -> _Keys:
     parts = Arguments([value], {}, is_method=False)
     shapes = tuple(getattr(each, "shape", None) for each in parts.data)
     objects = [id(each) for each in parts.objects if not compares_by_value(each)]
     layouts = tuple(each._layout for each in parts.data if type(each) is Tensor)
-    return (shapes, *objects), parts.form, layouts
+    return _Keys((shapes, *objects), parts.form, layouts)

@@ -8,7 +8,7 @@ from vkops._spirv.editor import ModuleEditor
 
 _FLOAT16_CAPABILITY = 9
 _SIGN, _INFINITE, _SMALLEST_NORMAL = 0x8000, 0x7C00, 0x0400
-_REBIAS = (127 - 15) << 23  # twice this makes an exponent of all ones another
+_REBIAS = (127 - 15) << 23  # infinity and NaN take it twice, to keep an exponent of all ones
 
 
 def use_exact_halves(module: ModuleEditor) -> None:

@@ -47,7 +47,7 @@ class Layer:
 
     def require_loaded(self) -> None:
         if not self._log.exists():
-            cure = "run as no administrator" if is_elevated() else "unset VK_LOADER_LAYERS_DISABLE"
+            cure = "run without admin rights" if is_elevated() else "unset VK_LOADER_LAYERS_DISABLE"
             raise DeviceError(f"the Vulkan loader left the layer out; {cure}")
 
     def check_indices(self, device: Device) -> None:
